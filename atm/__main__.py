@@ -1,0 +1,3 @@
+from atm.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Other systems that hold or carry mail. These modules translate; `atm.mail` decides."""

@@ -1,0 +1,1 @@
+"""Reaching a running agent. These modules parse, format and signal; `atm.mail` decides."""

@@ -1,0 +1,115 @@
+"""Running one post-send hook: no shell, no stdin, and a deadline that its children cannot stretch."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from atm.model import limits, records
+from atm.model.address import Address, parse_address
+from atm.model.jsontext import Json, parse_line
+from atm.model.records import Record
+from atm.settings.values import Hook
+
+_REPORT_BYTES = 8 * 1024
+
+
+class Outcome(NamedTuple):
+    failure: str | None
+    report: Json | None = None  # {"level", "message", "fields"}, if the hook printed that
+
+
+def payload(hook: Hook, to: Address, message: Record) -> Json | None:
+    """What ATM_POST_SEND holds, or None if the rule does not match."""
+    sender = records.sender_of(message)
+    match = {"recipient": _listed(to, hook.recipients), "sender": _listed(sender, hook.senders)}
+    if not any(match.values()):
+        return None
+    is_ack = message.get("kind") == "ack"
+    return {
+        "from": str(sender),
+        "to": str(to),
+        "sender": sender.name,
+        "recipient": to.name,
+        "team": to.team,
+        "message_id": message["message_id"],
+        "requires_ack": records.first_status(message).owes_ack,
+        "is_ack": is_ack,
+        "hook_match": match,
+        **({"task_id": message["task_id"]} if "task_id" in message else {}),
+    }
+
+
+def run(hook: Hook, event: Json, environ: Mapping[str, str]) -> Outcome:
+    folder = os.path.dirname(hook.source)
+    program, *arguments = hook.command
+    if "/" in program or "\\" in program:
+        program = os.path.normpath(os.path.join(folder, program))
+    try:
+        # Files, not pipes: a child left in the background would hold a pipe open.
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            process = subprocess.Popen(
+                [program, *arguments],
+                cwd=folder,
+                env={**environ, "ATM_POST_SEND": json.dumps(event)},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            if not _finished(process):
+                return Outcome(f"post-send hook timed out after {limits.HOOK_SECONDS:g}s: {program}")
+            if process.returncode:
+                said = _start_of(stderr).decode(errors="replace").strip()[-200:]
+                cause = f"{program} gave status {process.returncode}" + (said and f": {said}")
+                return Outcome(f"post-send hook exited unsuccessfully: {cause}", _report(stdout))
+            return Outcome(None, _report(stdout))
+    except OSError as error:
+        return Outcome(f"post-send hook failed to start: {program}: {error.strerror} (see {hook.source})")
+
+
+def _finished(process: subprocess.Popen[bytes]) -> bool:
+    # Popen.wait(timeout) polls with a growing sleep, which would add its last sleep to every send.
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    waiter.join(limits.HOOK_SECONDS)
+    if not waiter.is_alive():
+        return True
+    with suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    return False
+
+
+def _listed(address: Address, patterns: list[str]) -> bool:
+    for pattern in patterns:
+        if pattern == "*":
+            return True
+        wanted = parse_address(pattern)
+        if all(part.lower() in ("", real.lower()) for part, real in zip(wanted, address, strict=True)):
+            return True
+    return False
+
+
+def _start_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(_REPORT_BYTES + 1)
+
+
+def _report(stdout: IO[bytes]) -> Json | None:
+    data = _start_of(stdout)
+    with suppress(ValueError):
+        report = parse_line(data) if len(data) <= _REPORT_BYTES else None
+        if isinstance(report, dict) and report.get("level") in ("debug", "info", "warn", "error"):
+            return report if isinstance(report.get("message"), str) else None
+    return None

@@ -1,0 +1,79 @@
+"""The one way to consume mail: choose it under the claim lock, show it, and only then mark it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from atm.mail import deadlines, foreign
+from atm.mail.caller import Caller
+from atm.model import limits, records
+from atm.model.address import Address
+from atm.model.message import Message
+from atm.model.records import Record
+from atm.model.times import parse_timestamp, timestamp
+from atm.store import clock
+from atm.store.inbox import Inbox
+from atm.store.index import Query
+
+_IDS_PER_RECORD = 10_000
+
+
+class Claim:
+    """The right to take mail from one inbox. What is taken is marked when the block ends cleanly."""
+
+    def __init__(self, caller: Caller, inbox: Inbox) -> None:
+        self.inbox = inbox
+        self.now = clock.now()
+        self.taken: list[Message] = []
+        self.seen: int | None = None  # moves the watermark of `read --history`
+        self._all_need_acks = caller.settings.ack_policy == "all"
+
+    def unread(self) -> Iterator[Message]:
+        """Deliverable mail, oldest first."""
+        return deliverable(self.inbox.index.select(Query("unread_only")), self.now)
+
+    def take(self, messages: Iterable[Message]) -> None:
+        self.taken += [message for message in messages if message.unread]
+
+    def makes_pending(self, message: Message) -> bool:
+        plain = message.kind not in ("ack", "notice") and records.idle_sender(message.record) is None
+        return self._all_need_acks and plain and message.unread and not message.requires_ack
+
+    def marks(self) -> list[Record]:
+        marks = []
+        for pending in (False, True):
+            ids = [each.message_id for each in self.taken if self.makes_pending(each) == pending]
+            for start in range(0, len(ids), _IDS_PER_RECORD):
+                batch = ids[start : start + _IDS_PER_RECORD]
+                marks.append(records.event("read", batch, self.now, pending=pending or None))
+        if self.seen is not None and self.seen != self.inbox.index.watermark():
+            marks = marks or [records.event("read", [], self.now)]
+            marks[-1]["seen"] = timestamp(self.seen)
+        return marks
+
+
+def prepare(caller: Caller, address: Address) -> list[str]:
+    """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail."""
+    others = foreign.collect(caller, address)
+    deadlines.sweep(caller, address.team, [address])
+    return [caller.inbox(address).path, *others]
+
+
+@contextmanager
+def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS) -> Iterator[Claim]:
+    """Death or an exception marks nothing, so the mail is simply still unread. Call `prepare` first."""
+    inbox = caller.inbox(address)
+    inbox.tally()  # a rebuild happens here, where it holds nobody up
+    with inbox.claim_lock(wait):
+        claimed = Claim(caller, inbox)
+        yield claimed
+        if marks := claimed.marks():
+            inbox.append(*marks)
+
+
+def deliverable(messages: Iterable[Message], now: int) -> Iterator[Message]:
+    """Less mail that has run out but is not yet recorded as expired."""
+    for message in messages:
+        if not (message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now):
+            yield message

@@ -1,0 +1,66 @@
+"""Asking and replying."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from atm.mail import claim, directory, identity, lookup, post, send
+from atm.mail.caller import Caller
+from atm.mail.draft import Draft
+from atm.mail.send import SendResult
+from atm.model import questions as structured
+from atm.model import records, states
+from atm.model.errors import Refused, UnknownMember
+from atm.model.jsontext import Json
+from atm.store import clock
+
+
+def ask(
+    caller: Caller,
+    to: str,
+    text: str | None,
+    *,
+    options: Sequence[str] = (),
+    questions: list[Json] | None = None,
+    key: str | None = None,
+) -> SendResult:
+    """Send a question. Waiting for its answer is `atm.mail.wait`."""
+    with caller.audited("ask") as event:
+        if options and questions is not None:
+            raise Refused("--option and --questions do not go together", "Put the options in the file.")
+        if options:
+            questions = structured.from_options(text or "", list(options))
+        elif questions is not None:
+            questions = structured.check_questions(questions)
+            text = text or "\n".join(each["question"] for each in questions)
+        sender = identity.find(caller, target_team=directory.team_named_in(caller, to))
+        recipients, several = send.address_to(caller, to, sender.address)
+        if sender.address in recipients:
+            raise Refused("you cannot ask yourself: nobody would answer", "For a note, use `atm send`.")
+        draft = Draft(text, key=key, kind="question", questions=questions)
+        result = send.dispatch(caller, sender, recipients, draft, several=several)
+        event.update(send.audit_fields(result))
+    return result
+
+
+def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> SendResult:
+    with caller.audited("reply") as event:
+        sender = identity.find(caller, acting=True)
+        me = directory.with_inbox(caller, sender.address)
+        claim.prepare(caller, me)
+        found = lookup.find(caller, wanted, [me], lambda _: True) or lookup.sent(caller, wanted, me)
+        parent = (found or lookup.received(caller, wanted, me))[-1]
+        answering = parent.to == me
+        recipients = [parent.sender] if answering else list(dict.fromkeys(each.to for each in found))
+        if not post.can_receive(caller, recipients[0]):
+            raise UnknownMember(f"{recipients[0]} has no inbox to reply to", "Use `atm send NAME TEXT`.")
+        if parent.status.state in states.UNSUCCESSFUL:
+            caller.warn(f"message {parent.short_id} is {parent.status.state}")
+        draft = Draft(text, key=key, kind="answer" if answering else None)
+        result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
+        if answering:
+            with caller.best_effort(f"the reply was sent, but {parent.short_id} was not marked as answered"):
+                answered = records.event("answered", [parent.message_id], clock.now(), note=result.message_id)
+                caller.inbox(me).append(answered)
+        event.update(send.audit_fields(result))
+    return result

@@ -1,0 +1,82 @@
+"""Finding mail by task id, message id or a prefix of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from atm.mail.caller import Caller
+from atm.model.address import Address
+from atm.model.errors import Refused, UnknownMessage
+from atm.model.ids import id_prefix, shortest_prefix
+from atm.model.message import Message
+from atm.model.task import group_tasks
+from atm.model.text import one_line
+from atm.store import pointers
+from atm.store.index import Query
+
+Wanted = Callable[[Message], bool]
+_CANDIDATES = 8
+
+
+def inboxes(caller: Caller, team_name: str) -> list[Address]:
+    """Every inbox that can hold mail to or from this team."""
+    team = caller.root.team(team_name)
+    return [*map(team.address, team.inbox_names()), *pointers.sent_to(team)]
+
+
+def concerns(team: str) -> Wanted:
+    """Another team's inbox is searched only for what this team sent to it."""
+    return lambda message: any((each.team, each.machine) == (team, "") for each in (message.to, message.sender))
+
+
+def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -> list[Message]:
+    """The current messages of a task, or else the copies of one message. Empty if there are none."""
+    label, prefix = text.strip(), id_prefix(text)
+    of_task: list[Message] = []
+    by_id: list[Message] = []
+    for place in places if label.isprintable() else ():
+        inbox = caller.inbox(place)
+        if not inbox.exists:
+            continue
+        for task in group_tasks(inbox.index.select(Query(task=label))):
+            of_task += filter(wanted, task.messages)
+        if prefix and not of_task:
+            by_id += filter(wanted, inbox.index.select(Query(prefix=prefix), limit=_CANDIDATES))
+    if of_task:
+        return _without_moved(of_task)
+    distinct = {message.message_id: message for message in by_id}
+    if len(distinct) > 1:
+        listed = [
+            f"{shortest_prefix(each, [other for other in distinct if other != each])} "
+            f"({message.sender.name}: {one_line(message.summary)[:40]})"
+            for each, message in list(distinct.items())[:_CANDIDATES]
+        ]
+        raise Refused(f"{label} is ambiguous: {'; '.join(listed)}", "Give more of the id.", code="ATM_AMBIGUOUS_ID")
+    return by_id
+
+
+def received(caller: Caller, text: str, me: Address) -> list[Message]:
+    return find(caller, text, [me], lambda _: True) or _missing(text, f"the inbox of {me}")
+
+
+def in_team(caller: Caller, text: str, team: str) -> list[Message]:
+    return find(caller, text, inboxes(caller, team), concerns(team)) or _missing(text, f"the mail of {team}")
+
+
+def sent(caller: Caller, text: str, me: Address) -> list[Message]:
+    return find(caller, text, inboxes(caller, me.team), lambda message: message.sender.key == me.key)
+
+
+def closest(caller: Caller, text: str, me: Address) -> Message:
+    """The message to follow in a thread: one received if possible, else any of the team's."""
+    return (find(caller, text, [me], lambda _: True) or in_team(caller, text, me.team))[-1]
+
+
+def _without_moved(messages: list[Message]) -> list[Message]:
+    """A reassigned task is found at its new assignee."""
+    places = {message.to.key for message in messages}
+    return [each for each in messages if each.ending.get("moved_to", "").lower() not in places] or messages
+
+
+def _missing(text: str, where: str) -> list[Message]:
+    raise UnknownMessage(f"message or task {text.strip()[:80]!r} was not found in {where}")

@@ -1,0 +1,104 @@
+"""The one path into an inbox: `store`, which may fail, and then `announce`, which only warns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from atm.mail import foreign, wake
+from atm.mail.caller import Caller
+from atm.model import records
+from atm.model.address import Address
+from atm.model.records import Record
+from atm.model.times import parse_timestamp
+from atm.store import pointers
+
+
+def store(
+    caller: Caller,
+    to: Address,
+    messages: Sequence[Record],
+    also: Sequence[Record] = (),
+    *,
+    once: bool = False,
+    always_fits: bool = False,
+) -> list[bool]:
+    """Durably add messages, then `also`, to a resolved address. Says of each whether it was new."""
+    for message in messages:
+        _leave_pointers(caller, to, message)
+    ordinary = any(message.get("kind") not in ("ack", "notice") for message in messages)
+    # The far machine has its own limit, and an outbox must be able to outlast a long outage.
+    limited = ordinary and not always_fits and not to.machine
+    max_open = caller.settings.limits.max_open if limited else 0
+    return caller.inbox(to).add(messages, also, once=once, max_open=max_open)
+
+
+def announce(caller: Caller, to: Address, message: Record, new: bool, *, in_passing: bool = False) -> str:
+    """Wake the recipient and run hooks, with no lock held. Returns the delivery.
+
+    A repeat runs no hooks, but wakes again, since the first try may have died before it could.
+    """
+    delivery = wake.QUEUED if to.machine else wake.STORED
+    with caller.best_effort(f"stored, but {to} was not woken"):
+        if to.machine:
+            from atm.mail import remote
+
+            remote.queued(caller, to)
+        elif new or ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
+            delivery = wake.wake(caller, to, message)
+            if foreign.forward(caller, to, message) and delivery == wake.STORED:
+                delivery = wake.HOOKED
+    if new and caller.settings.hooks:
+        with caller.best_effort("stored, but the post-send hooks did not run"):
+            _run_hooks(caller, to, message, in_passing)
+    return delivery
+
+
+def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = False) -> None:
+    """Deliver a message with a derived id, once however often this is called."""
+    [new] = store(caller, to, [message], once=True)
+    announce(caller, to, message, new, in_passing=in_passing)
+
+
+def can_receive(caller: Caller, address: Address) -> bool:
+    """Whether an earlier sender can be answered: it has an inbox or a roster entry, or is remote."""
+    from atm.mail import directory
+
+    return bool(address.machine) or caller.inbox(address).exists or directory.is_member(caller, address)
+
+
+def _leave_pointers(caller: Caller, to: Address, message: Record) -> None:
+    sender = records.sender_of(message)
+    teams = [] if to.machine else [caller.root.team(to.team)]
+    if not sender.machine and (to.machine or sender.team != to.team):
+        if (home := caller.root.team(sender.team)).exists:
+            pointers.note_sent(home, to)
+            teams.append(home)
+    for key in ("expires_at", "due_at"):
+        for team in teams if key in message else ():
+            pointers.set_alarm(team, parse_timestamp(message[key]), to)
+
+
+def _run_hooks(caller: Caller, to: Address, message: Record, in_passing: bool) -> None:
+    from atm.delivery import post_send
+    from atm.settings import trust
+
+    settings = caller.settings
+    for hook in settings.hooks:
+        event = post_send.payload(hook, to, message)
+        if event is None:
+            continue
+        fields = {"hook": hook.command[0], "message_id": message["message_id"]}
+        strict = caller.unattended or in_passing
+        if hook.source == settings.project_file and (
+            why := trust.obstacle(caller.home, settings, need_approval=strict)
+        ):
+            failure: str | None = f"post-send hooks in {hook.source} were skipped: {why}. Run `atm trust`."
+        else:
+            failure, report = post_send.run(hook, event, caller.environ)
+            if report:
+                extra = report["fields"] if isinstance(report.get("fields"), dict) else {}
+                caller.log("post_send", "report", extra | fields, level=report["level"], message=report["message"])
+        if failure:
+            caller.warn(failure)
+            fields["error_code"] = "ATM_WARNING_HOOK_EXECUTION_FAILED"
+            caller.log("post_send", "failed", fields, level="warn", message=failure)

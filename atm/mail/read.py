@@ -1,0 +1,258 @@
+"""Reading: choose, let the front end show it, and only then mark and acknowledge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from atm.mail import claim as claims
+from atm.mail import deadlines, directory, identity
+from atm.mail.caller import Caller
+from atm.model import states
+from atm.model.address import Address
+from atm.model.errors import Refused
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.model.states import Status
+from atm.model.task import Task, group_tasks
+from atm.model.text import check_count, plural
+from atm.model.times import parse_duration, parse_since, timestamp
+from atm.store import clock, presence, roster
+from atm.store.changes import Changes
+from atm.store.inbox import Inbox
+from atm.store.index import Query
+from atm.store.tally import Tally
+
+MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
+_WITH_HISTORY = ("actionable_with_history", "all")
+
+
+class Selection(NamedTuple):
+    target: str | None = None
+    mode: str = "actionable"
+    sender: str | None = None
+    since: str | None = None
+    limit: int | str | None = None
+    oldest: bool = False
+    timeout: str | float | None = None
+    mark: bool = True
+    ack: bool = False
+    since_last_seen: bool = True
+    update_seen: bool = True
+
+
+class Budget(NamedTuple):
+    """For a front end whose output is cut: how many bytes it has, and what a message costs."""
+
+    size: int
+    cost: Callable[[Message, bool], int]  # the flag: shown as a reminder line
+
+
+class ReadResult(NamedTuple):
+    address: Address
+    mode: str
+    messages: list[Message]  # newest first, as they were before this read
+    after: dict[str, Status]  # what this read changes
+    acked: list[str]
+    remaining: int  # selected, but past the limit or the budget
+    accepted: list[Task]  # accepted tasks and acknowledged questions that are still open
+    counts: Tally
+    timed_out: bool
+    marking: bool
+    warnings: list[str]
+
+    def is_reminder(self, message: Message) -> bool:
+        return self.mode == "actionable" and not message.unread
+
+    def to_json(self) -> Json:
+        counts = self.counts
+        return {
+            "action": "read",
+            "team": self.address.team,
+            "agent": self.address.name,
+            "selection_mode": self.mode,
+            "history_collapsed": self.mode not in _WITH_HISTORY and counts.history > 0,
+            "mutation_applied": bool(self.after),
+            "count": len(self.messages),
+            "messages": [each.to_json(self.after.get(each.message_id)) for each in self.messages],
+            "bucket_counts": {
+                "unread": counts.open - counts.pending_ack,
+                "pending_ack": counts.pending_ack,
+                "history": counts.history,
+            },
+            "acked": self.acked,
+            "timed_out": self.timed_out,
+        }
+
+
+@contextmanager
+def reading(
+    caller: Caller, selection: Selection, budget: Budget | None = None, stop: Callable[[], bool] | None = None
+) -> Iterator[ReadResult]:
+    """Yields the mail to show. It is marked, and acked if asked, only if the block ends cleanly."""
+    with caller.audited("read") as event:
+        address, own = _whose(caller, selection)
+        event.update(team=address.team, agent=address.name, session=caller.session)
+        query = _query(caller, selection)
+        limit = None if selection.limit is None else check_count(selection.limit, "--limit")
+        marking = own and selection.mark
+        deadline = None if selection.timeout is None else time.monotonic() + parse_duration(selection.timeout)
+        while True:
+            timed_out = not _await_mail(caller, address, query, deadline, marking, stop)
+            with ExitStack() as stack:
+                claim = stack.enter_context(claims.claim(caller, address)) if marking else None
+                inbox = caller.inbox(address)
+                if deadline is not None and not timed_out and not _has_mail(inbox, query):
+                    continue  # another consumer got there first
+                result = _choose(caller, inbox, selection, query, limit, budget, claim)
+                result = result._replace(timed_out=timed_out)
+                event.update(outcome="timeout" if timed_out else "ok", count=len(result.messages))
+                event.update(marked=[each.message_id for each in claim.taken][:100] if claim else None)
+                yield result
+            break
+        if result.acked:
+            from atm.mail import ack
+
+            acked = set(result.acked)
+            ack.acknowledge_all(caller, address, [each for each in result.messages[::-1] if each.message_id in acked])
+            event.update(acked=result.acked[:100])
+
+
+def _whose(caller: Caller, selection: Selection) -> tuple[Address, bool]:
+    if selection.mode not in MODES:
+        raise Refused(f"{selection.mode!r} is not a way to read", f"Use one of {', '.join(MODES)}.")
+    if selection.target is None:
+        me: Address | None = (mine := identity.find(caller, acting=True).address)
+        address = directory.with_inbox(caller, mine._replace(team=caller.team or mine.team))
+    else:
+        team = directory.team_named_in(caller, selection.target) or identity.team_in_view(caller)
+        address = directory.resolve(caller, selection.target, team, outsiders=True)
+        me = identity.me_if_any(caller)
+    if address.machine:
+        raise Refused(f"the inbox of {address} is on another machine", "See what you sent with `atm show ID`.")
+    if selection.ack and not (address == me and selection.mark):
+        raise Refused("--ack works only on your own inbox, and not with --no-mark", "Leave out --ack.")
+    if roster.load(team_folder := caller.root.team(address.team)) is None:
+        caller.warn(f"{roster.missing(team_folder)}. Run `atm doctor --fix`.")
+    return address, address == me
+
+
+def _query(caller: Caller, selection: Selection) -> Query:
+    everything = selection.mode == "actionable_with_history" and not selection.since_last_seen
+    return Query(
+        "all" if everything else selection.mode,
+        sender=None if selection.sender is None else directory.sender_filter(caller, selection.sender),
+        since=None if selection.since is None else parse_since(selection.since, clock.now()),
+    )
+
+
+def _has_mail(inbox: Inbox, query: Query) -> bool:
+    """Whether a wait is over. Mail that was already seen and is only pending does not end it."""
+    fresh = query._replace(view="unread_only") if query.view == "actionable" else query
+    return next(inbox.index.select(fresh, limit=1), None) is not None
+
+
+def _await_mail(
+    caller: Caller,
+    address: Address,
+    query: Query,
+    deadline: float | None,
+    marking: bool,
+    stop: Callable[[], bool] | None,
+) -> bool:
+    paths = claims.prepare(caller, address)
+    if deadline is None:
+        return True
+    changes = Changes(paths)
+    with ExitStack() as stack:
+        if marking:
+            takes_all = query in (Query("actionable"), Query("unread_only"))
+            team = caller.root.team(address.team)
+            stack.enter_context(presence.listening(team, address.name, presence.ANY_MAIL if takes_all else "some"))
+        changed = True
+        while True:
+            if changed:
+                claims.prepare(caller, address)
+                if _has_mail(caller.inbox(address), query):
+                    return True
+            left = deadline - time.monotonic()
+            if left <= 0 or (stop and stop()):
+                return False
+            changed = changes.wait(deadlines.nap(caller, address.team, left), stop)
+            if not changed:
+                deadlines.sweep(caller, address.team)
+
+
+def _choose(
+    caller: Caller,
+    inbox: Inbox,
+    selection: Selection,
+    query: Query,
+    limit: int | None,
+    budget: Budget | None,
+    claim: claims.Claim | None,
+) -> ReadResult:
+    now, counts = clock.now(), inbox.tally()
+    if budget:
+        messages = _within(budget, inbox, query, selection.oldest, limit, now)
+    else:
+        chosen = inbox.index.select(query, newest_first=not selection.oldest, limit=limit)
+        messages = list(claims.deliverable(chosen, now))[:: -1 if selection.oldest else 1]
+    after, acked = {}, []
+    for message in messages if claim else ():
+        assert claim
+        status = states.apply(message.status, "read", timestamp(now), pending=claim.makes_pending(message))
+        if selection.ack and status.owes_ack:
+            status = states.apply(status, "ack", timestamp(now))
+            acked.append(message.message_id)
+        if status != message.status:
+            after[message.message_id] = status
+    if claim:
+        claim.take(messages[::-1])
+        if messages and selection.update_seen:
+            claim.seen = max(each.sent_at for each in messages)
+    _report_damage(caller, inbox, counts)
+    cut = budget is not None or limit is not None
+    remaining = max(inbox.index.count(query) - len(messages), 0) if cut else 0
+    accepted = group_tasks(inbox.index.select(Query("accepted"), limit=200)) if counts.owed else []
+    return ReadResult(
+        *(inbox.address, selection.mode, messages, after, acked[::-1], remaining, accepted, counts),
+        *(False, claim is not None, caller.warnings),
+    )
+
+
+def _within(budget: Budget, inbox: Inbox, query: Query, oldest: bool, limit: int | None, now: int) -> list[Message]:
+    """As many whole messages as fit, newest first. There is always room for one."""
+    most = budget.size // 20  # no message costs less
+    reminding = query.view == "actionable"
+    if limit is not None:
+        limited = inbox.index.select(query, newest_first=not oldest, limit=min(limit, most))
+        passes = [(limited, not oldest)]
+    elif reminding:
+        # New mail first, so that a pile of reminders cannot crowd it out.
+        views = ("unread_only", "already_seen")
+        passes = [(inbox.index.select(query._replace(view=view), limit=most), False) for view in views]
+    else:
+        newest_first = query.view in _WITH_HISTORY and not oldest
+        passes = [(inbox.index.select(query, newest_first=newest_first, limit=most), newest_first)]
+    messages: list[Message] = []
+    room = budget.size
+    for candidates, newest_first in passes:
+        fitting: list[Message] = []
+        for message in claims.deliverable(candidates, now):
+            cost = budget.cost(message, reminding and not message.unread)
+            if cost > room and (messages or fitting):
+                break
+            fitting.append(message)
+            room -= cost
+        messages += fitting if newest_first else fitting[::-1]
+    return messages
+
+
+def _report_damage(caller: Caller, inbox: Inbox, counts: Tally) -> None:
+    for first in inbox.damage(1):
+        many = plural(max(counts.damaged, 1), "line")
+        step = "Upgrade atm to read it." if first.newer else "It is kept on disk; see `atm doctor`."
+        caller.warn(f"passed over {many} of {inbox.path} (line {first.line}: {first.cause}). {step}")

@@ -1,0 +1,72 @@
+"""Full-text search over a team's mail."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from atm.mail import directory, identity
+from atm.mail.caller import Caller
+from atm.model import states, words
+from atm.model.errors import OverLimit, Refused
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.model.text import check_count, utf8_size
+from atm.model.times import parse_since
+from atm.store import clock
+from atm.store import search as index
+
+_QUERY_BYTES = 2000
+
+
+class SearchResult(NamedTuple):
+    team: str
+    query: str
+    messages: list[Message]  # best first
+    warnings: list[str]
+
+    def snippet(self, message: Message) -> str:
+        return words.snippet(message.text, words.terms(self.query))
+
+    def to_json(self) -> Json:
+        shown = [each.to_json() | {"snippet": self.snippet(each)} for each in self.messages]
+        return {"action": "search", "team": self.team, "query": self.query, "count": len(shown), "messages": shown}
+
+
+def search(
+    caller: Caller,
+    query: str,
+    *,
+    sender: str | None = None,
+    to: str | None = None,
+    since: str | None = None,
+    limit: int | str = 20,
+) -> SearchResult:
+    with caller.audited("search") as event:
+        if utf8_size(query, "query") > _QUERY_BYTES:
+            raise OverLimit(f"the query is longer than {_QUERY_BYTES} bytes", "Use a few words of it.")
+        if not query.strip():
+            raise Refused("the query is blank", "Give the words to look for.")
+        most, team_name = check_count(limit, "--limit"), identity.team_in_view(caller)
+        recipient = None if to is None else directory.resolve(caller, to, team_name, outsiders=True)
+        team = caller.root.team(recipient.team, recipient.machine) if recipient else caller.root.team(team_name)
+        matches = index.find(
+            team,
+            words.terms(query),
+            sender=None if sender is None else directory.sender_filter(caller, sender),
+            inbox=recipient.name if recipient else None,
+            since=0 if since is None else parse_since(since, clock.now()),
+            most=most,
+        )
+        inboxes = {}
+        found: dict[str, Message] = {}
+        for name, message_id in matches:
+            if len(found) == most:
+                break
+            if message_id not in found:
+                if name not in inboxes:
+                    inboxes[name] = caller.inbox(team.address(name))
+                message = inboxes[name].message(message_id)
+                if message and message.state != states.RETRACTED:
+                    found[message_id] = message
+        event.update(team=team.name, count=len(found))
+    return SearchResult(team.name, query, list(found.values()), caller.warnings)

@@ -1,0 +1,84 @@
+"""A team at a glance: who is there, and what each member has waiting."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from atm.mail import deadlines, directory, foreign, identity
+from atm.mail.caller import Caller
+from atm.model.address import LEAD
+from atm.model.errors import AtmError
+from atm.model.jsontext import Json
+from atm.model.times import timestamp
+from atm.store import clock, presence, roster
+from atm.store.layout import Team
+from atm.store.tally import Tally
+
+
+class MemberStatus(NamedTuple):
+    name: str
+    presence: str
+    last_seen: int | None
+    unread: int | None  # None when the inbox could not be read: a failure never looks like no mail
+    pending_ack: int | None
+    owed: int | None  # open tasks and questions
+    oldest: int | None  # when the mail that has waited longest was sent
+    on_roster: bool
+    machine: str
+
+    def to_json(self) -> Json:
+        moments = {"last_seen": self.last_seen, "oldest": self.oldest}
+        return self._asdict() | {key: moment and timestamp(moment) for key, moment in moments.items()}
+
+
+class StatusResult(NamedTuple):
+    team: str
+    members: list[MemberStatus]
+    relay: Json | None
+    now: int
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        shown = {"action": "status", "team": self.team, "members": [each.to_json() for each in self.members]}
+        return shown | ({"relay": self.relay} if self.relay else {})
+
+
+def status(caller: Caller) -> StatusResult:
+    with caller.audited("status", quiet=True):
+        team = caller.root.team(identity.team_in_view(caller))
+        deadlines.sweep(caller, team.name)
+        listed = roster.load(team)
+        for problem in listed.problems if listed else [f"{roster.missing(team)}. Run `atm doctor --fix`."]:
+            caller.warn(problem)
+        on_roster = listed.members if listed else {}
+        members = []
+        for name in sorted(dict.fromkeys([*on_roster, *team.inbox_names()]), key=lambda each: each != LEAD):
+            member = _member(caller, team, name, on_roster.get(name))
+            if member.on_roster or member.oldest or not os.path.lexists(roster.removed_path(team, name)):
+                members.append(member)
+        relay = None
+        if caller.settings.relay:
+            from atm.mail import remote
+
+            relay = remote.health(caller)
+    return StatusResult(team.name, members, relay, clock.now(), caller.warnings)
+
+
+def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) -> MemberStatus:
+    address, there = team.address(name), presence.Presence()
+    counts: Tally | None = None
+    try:
+        if entry and entry.machine:
+            address = directory.resolve_exactly(caller, address)
+        if not address.machine:
+            foreign.collect(caller, address)
+            there = presence.look(team, name)
+        counts = caller.inbox(address).tally()
+        if counts.next_due is not None and counts.next_due <= clock.now():
+            deadlines.sweep(caller, team.name, [address])
+            counts = caller.inbox(address).tally()
+    except (AtmError, OSError) as error:
+        caller.warn(f"the inbox of {address} could not be read: {error}")
+    numbers = (counts.unread, counts.pending_ack, counts.owed, counts.oldest) if counts else (None,) * 4
+    return MemberStatus(name, there.state, there.last_seen, *numbers, entry is not None, address.machine)

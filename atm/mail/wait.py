@@ -1,0 +1,202 @@
+"""Waiting until every recipient of something you sent has read, acked, answered or done it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from atm.mail import claim as claims
+from atm.mail import deadlines, identity, lookup
+from atm.mail.caller import Caller
+from atm.mail.show import receipt
+from atm.model import limits, states
+from atm.model.address import Address, parse_address
+from atm.model.errors import NotAllowed, Refused
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.model.task import moved_id
+from atm.model.times import parse_duration
+from atm.store import presence
+from atm.store.changes import Changes
+from atm.store.index import Query
+
+REACHED, TIMED_OUT, UNREACHABLE = "reached", "timeout", "unreachable"
+_MOST_MOVES = 100
+
+
+class Progress(NamedTuple):
+    """One recipient's copy, and the answer or closing note that it sent."""
+
+    copy: Message
+    reached: bool
+    answer: Message | None
+
+    @property
+    def lost(self) -> bool:
+        return not self.reached and self.copy.status.state in states.UNSUCCESSFUL
+
+
+class WaitResult(NamedTuple):
+    me: Address
+    goal: str
+    outcome: str
+    progress: list[Progress]
+    questions_for_me: list[Message]  # on a time-out: two members may be waiting on each other
+    warnings: list[str]
+
+    @property
+    def message_id(self) -> str:
+        return self.progress[0].copy.message_id
+
+    @property
+    def reached(self) -> bool:
+        return self.outcome == REACHED
+
+    @property
+    def timed_out(self) -> bool:
+        return self.outcome == TIMED_OUT
+
+    @property
+    def missing(self) -> list[str]:
+        names = (each.copy.to.seen_from(self.me.team) for each in self.progress if not each.reached)
+        return list(dict.fromkeys(names))
+
+    @property
+    def answers(self) -> list[Message]:
+        return list({each.answer.message_id: each.answer for each in self.progress if each.answer}.values())
+
+    @property
+    def answer(self) -> Message | None:
+        return self.answers[0] if self.answers else None
+
+    def to_json(self) -> Json:
+        answers = [each.to_json(states.apply(each.status, "read", each.timestamp)) for each in self.answers]
+        # Of a recipient's several messages in one task, the one that is furthest behind speaks for it.
+        copies = {each.copy.to: each.copy for each in sorted(self.progress, key=lambda each: not each.reached)}
+        return {
+            "action": "wait",
+            "message_id": self.message_id,
+            "for": self.goal,
+            "timed_out": self.timed_out,
+            "recipients": [receipt(copy, self.me.team) for copy in copies.values()],
+            "missing": self.missing,
+            "answer": answers[0] if answers else None,
+            **({"answers": answers} if len(answers) > 1 else {}),
+            **({"questions_for_you": [each.to_json() for each in self.questions_for_me]} if self.timed_out else {}),
+        }
+
+
+def check_goal(goal: str, *, task: bool) -> str:
+    spellings = {"acknowledged": "ack", "answered": "answer"}
+    goal = spellings.get(goal.strip().lower(), goal.strip().lower())
+    if goal not in states.REACHED:
+        raise Refused(f"cannot wait for {goal[:40]!r}", f"Wait for one of: {', '.join(states.REACHED)}.")
+    if goal == "done" and not task:
+        raise Refused("only a task can be done", "Send it with --task-id, or wait for read, ack or answer.")
+    return goal
+
+
+def check_timeout(timeout: str | float | None) -> float:
+    return limits.WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
+
+
+@contextmanager
+def waiting(
+    caller: Caller,
+    wanted: str,
+    goal: str | None = None,
+    timeout: str | float | None = None,
+    *,
+    sender: Address | None = None,
+    stop: Callable[[], bool] | None = None,
+) -> Iterator[WaitResult]:
+    """Yields how the wait ended. Answers are marked as read only if the block ends cleanly.
+
+    `sender` is given when the same command has just sent the message.
+    """
+    with caller.audited("wait", quiet=sender is not None) as event:
+        deadline = time.monotonic() + check_timeout(timeout)
+        me = sender or identity.me(caller)
+        copies = lookup.sent(caller, wanted, me) or _someone_elses(caller, wanted, me)
+        first = copies[0].status
+        usual = {"task": "done", "question": "answer"}.get(first.role, "ack" if first.pending_at else "read")
+        goal = check_goal(goal or usual, task=first.role == "task")
+        outcome, progress = _until_decided(caller, me, copies, goal, deadline, stop)
+        asked = []
+        if outcome == TIMED_OUT:
+            owed = caller.inbox(me).index.select(Query("owed"), limit=100)
+            asked = [each for each in owed if each.status.role == "question"]
+        result = WaitResult(me, goal, outcome, progress, asked, caller.warnings)
+        event.update(outcome=outcome, team=me.team, sender=me.name, message_id=result.message_id)
+        yield result
+        # Not under the claim while it is shown: this answer is the result, whoever else has seen it.
+        if unread := [each for each in result.answers if each.unread]:
+            with caller.best_effort("the answer was not marked as read"), claims.claim(caller, me) as claim:
+                claim.take(unread)
+
+
+def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
+    """Anyone may wait for the team's tasks: that is how one step follows another."""
+    copies = lookup.in_team(caller, wanted, me.team)
+    if copies[0].status.role != "task":
+        raise NotAllowed(
+            f"{copies[0].short_id} was sent by {copies[0].sender}, not by you",
+            "To wait for new mail, use `atm read --timeout D`.",
+        )
+    return copies
+
+
+def _until_decided(
+    caller: Caller, me: Address, copies: list[Message], goal: str, deadline: float, stop: Callable[[], bool] | None
+) -> tuple[str, list[Progress]]:
+    progress = [Progress(copy, False, None) for copy in copies]
+    with ExitStack() as stack:
+        stack.enter_context(presence.listening(caller.root.team(me.team), me.name, copies[0].message_id))
+        mine = claims.prepare(caller, me)
+        while True:
+            watched = {caller.inbox(each.copy.to).path for each in progress if not each.reached}
+            changes = Changes({*mine, *watched})
+            claims.prepare(caller, me)
+            progress = [each if each.reached else _look(caller, me, each.copy, goal) for each in progress]
+            if all(each.reached for each in progress):
+                return REACHED, progress
+            if any(each.lost for each in progress):
+                return UNREACHABLE, progress
+            # A task that moved is in an inbox that is not being watched yet.
+            while all(caller.inbox(each.copy.to).path in watched for each in progress if not each.reached):
+                left = deadline - time.monotonic()
+                if left <= 0 or (stop and stop()):
+                    return TIMED_OUT, progress
+                if changes.wait(deadlines.nap(caller, me.team, left), stop):
+                    break
+                deadlines.sweep(caller, me.team)
+
+
+def _look(caller: Caller, me: Address, copy: Message, goal: str) -> Progress:
+    copy = caller.inbox(copy.to).message(copy.message_id) or copy
+    for _ in range(_MOST_MOVES):
+        if not (moved := _moved(caller, copy)):
+            break
+        copy = moved
+    replies = list(caller.inbox(me).index.select(Query(reply_to=copy.message_id, sender=copy.to.key)))
+    answer = next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), None)
+    note = caller.inbox(me).message(copy.ending["note"]) if "note" in copy.ending else None
+    state = copy.status.state
+    # A reply is stored before its `answered` record, and a task that is replied to has none.
+    answered = answer is not None and (goal == "answer" or copy.status.role != "task")
+    reached = state in states.REACHED[goal] or answered
+    if goal in ("read", "ack") and state == states.FAILED and copy.ending.get("type") == "failed":
+        reached = goal == "read"  # it was seen, but declining is not accepting
+    if goal == "ack" and reached and not answer:
+        note = note or next((each for each in replies if each.kind == "ack"), None)
+    shown = (answer or note) if goal == "answer" else (note or answer)
+    return Progress(copy, reached, shown if goal != "read" and (reached or state == states.FAILED) else None)
+
+
+def _moved(caller: Caller, copy: Message) -> Message | None:
+    if "moved_to" not in copy.ending:
+        return None
+    to = parse_address(copy.ending["moved_to"])
+    return caller.inbox(to).message(moved_id(copy.message_id, to))

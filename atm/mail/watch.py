@@ -1,0 +1,88 @@
+"""Following new mail and changes of presence. Nothing is marked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from atm.mail import deadlines, foreign, identity
+from atm.mail.caller import Caller
+from atm.model.address import Address
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.model.times import timestamp
+from atm.store import clock, presence
+from atm.store.changes import Changes
+from atm.store.index import Query
+
+_PRESENCE_SECONDS = 0.5
+_REMEMBERED = 50
+
+
+class WatchEvent(NamedTuple):
+    """A new message for `address`, or else its new presence."""
+
+    address: Address
+    timestamp: str
+    message: Message | None = None
+    presence: str | None = None
+
+    def to_json(self) -> Json:
+        shown = {"action": "watch", "team": self.address.team, "agent": self.address.name}
+        if self.message:
+            return shown | {"event": "message"} | self.message.to_json()
+        return shown | {"event": "presence", "timestamp": self.timestamp, "presence": self.presence}
+
+
+def watch(caller: Caller, *, everyone: bool = False, stop: Callable[[], bool] | None = None) -> Iterator[WatchEvent]:
+    """Events from the moment of this call, until `stop()` is true."""
+    with caller.audited("watch", quiet=True):
+        me = None if everyone else identity.me(caller)
+        watcher = _Watcher(caller, me.team if me else identity.team_in_view(caller), me)
+    return watcher.follow(stop)
+
+
+class _Watcher:
+    def __init__(self, caller: Caller, team: str, me: Address | None) -> None:
+        self.caller, self.team, self.me = caller, caller.root.team(team), me
+        # The latest ids of each inbox, newest first. Offsets would not survive a `gc`.
+        self.latest: dict[Address, list[Message]] = {}
+        self.marks: dict[Address, str] = {}
+        for address in self._inboxes():
+            chosen = caller.inbox(address).index.select(Query(), newest_first=True, limit=_REMEMBERED)
+            self.latest[address] = list(chosen)
+        self.presence = self._presence()
+
+    def follow(self, stop: Callable[[], bool] | None) -> Iterator[WatchEvent]:
+        with self.caller.audited("watch", quiet=True):
+            while not (stop and stop()):
+                addresses = self._inboxes()
+                changes = Changes(self.caller.inbox(address).path for address in addresses)
+                deadlines.sweep(self.caller, self.team.name)
+                for address in addresses:
+                    foreign.collect(self.caller, address)
+                    for message in self._new_in(address):
+                        yield WatchEvent(address, message.timestamp, message)
+                before, self.presence = self.presence, self._presence()
+                for name, state in self.presence.items():
+                    if state != before.get(name, "offline"):
+                        yield WatchEvent(self.team.address(name), timestamp(clock.now()), presence=state)
+                changes.wait(deadlines.nap(self.caller, self.team.name, _PRESENCE_SECONDS), stop)
+
+    def _inboxes(self) -> list[Address]:
+        return [self.me] if self.me else [*map(self.team.address, self.team.inbox_names())]
+
+    def _presence(self) -> dict[str, str]:
+        return {name: presence.look(self.team, name).state for name in self.team.inbox_names()}
+
+    def _new_in(self, address: Address) -> list[Message]:
+        inbox, latest = self.caller.inbox(address), self.latest.get(address, [])
+        mark = inbox.tally().mark
+        if mark == self.marks.get(address, ""):
+            return []
+        self.marks[address] = mark
+        anchor = next((each for each in latest if inbox.message(each.message_id)), None)
+        query = Query(after=anchor.message_id) if anchor else Query(since=latest[0].sent_at if latest else None)
+        new = list(inbox.index.select(query))
+        self.latest[address] = [*reversed(new), *latest][:_REMEMBERED]
+        return new

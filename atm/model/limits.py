@@ -1,0 +1,19 @@
+"""The fixed limits. The ones that users can change are in `atm.settings.values`."""
+
+MIB = 1024 * 1024
+
+BODY_BYTES = MIB  # the most that max_body_bytes may be set to
+LINE_BYTES = 8 * MIB  # JSON escapes can make a body six times as long
+FILE_BYTES = 10 * MIB
+CONFIG_BYTES = 4 * MIB
+NAME_CHARS = 64
+LABEL_CHARS = 200  # a task id or a key
+SUMMARY_CHARS = 1000
+NESTING = 64
+RECIPIENTS = 1000
+DURATION_SECONDS = 3650 * 86400
+COUNT = 10**9
+READ_BYTES = 24_000  # clients cut a command's output not far above this
+LOCK_SECONDS = 5.0
+HOOK_SECONDS = 5.0
+WAIT_SECONDS = 100.0  # under Claude Code's 120 s limit on a shell command

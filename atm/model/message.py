@@ -1,0 +1,104 @@
+"""One message in one inbox, with its state, and its shape in `--json` output."""
+
+from __future__ import annotations
+
+from atm.model import records, states
+from atm.model.address import Address
+from atm.model.jsontext import Json
+from atm.model.records import Record
+from atm.model.states import Status
+from atm.model.text import summarize
+from atm.model.times import parse_timestamp
+
+_WHEN_SET = ("task_id", "in_reply_to", "thread", "questions", "expires_at", "due_at", "source_machine")
+
+
+class Message:
+    """A message as it stood when it was fetched."""
+
+    def __init__(
+        self, record: Record, to: Address, status: Status, ending: Record | None = None, short_id: str = ""
+    ) -> None:
+        if status.state == states.RETRACTED:
+            # Dropped here, so that no view can show it.
+            hidden = ("summary", "questions", "metadata")
+            record = {key: value for key, value in record.items() if key not in hidden}
+            record["text"] = "[retracted]"
+        self.record = record
+        self.status = status
+        self.ending = ending or {}  # the record that answered, closed or retracted it
+        self.to = to
+        self.sender = records.sender_of(record)
+        self.message_id: str = record["message_id"]
+        self.short_id = short_id or self.message_id[:8]
+        self.text: str = record["text"]
+        self.timestamp: str = record["timestamp"]
+        self.kind: str = record.get("kind", "message")
+        self.task_id: str | None = record.get("task_id")
+        self.in_reply_to: str | None = record.get("in_reply_to")
+        self.thread: str = record.get("thread", self.message_id)
+        self.questions: list[Json] = record.get("questions", [])
+        self.expires_at: str | None = record.get("expires_at")
+        self.due_at: str | None = record.get("due_at")
+        self.metadata: Json = record.get("metadata", {})
+        self.requires_ack = status.pending_at is not None
+
+    def __repr__(self) -> str:
+        return f"<Message {self.short_id} {self.sender} -> {self.to} {self.state}: {self.summary!r}>"
+
+    @property
+    def summary(self) -> str:
+        return self.record.get("summary") or summarize(self.text)
+
+    @property
+    def sent_at(self) -> int:
+        return parse_timestamp(self.timestamp)
+
+    @property
+    def state(self) -> str:
+        """The recipient's state. To its recipient, a cancelled task is mail that was withdrawn."""
+        return states.RETRACTED if self.status.state == states.CANCELLED else self.status.state
+
+    @property
+    def task_state(self) -> str | None:
+        return states.TASK_STATE[self.status.state] if self.status.role == "task" else None
+
+    @property
+    def unread(self) -> bool:
+        return self.status.state == states.UNREAD
+
+    @property
+    def alias(self) -> str | None:
+        """The sender's alias. Mail from another machine has none: it always shows where it came from."""
+        return None if self.sender.machine else self.record.get("from_alias")
+
+    def to_json(self, after: Status | None = None) -> Json:
+        """`bucket` and `class` are from before a read; the other keys are from `after` it."""
+        status, bucket = after or self.status, self.status.bucket
+        settled_as = "acknowledged" if self.status.acked_at else "read"
+        metadata = self.metadata
+        if self.alias:
+            ours = metadata.get("atm") if isinstance(metadata.get("atm"), dict) else {}
+            metadata = metadata | {"atm": {"fromIdentity": str(self.sender), **(ours or {})}}
+        shown: Json = {
+            "bucket": bucket,
+            "class": settled_as if bucket == "history" else bucket,
+            "from": str(self.sender) if self.sender.machine else self.alias or self.sender.name,
+            "text": self.text,
+            "timestamp": self.timestamp,
+            "read": status.state != states.UNREAD,
+            "source_team": self.sender.team,
+            "summary": self.summary,
+            "message_id": self.message_id,
+            "pendingAckAt": status.pending_at if status.owes_ack else None,
+            "acknowledgedAt": status.acked_at,
+            "acknowledgesMessageId": self.in_reply_to if self.kind == "ack" else None,
+            "taskId": self.task_id,
+            "kind": self.kind,
+            "to": str(self.to),
+            **{key: self.record.get(key) for key in _WHEN_SET},
+            "metadata": metadata or None,
+        }
+        for key in sorted(self.record.keys() - records.OPTIONAL.keys() - set(records.REQUIRED)):
+            shown.setdefault(key, self.record[key])
+        return {key: value for key, value in shown.items() if value is not None}

@@ -1,0 +1,80 @@
+"""Structured questions: a few, each with a few labelled options."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from atm.model.errors import Refused
+from atm.model.jsontext import Json
+from atm.model.text import indented, one_line, utf8_size
+
+MOST = 3
+_CHARS = {"id": 64, "question": 2000, "label": 80, "description": 240}
+_SHAPE = 'Give a JSON array of 1 to 3 {"id", "question", "options": [{"label", "description"}]}.'
+
+
+def check_questions(value: Any, source: str = "questions") -> list[Json]:
+    if not isinstance(value, list) or not 1 <= len(value) <= MOST:
+        raise Refused(f"{source}: expected a list of 1 to {MOST} questions", _SHAPE)
+    questions = []
+    for number, item in enumerate(value, 1):
+        place = f"{source}: question {number}"
+        entry = _entry(item, ("id", "question", "options"), place)
+        options = entry.get("options", [])
+        if not isinstance(options, list) or len(options) > MOST:
+            raise Refused(f"{place}: options must be a list of at most {MOST}", _SHAPE)
+        checked = [_option(each, f"{place}, option {at}") for at, each in enumerate(options, 1)]
+        _distinct([option["label"] for option in checked], f"{place}: label")
+        text = {key: _text(entry, key, place) for key in ("id", "question")}
+        questions.append({**text, "options": checked})
+    _distinct([question["id"] for question in questions], f"{source}: id")
+    return questions
+
+
+def from_options(text: str, options: list[str]) -> list[Json]:
+    """The one question that `--option LABEL[:WHY]` describes."""
+    pairs = [option.partition(":") for option in options]
+    entries = [{"label": label, "description": why} for label, _, why in pairs]
+    return check_questions([{"id": "q1", "question": text, "options": entries}], "--option")
+
+
+def render(questions: list[Json], body: str) -> str:
+    lines = []
+    for question in questions:
+        if len(questions) > 1 or question["question"] != body.strip():
+            lines.append(indented(f"{one_line(question['id'])}: {question['question']}"))
+        for option in question["options"]:
+            why = f" - {option['description']}" if option["description"] else ""
+            lines.append(f"    [{one_line(option['label'])}]" + (why and f" {one_line(why)}"))
+    return "\n".join(lines)
+
+
+def _entry(item: Any, keys: tuple[str, ...], place: str) -> Json:
+    if not isinstance(item, dict):
+        raise Refused(f"{place}: expected an object", _SHAPE)
+    entry = {str(key).strip().lower(): value for key, value in item.items() if value is not None}
+    for key in entry.keys() - keys:
+        raise Refused(f"{place}: unknown key {key[:40]!r}", _SHAPE)
+    return entry
+
+
+def _option(item: Any, place: str) -> Json:
+    entry = _entry({"label": item} if isinstance(item, str) else item, ("label", "description"), place)
+    return {key: _text(entry, key, place) for key in ("label", "description")}
+
+
+def _text(entry: Json, key: str, place: str) -> str:
+    value = entry.get(key, "")
+    if not isinstance(value, str) or not (value.strip() or key == "description"):
+        raise Refused(f"{place}: {key} must be text, and not blank", _SHAPE)
+    utf8_size(value, key)
+    if len(value.strip()) > _CHARS[key]:
+        raise Refused(f"{place}: {key} is longer than {_CHARS[key]} characters", "Shorten it.")
+    return value.strip()
+
+
+def _distinct(values: list[str], what: str) -> None:
+    lowered = [value.lower() for value in values]
+    for value in values:
+        if lowered.count(value.lower()) > 1:
+            raise Refused(f"{what} {value!r} is used twice", "Make them differ, so that an answer is clear.")

@@ -1,0 +1,204 @@
+"""Inbox records, format 1. docs/store.md is the specification."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from atm.model import limits
+from atm.model.address import Address, name_fault
+from atm.model.errors import OverLimit, Refused
+from atm.model.ids import whole_id
+from atm.model.jsontext import Json, parse_line, to_line
+from atm.model.states import EVENTS, Status
+from atm.model.times import parse_timestamp, timestamp
+
+FORMAT = 1
+Record = Json
+
+# The optional keys of a message, and their types.
+OPTIONAL: dict[str, type] = {
+    "from_alias": str,
+    "source_machine": str,
+    "requires_ack": bool,
+    "task_id": str,
+    "summary": str,
+    "kind": str,
+    "in_reply_to": str,
+    "thread": str,
+    "chain": int,
+    "questions": list,
+    "expires_at": str,
+    "due_at": str,
+    "key": str,
+    "keep_id": bool,
+    "file": str,
+    "wake": bool,
+    "idle": bool,
+    "notify_when_idle": bool,
+    "metadata": dict,
+}
+REQUIRED = ("v", "type", "message_id", "from", "source_team", "timestamp", "text")
+_TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
+_TIMES = ("timestamp", "expires_at", "due_at")
+
+
+class NewerFormat(ValueError):
+    """Not damage: the line must be kept as it is for the atm that can read it."""
+
+
+def message(message_id: str, sender: Address, now: int, text: str, **optional: object) -> Record:
+    """A message record. Optional keys that are None are left out."""
+    optional["source_machine"] = sender.machine or None
+    required = (FORMAT, "message", message_id, sender.name, sender.team, timestamp(now), text)
+    return dict(zip(REQUIRED, required, strict=True)) | _given(optional)
+
+
+def event(kind: str, ids: Iterable[str], now: int, **details: object) -> Record:
+    """A record that changes the state of messages, such as `read` or `done`."""
+    return {"v": FORMAT, "type": kind, "ids": list(ids), "timestamp": timestamp(now)} | _given(details)
+
+
+def encode(record: Record) -> bytes:
+    line = to_line(record)
+    if len(line) > limits.LINE_BYTES:
+        raise OverLimit(f"the record is longer than {limits.LINE_BYTES} bytes", "Shorten the message.")
+    return line
+
+
+def parse(line: bytes) -> Record:
+    """One inbox line as a checked record. Raises ValueError with the cause."""
+    return check(parse_line(line))
+
+
+def check(value: object) -> Record:
+    """Validate a record, and bring other programs' spellings to ours. Unknown keys and types pass."""
+    if not isinstance(value, dict):
+        raise ValueError("not a JSON object")
+    record = _given(value)
+    version, kind = record.get("v"), record.get("type")
+    if type(version) is not int or version < 1 or not isinstance(kind, str):
+        raise ValueError('"v" or "type" is missing or of the wrong type')
+    if version > FORMAT:
+        raise NewerFormat(f"format {version} needs a newer atm")
+    kind = record["type"] = kind.strip().lower()
+    if kind == "message":
+        _check_message(record)
+    elif kind == "tombstone":
+        record["message_id"] = _id(record.get("message_id"), "message_id")
+        _check_optional(record)
+        if "key" in record:
+            _check_sender(record)
+    elif kind in EVENTS:
+        _check_event(record)
+    return record
+
+
+def sender_of(record: Record) -> Address:
+    return Address(record["from"], record["source_team"], record.get("source_machine", ""))
+
+
+def key_of(record: Record) -> str | None:
+    """What makes two keyed sends to one inbox the same send."""
+    return f"{sender_of(record).key} {record['key']}" if "key" in record else None
+
+
+def first_status(record: Record) -> Status:
+    kind = record.get("kind", "message")
+    if kind in ("ack", "notice"):
+        return Status()
+    role = "task" if "task_id" in record else "question" if kind == "question" else ""
+    needs_ack = role or record.get("requires_ack") or "due_at" in record
+    return Status(role=role, pending_at=record["timestamp"] if needs_ack else None)
+
+
+def idle_sender(record: Record) -> str | None:
+    """Who this message reports as idle: ours say so in a key, Claude Code's in a JSON body."""
+    if record.get("idle"):
+        return sender_of(record).key
+    text: str = record["text"]
+    if "idle_notification" not in text or not first_status(record)._replace(state="read").settled:
+        return None
+    try:
+        body = parse_line(text.encode())
+    except ValueError:
+        return None
+    if not isinstance(body, dict) or body.get("type") != "idle_notification":
+        return None
+    return sender_of(record).key
+
+
+def _check_message(record: Record) -> None:
+    record["message_id"] = _id(record.get("message_id"), "message_id")
+    if not isinstance(record.get("text"), str):
+        raise ValueError('"text" is missing or is not text')
+    _check_sender(record)
+    _check_optional(record)
+    for key in _TIMES:
+        if key in record or key == "timestamp":
+            _check_time(record, key)
+
+
+def _check_sender(record: Record) -> None:
+    for key in ("from", "source_team", "source_machine")[: 3 if "source_machine" in record else 2]:
+        name = record.get(key)
+        if not isinstance(name, str):
+            raise ValueError(f'"{key}" is missing or is not text')
+        record[key] = name = name.strip()
+        if fault := name_fault(name):
+            raise ValueError(f'"{key}" is not a valid name: {fault}')
+
+
+def _check_optional(record: Record) -> None:
+    for key in record.keys() & OPTIONAL.keys():
+        value = record[key]
+        if type(value) is not OPTIONAL[key]:
+            raise ValueError(f'"{key}" is not {_TYPE_NAMES[OPTIONAL[key]]}')
+        if key in ("in_reply_to", "thread"):
+            record[key] = _id(value, key)
+        elif key in ("task_id", "key", "kind", "from_alias"):
+            record[key] = value.strip().lower() if key == "kind" else value.strip()
+            if not record[key].isprintable():
+                raise ValueError(f'"{key}" holds control characters')
+            if not record[key]:
+                del record[key]
+        elif key == "questions" and value:
+            from atm.model.questions import check_questions
+
+            try:
+                record[key] = check_questions(value)
+            except Refused as error:
+                raise ValueError(str(error)) from None
+
+
+def _check_event(record: Record) -> None:
+    if not isinstance(record.get("ids"), list):
+        raise ValueError('"ids" is missing or is not a list')
+    record["ids"] = [_id(each, "ids") for each in record["ids"]]
+    _check_time(record, "timestamp")
+    if "seen" in record:
+        _check_time(record, "seen")
+    for key in ("by", "note", "reason", "moved_to", "moved_as"):
+        if not isinstance(record.get(key, ""), str):
+            raise ValueError(f'"{key}" is not text')
+
+
+def _check_time(record: Record, key: str) -> None:
+    value = record.get(key)
+    if not isinstance(value, str):
+        raise ValueError(f'"{key}" is missing or is not text')
+    try:
+        moment = parse_timestamp(value)
+    except ValueError as error:
+        raise ValueError(f'"{key}": {error}') from None
+    if not (value.isascii() and value[-1] == "Z" and value[4:11:3] == "--T"):
+        record[key] = timestamp(moment)
+
+
+def _id(value: object, key: str) -> str:
+    if found := whole_id(value):
+        return found
+    raise ValueError(f'"{key}" is missing or is not a UUID')
+
+
+def _given(values: Json) -> Json:
+    return {key: value for key, value in values.items() if value is not None}

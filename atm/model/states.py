@@ -1,0 +1,96 @@
+"""The state rules. A message's state is a fold of its inbox's records over NEXT."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+UNREAD, READ, ACKNOWLEDGED, ANSWERED = "unread", "read", "acknowledged", "answered"
+DONE, FAILED, CANCELLED, RETRACTED, EXPIRED = "done", "failed", "cancelled", "retracted", "expired"
+ASSIGNED, ACCEPTED = "assigned", "accepted"
+
+_ENDINGS = {
+    "answered": ANSWERED,
+    "done": DONE,
+    "failed": FAILED,
+    "refused": FAILED,
+    "cancelled": CANCELLED,
+    "retracted": RETRACTED,
+}
+# State, then record type, then next state. Any other pair changes nothing, so repeats are harmless.
+NEXT: dict[str, dict[str, str]] = {
+    UNREAD: {"read": READ, "ack": ACKNOWLEDGED, "expired": EXPIRED, **_ENDINGS},
+    READ: {"ack": ACKNOWLEDGED, **_ENDINGS},
+    ACKNOWLEDGED: _ENDINGS,
+    ANSWERED: {"retracted": RETRACTED},
+    DONE: {},
+    FAILED: {"cancelled": CANCELLED},  # a declined task can still be reassigned
+    CANCELLED: {},
+    RETRACTED: {},
+    EXPIRED: {},
+}
+EVENTS = frozenset({*NEXT[UNREAD], "overdue", "cleared"})
+TASK_STATE = {
+    UNREAD: ASSIGNED,
+    READ: ASSIGNED,
+    ACKNOWLEDGED: ACCEPTED,
+    DONE: DONE,
+    FAILED: FAILED,
+    CANCELLED: CANCELLED,
+    RETRACTED: CANCELLED,
+    EXPIRED: EXPIRED,
+}
+# What `wait --for` accepts, and the states that satisfy each.
+REACHED = {
+    "read": {READ, ACKNOWLEDGED, ANSWERED, DONE},
+    "ack": {ACKNOWLEDGED, ANSWERED, DONE},
+    "answer": {ANSWERED, DONE},
+    "done": {DONE},
+}
+UNSUCCESSFUL = frozenset({FAILED, CANCELLED, RETRACTED, EXPIRED})
+
+
+class Status(NamedTuple):
+    """All that the fold keeps about one message."""
+
+    state: str = UNREAD
+    role: str = ""  # "task", "question" or neither
+    pending_at: str | None = None  # since when an ack has been wanted
+    acked_at: str | None = None
+    cleared_at: str | None = None
+    alerted: bool = False  # its missed deadline has been reported
+
+    @property
+    def owes_ack(self) -> bool:
+        return self.pending_at is not None and self.state in (UNREAD, READ)
+
+    @property
+    def owes_work(self) -> bool:
+        """An open task or question."""
+        return bool(self.role) and self.state in (UNREAD, READ, ACKNOWLEDGED)
+
+    @property
+    def settled(self) -> bool:
+        return not (self.state == UNREAD or self.owes_ack or self.owes_work)
+
+    @property
+    def bucket(self) -> str:
+        return "pending_ack" if self.owes_ack else "unread" if self.state == UNREAD else "history"
+
+
+def apply(status: Status, event: str, at: str, *, pending: bool = False) -> Status:
+    """The status after one record. `pending` is a read that makes plain mail need an ack."""
+    if event == "cleared":
+        return status._replace(cleared_at=status.cleared_at or at) if status.settled else status
+    if event == "overdue":
+        return status._replace(alerted=True)
+    if event == "answered" and status.role == "task":
+        event = "read"  # a reply does not accept a task
+    state = NEXT[status.state].get(event)
+    if state is None:
+        return status
+    acked = event in ("ack", "answered", "done", "failed")
+    return status._replace(
+        state=state,
+        pending_at=status.pending_at or (at if pending and event == "read" else None),
+        acked_at=status.acked_at or (at if acked else None),
+    )

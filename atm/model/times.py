@@ -1,0 +1,63 @@
+"""Timestamps and durations. Inside atm a moment is whole milliseconds since 1970."""
+
+from __future__ import annotations
+
+import time
+
+from atm.model import limits
+from atm.model.errors import Refused
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_LAST_MOMENT = 253_402_300_799_999  # the end of the year 9999
+
+
+def timestamp(moment: int) -> str:
+    seconds, millis = divmod(moment, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{millis:03d}Z"
+
+
+def parse_timestamp(text: str) -> int:
+    """Any RFC 3339 spelling. Raises ValueError."""
+    from datetime import datetime
+
+    clean = text.strip().upper()
+    if clean[16:19] == ":60":  # a leap second
+        clean = f"{clean[:17]}59{clean[19:]}"
+    try:
+        parsed = datetime.fromisoformat(clean)
+    except ValueError:
+        raise ValueError(f"{text[:60]!r} is not an RFC 3339 time") from None
+    if parsed.tzinfo is None:
+        raise ValueError(f"{text[:60]!r} has no time zone")
+    moment = round(parsed.timestamp() * 1_000_000) // 1000
+    return min(max(moment, 0), _LAST_MOMENT)
+
+
+def parse_duration(value: str | float, what: str = "duration") -> float:
+    """Seconds, from `90s`, `30m`, `2h`, `7d` or a bare number."""
+    text = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
+    number, unit = (text[:-1].rstrip(), text[-1]) if text[-1:] in _UNITS else (text, "s")
+    if not (number.isascii() and number.replace(".", "", 1).isdigit()):
+        raise Refused(f"{what} {text[:40]!r} is not a duration", "Write 90s, 30m, 2h, 7d or plain seconds.")
+    seconds = float(number) * _UNITS[unit]
+    if seconds > limits.DURATION_SECONDS:
+        raise Refused(f"{what} {text[:40]!r} is too long", "The longest is 3650d.")
+    return seconds
+
+
+def parse_since(text: str, now: int) -> int:
+    """A moment, from a timestamp or from a duration that counts back from `now`."""
+    if "-" not in text[1:]:
+        return now - int(parse_duration(text, "--since") * 1000)
+    try:
+        return parse_timestamp(text)
+    except ValueError as error:
+        raise Refused(f"--since: {error}", "Write 2026-03-01T09:30:00Z, or a duration such as 2h.") from None
+
+
+def age(millis: int) -> str:
+    seconds = max(millis, 0) // 1000
+    for unit in "dhm":
+        if seconds >= _UNITS[unit]:
+            return f"{seconds // _UNITS[unit]}{unit}"
+    return f"{seconds}s"

@@ -1,0 +1,1 @@
+"""Typed settings, from the environment, the project and the user."""

@@ -1,0 +1,86 @@
+"""Finding the inputs of the settings: two files and the environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from atm.model.errors import BadFile, BadSettings
+from atm.store import files
+
+PROJECT_FILE = ".atm.toml"
+# Identity, team and home are read directly, so that every member of a team shares one cache entry.
+_VARIABLES = ("ATM_DEFAULT_TEAM", "ATM_ACK_POLICY", "ATM_HOOK_TRUST", "ATM_LOG")
+_TABLES = ("ATM_LIMITS__", "ATM_RELAY__", "ATM_ALIASES__", "ATM_GROUPS__")
+
+
+class File(NamedTuple):
+    path: str
+    content: bytes
+
+
+class Inputs(NamedTuple):
+    """Everything that the settings depend on."""
+
+    variables: dict[str, str]
+    project: File | None
+    user: File | None
+
+
+def gather(home: str, cwd: str, environ: Mapping[str, str]) -> Inputs:
+    variables = {
+        name: value.strip()
+        for name, value in environ.items()
+        if (name in _VARIABLES or name.startswith(_TABLES)) and value.strip()
+    }
+    return Inputs(variables, project_file(cwd), read(user_file(home)))
+
+
+def user_file(home: str) -> str:
+    return os.path.join(home, ".config", "atm", "config.toml")
+
+
+def project_file(cwd: str) -> File | None:
+    for folder in upward(cwd):
+        if found := read(os.path.join(folder, PROJECT_FILE)):
+            return found
+        if (main := main_work_tree(folder)) and (found := read(os.path.join(main, PROJECT_FILE))):
+            return found
+    return None
+
+
+def upward(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
+
+
+def work_tree(cwd: str) -> str | None:
+    """The top of the git work tree around `cwd`."""
+    return next((each for each in upward(cwd) if os.path.lexists(os.path.join(each, ".git"))), None)
+
+
+def main_work_tree(folder: str) -> str | None:
+    """If `folder` is the top of a linked git worktree, the top of its repository's main one."""
+    link = os.path.join(folder, ".git")
+    if not os.path.isfile(link):
+        return None
+    try:
+        private = os.path.join(folder, _text(link).removeprefix("gitdir:").strip())
+        common = os.path.realpath(os.path.join(private, _text(os.path.join(private, "commondir"))))
+    except (OSError, BadFile, ValueError):
+        return None
+    return os.path.dirname(common) if os.path.basename(common) == ".git" else None
+
+
+def read(path: str) -> File | None:
+    try:
+        content = files.read_file(path, follow=True)
+    except OSError as error:
+        raise BadSettings(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+    return None if content is None else File(path, content)
+
+
+def _text(path: str) -> str:
+    return os.fsdecode(files.read_file(path, follow=True) or b"").strip()

@@ -1,0 +1,49 @@
+"""Settings once validated, and their defaults. Plain tuples, so that using them needs no pydantic."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from atm.model.jsontext import Json
+
+
+class Hook(NamedTuple):
+    """A post-send rule. It runs when the sender or the recipient is listed."""
+
+    command: list[str]
+    recipients: list[str]
+    senders: list[str]
+    source: str  # the file that holds the rule; the command runs in its folder
+
+
+class Limits(NamedTuple):
+    max_body_bytes: int = 262_144
+    max_open: int = 10_000
+    max_reply_chain: int = 32
+    max_per_minute: int = 0
+    retention: str = "7d"
+
+
+class Settings(NamedTuple):
+    default_team: str | None = None
+    ack_policy: str = "requested"
+    hook_trust: str = "owner"
+    log: str = "info"
+    team_members: list[str] = []
+    identity: str | None = None  # a Rust key that does nothing; `doctor` says so
+    aliases: dict[str, str] = {}
+    groups: dict[str, list[str]] = {}
+    limits: Limits = Limits()
+    relay: Json = {}
+    hooks: list[Hook] = []
+    project_file: str | None = None
+    sources: dict[str, str] = {}  # a dotted key, and the file or variable that set it
+    warnings: list[str] = []
+
+    def to_json(self) -> Json:
+        return self._asdict() | {"limits": self.limits._asdict()}
+
+    @classmethod
+    def from_json(cls, data: Json) -> Settings:
+        built = {"limits": Limits(**data["limits"]), "hooks": [Hook(*each) for each in data["hooks"]]}
+        return cls(**data | built)

@@ -1,0 +1,33 @@
+"""A team's shared files. Each lies in a folder named for its content, so none overwrites another."""
+
+from __future__ import annotations
+
+import os
+
+from atm.model.ids import digest
+from atm.store import files
+from atm.store.layout import Team
+
+
+def reference(name: str, content: bytes) -> str:
+    """What a message's `file` key holds: the file's place under share/."""
+    return f"{digest(content)[:16]}/{name}"
+
+
+def path(team: Team, reference: str) -> str:
+    """Raises ValueError for a reference that leads anywhere else."""
+    folder, _, name = reference.partition("/")
+    if not folder.isalnum() or name in ("", ".", "..") or any(char in name for char in "/\\\0"):
+        raise ValueError(f"{reference[:80]!r} does not name a shared file")
+    return team.folder("share").folder(folder).file(name)
+
+
+def put(team: Team, name: str, content: bytes) -> str:
+    """Store the file durably, and return its reference."""
+    place = reference(name, content)
+    while not files.write_file(target := path(team, place), content, replace=False):
+        if os.lstat(target).st_size == len(content) and files.read_file(target, len(content)) == content:
+            os.utime(target)  # tells `gc` that it is in use again
+            break
+        place = reference(name, place.encode())  # someone edited the earlier copy, and it stays theirs
+    return place
