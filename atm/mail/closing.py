@@ -31,6 +31,11 @@ class TaskResult(NamedTuple):
     duplicate: bool
     warnings: list[str]
 
+    @property
+    def sentence(self) -> str:
+        whose = f"to {self.assignee}" if self.action == "reassign" else f"({self.assignee})"
+        return f"Task {self.task_id} {'was already' if self.duplicate else 'is now'} {self.state} {whose}"
+
     def to_json(self) -> Json:
         shown = self._asdict() | {"assignee": self.assignee.name}
         return {key: value for key, value in shown.items() if key != "warnings"}
@@ -56,11 +61,11 @@ def finish(caller: Caller, wanted: str, state: str, text: str | None = None) -> 
             _check_open(caller, task, state)
             note = _notice(task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
             told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
-            stored = [(to, *post.store(caller, to, [note], once=True)) for to in told if post.can_receive(caller, to)]
+            stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
             inbox.append(*[_ending(task, state, me, note=note["message_id"])] * task.is_open)
-        for to, new in stored:
-            post.announce(caller, to, note, new)
-        if text and stored and not stored[0][1] and not task.is_open:
+        for each in stored:
+            post.announce(caller, *each)
+        if text and stored and not stored[0].new and not task.is_open:
             caller.warn("the task was already closed; to add to its note, use `atm reply`")
         return _result(caller, event, action, task, state)
 
@@ -75,8 +80,8 @@ def cancel(caller: Caller, wanted: str, text: str | None = None, *, assignee: st
             _check_open(caller, task, states.CANCELLED)
             why = f"Task {task.task_id} was cancelled; stop work on it" + (f": {text}" if text else ".")
             stored = _withdraw(caller, task, me, why)
-        for to, notice, new in stored:
-            post.announce(caller, to, notice, new)
+        for each in stored:
+            post.announce(caller, *each)
         return _result(caller, event, "cancel", task, states.CANCELLED)
 
 
@@ -95,12 +100,14 @@ def reassign(caller: Caller, wanted: str, to: str, *, assignee: str | None = Non
             if task.state != states.FAILED:  # a declined task is the usual one to hand on
                 _check_open(caller, task, None)
             copies = [_copy_for(caller, each, target) for each in task.messages]
-            fresh = post.store(caller, target, copies, once=True)
-            stored += [(target, copy, new) for copy, new in zip(copies, fresh, strict=True)]
+            reported = [moved_id(each.message_id, target) for each in task.messages if each.status.alerted]
+            no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
+            fresh = post.store(caller, target, copies, no_second_alert, once=True)
+            stored += [post.Stored(target, copy, new) for copy, new in zip(copies, fresh, strict=True)]
             why = f"Task {task.task_id} was reassigned to {target.seen_from(task.assignee.team)}; stop work on it."
             stored += _withdraw(caller, task, me, why, moved_to=str(target))
-        for address, record, new in stored:
-            post.announce(caller, address, record, new)
+        for each in stored:
+            post.announce(caller, *each)
         return _result(caller, event, "reassign", task, states.ASSIGNED)._replace(assignee=target, duplicate=False)
 
 
@@ -168,9 +175,7 @@ def _ending(task: Task, state: str, me: Address, **details: object) -> Record:
     return records.event(state, [each.message_id for each in task.messages], clock.now(), by=str(me), **details)
 
 
-def _withdraw(
-    caller: Caller, task: Task, me: Address, why: str, moved_to: str | None = None
-) -> list[tuple[Address, Record, bool]]:
+def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str | None = None) -> list[post.Stored]:
     """Take a task from its assignee, who is told. So is the assigner, when the lead does it."""
     notice = _notice(task, me, f"moved to {moved_to}" if moved_to else states.CANCELLED, why)
     stored = []
@@ -178,11 +183,10 @@ def _withdraw(
         outcome = f"reassigned to {moved_to}" if moved_to else "cancelled"
         text = f"Task {task.task_id} of {task.assignee} was {outcome}: {one_line(task.first.summary)}"
         copy = _notice(task, me, f"told {outcome}", text)
-        stored.append((task.assigner, copy, *post.store(caller, task.assigner, [copy], once=True)))
+        stored.append(post.store_once(caller, task.assigner, copy))
     ending = _ending(task, states.CANCELLED, me, moved_to=moved_to)
     changes = task.is_open or moved_to is not None
-    [new] = post.store(caller, task.assignee, [notice], [ending] * changes, once=True)
-    return [*stored, (task.assignee, notice, new)]
+    return [*stored, post.store_once(caller, task.assignee, notice, *[ending] * changes)]
 
 
 def _copy_for(caller: Caller, message: Message, to: Address) -> Record:

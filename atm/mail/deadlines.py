@@ -56,7 +56,7 @@ def _settle(caller: Caller, address: Address, now: int) -> None:
     from atm.mail import post
 
     inbox = caller.inbox(address)
-    told: list[tuple[Address, Record, bool]] = []
+    told = []
     with inbox.settle_lock():
         ids: dict[str, list[str]] = {"expired": [], "overdue": []}
         for message in list(inbox.index.select(Query("unsettled", due_by=now))):
@@ -65,7 +65,7 @@ def _settle(caller: Caller, address: Address, now: int) -> None:
             # The alerts come first and have derived ids, so a crash neither drops nor doubles one.
             for to, alert in _alerts(caller, message, kind, now):
                 if post.can_receive(caller, to):
-                    told.append((to, alert, *post.store(caller, to, [alert], once=True)))
+                    told.append(post.store_once(caller, to, alert))
             ids[kind].append(message.message_id)
         if events := [records.event(kind, found, now) for kind, found in ids.items() if found]:
             inbox.append(*events)

@@ -28,9 +28,7 @@ def open_team(caller: Caller, name: str) -> Team:
     if found := spelled(name, known) or foreign.adopt(caller, name):
         return caller.root.team(found)
     others = f"Teams: {', '.join(known[:10])}. " if known else ""
-    raise UnknownTeam(
-        f"team '{name}' was not found", f"{nearest(name, known) or others}To make it: atm init {name}"
-    )
+    raise UnknownTeam(f"team '{name}' was not found", f"{nearest(name, known) or others}To make it: atm init {name}")
 
 
 def alias_of(caller: Caller, typed: Address) -> Alias | None:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from atm.mail import foreign, wake
+from atm.mail import directory, foreign, wake
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import Address
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import pointers
+
+
+class Stored(NamedTuple):
+    """The arguments of `announce`, kept until the caller has let go of its locks."""
+
+    to: Address
+    message: Record
+    new: bool
 
 
 def store(
@@ -53,26 +62,28 @@ def announce(caller: Caller, to: Address, message: Record, new: bool, *, in_pass
     return delivery
 
 
+def store_once(caller: Caller, to: Address, message: Record, *also: Record) -> Stored:
+    """Store a message with a derived id, once however often this is called."""
+    [new] = store(caller, to, [message], also, once=True)
+    return Stored(to, message, new)
+
+
 def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = False) -> None:
-    """Deliver a message with a derived id, once however often this is called."""
-    [new] = store(caller, to, [message], once=True)
-    announce(caller, to, message, new, in_passing=in_passing)
+    announce(caller, *store_once(caller, to, message), in_passing=in_passing)
 
 
 def can_receive(caller: Caller, address: Address) -> bool:
     """Whether an earlier sender can be answered: it has an inbox or a roster entry, or is remote."""
-    from atm.mail import directory
-
     return bool(address.machine) or caller.inbox(address).exists or directory.is_member(caller, address)
 
 
 def _leave_pointers(caller: Caller, to: Address, message: Record) -> None:
     sender = records.sender_of(message)
     teams = [] if to.machine else [caller.root.team(to.team)]
-    if not sender.machine and (to.machine or sender.team != to.team):
-        if (home := caller.root.team(sender.team)).exists:
-            pointers.note_sent(home, to)
-            teams.append(home)
+    leaves_team = not sender.machine and (to.machine or sender.team != to.team)
+    if leaves_team and (home := caller.root.team(sender.team)).exists:
+        pointers.note_sent(home, to)
+        teams.append(home)
     for key in ("expires_at", "due_at"):
         for team in teams if key in message else ():
             pointers.set_alarm(team, parse_timestamp(message[key]), to)

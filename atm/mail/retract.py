@@ -28,7 +28,12 @@ class RetractResult(NamedTuple):
 
     def to_json(self) -> Json:
         names = [str(each) for each in self.recipients]
-        return {"action": "retract", "message_id": self.message_id, "recipients": names, "duplicate": self.duplicate}
+        return {
+            "action": "retract",
+            "message_id": self.message_id,
+            "recipients": names,
+            "duplicate": self.duplicate,
+        }
 
 
 def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractResult:
@@ -62,7 +67,10 @@ def _withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
         if copy.status.role == "task":
             [task] = group_tasks(inbox.index.select(Query(task=copy.task_id)))
             if task.first.message_id == copy.message_id:  # the task goes, and its follow-ups with it
-                ids, what = [each.message_id for each in task.messages], f"task {copy.task_id} ({copy.short_id})"
+                ids, what = (
+                    [each.message_id for each in task.messages],
+                    f"task {copy.task_id} ({copy.short_id})",
+                )
         notice = records.message(
             derived_id("retracted", copy.message_id),
             copy.sender,

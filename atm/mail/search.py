@@ -29,7 +29,13 @@ class SearchResult(NamedTuple):
 
     def to_json(self) -> Json:
         shown = [each.to_json() | {"snippet": self.snippet(each)} for each in self.messages]
-        return {"action": "search", "team": self.team, "query": self.query, "count": len(shown), "messages": shown}
+        return {
+            "action": "search",
+            "team": self.team,
+            "query": self.query,
+            "count": len(shown),
+            "messages": shown,
+        }
 
 
 def search(
@@ -66,7 +72,7 @@ def search(
                 if name not in inboxes:
                     inboxes[name] = caller.inbox(team.address(name))
                 message = inboxes[name].message(message_id)
-                if message and message.state != states.RETRACTED:
+                if message and message.status.state != states.RETRACTED:
                     found[message_id] = message
         event.update(team=team.name, count=len(found))
     return SearchResult(team.name, query, list(found.values()), caller.warnings)

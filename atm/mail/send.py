@@ -53,20 +53,24 @@ class SendResult(NamedTuple):
         return all(copy.duplicate for copy in self.results)
 
     @property
+    def answer(self) -> Message | None:
+        return self.waited.answer if self.waited else None
+
+    @property
     def failed(self) -> list[Copy]:
         return [copy for copy in self.results if copy.error]
 
     def to_json(self) -> Json:
         copies = [self._copy_json(copy) for copy in self.results]
-        if not self.several:
-            return copies[0] | (self.waited.to_json() if self.waited else {}) | {"action": "send"}
-        shown = {
+        overall = {
+            "action": "send",
             "sender": self.sender.name,
             "outcome": "dry_run" if self.dry_run else "partial" if self.failed else "sent",
             "message_id": self.message_id,
             "results": copies,
         }
-        return {"action": "send"} | (self.waited.to_json() if self.waited else {}) | shown | {"action": "send"}
+        shown = overall if self.several else copies[0]
+        return shown | (self.waited.to_json() if self.waited else {}) | shown
 
     def _copy_json(self, copy: Copy) -> Json:
         record = copy.record
@@ -90,9 +94,7 @@ class SendResult(NamedTuple):
         return {key: value for key, value in shown.items() if value is not None}
 
 
-def send(
-    caller: Caller, to: str, draft: Draft, *, dry_run: bool = False, require_live: bool = False
-) -> SendResult:
+def send(caller: Caller, to: str, draft: Draft, *, dry_run: bool = False, require_live: bool = False) -> SendResult:
     with caller.audited("send", quiet=dry_run) as event:
         sender = identity.find(caller, target_team=directory.team_named_in(caller, to))
         parent = None
@@ -112,9 +114,9 @@ def address_to(
     caller: Caller, to: str, sender: Address, parent: Message | None = None, *, dry_run: bool = False
 ) -> tuple[list[Address], bool]:
     team = caller.team or sender.team
-    if parent and to.strip().lower() in (parent.sender.key, parent.sender.seen_from(team).lower()):
-        if post.can_receive(caller, parent.sender):
-            return [parent.sender], False  # an outside sender takes replies, though no new mail
+    answering = parent and to.strip().lower() in (parent.sender.key, parent.sender.seen_from(team).lower())
+    if parent and answering and post.can_receive(caller, parent.sender):
+        return [parent.sender], False  # an outside sender takes replies, though no new mail
     try:
         return directory.resolve_many(caller, to, team, sender)
     except MissingRoster:

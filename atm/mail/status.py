@@ -80,5 +80,9 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
             counts = caller.inbox(address).tally()
     except (AtmError, OSError) as error:
         caller.warn(f"the inbox of {address} could not be read: {error}")
-    numbers = (counts.unread, counts.pending_ack, counts.owed, counts.oldest) if counts else (None,) * 4
-    return MemberStatus(name, there.state, there.last_seen, *numbers, entry is not None, address.machine)
+    unknown = MemberStatus(name, there.state, there.last_seen, None, None, None, None, bool(entry), address.machine)
+    if counts is None:
+        return unknown
+    return unknown._replace(
+        unread=counts.unread, pending_ack=counts.pending_ack, owed=counts.owed, oldest=counts.oldest
+    )

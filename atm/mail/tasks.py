@@ -25,7 +25,12 @@ class TaskList(NamedTuple):
 
 
 def list_tasks(
-    caller: Caller, *, mine: bool = False, sender: str | None = None, overdue: bool = False, closed: bool = False
+    caller: Caller,
+    *,
+    mine: bool = False,
+    sender: str | None = None,
+    overdue: bool = False,
+    closed: bool = False,
 ) -> TaskList:
     with caller.audited("tasks", quiet=True):
         team = identity.team_in_view(caller)

@@ -62,7 +62,12 @@ class MemberAdded(NamedTuple):
     warnings: list[str]
 
     def to_json(self) -> Json:
-        return {"action": "add-member", "team": self.team, "member": self.member, "created_inbox": self.created_inbox}
+        return {
+            "action": "add-member",
+            "team": self.team,
+            "member": self.member,
+            "created_inbox": self.created_inbox,
+        }
 
 
 class MemberRemoved(NamedTuple):
@@ -73,7 +78,12 @@ class MemberRemoved(NamedTuple):
 
     def to_json(self) -> Json:
         orphaned = [task.to_json(self.team, clock.now()) for task in self.orphaned]
-        return {"action": "remove-member", "team": self.team, "member": self.member, "orphaned_tasks": orphaned}
+        return {
+            "action": "remove-member",
+            "team": self.team,
+            "member": self.member,
+            "orphaned_tasks": orphaned,
+        }
 
 
 def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file: bool = True) -> InitResult:
@@ -135,7 +145,10 @@ def add_member(
     machine: str | None = None,
 ) -> MemberAdded:
     with caller.audited("teams add-member") as event:
-        name, details = _new_name(name), {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id)
+        name, details = (
+            _new_name(name),
+            {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id),
+        )
         team = directory.open_team(caller, team_name)
         if machine is not None:
             elsewhere = Address(name, team.name, check_name(machine, "machine name"))
@@ -186,9 +199,9 @@ def _enrol(caller: Caller, team: Team, edited: roster.Roster, name: str, details
     edited.add({"name": name, "agentId": f"{name}@{team.name}", **usual, "cwd": caller.cwd, **given})
     with suppress(OSError):
         files.remove(roster.removed_path(team, name))
-    if alias := directory.alias_of(caller, Address(name)):
-        if alias.target.name.lower() != name.lower():
-            caller.warn(f"alias '{alias.name}' in {alias.source} now hides this member; remove the alias")
+    alias = directory.alias_of(caller, Address(name))
+    if alias and alias.target.name.lower() != name.lower():
+        caller.warn(f"alias '{alias.name}' in {alias.source} now hides this member; remove the alias")
     return name, created
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from atm.mail import claim as claims
 from atm.mail import deadlines, identity, lookup
 from atm.mail.caller import Caller
+from atm.mail.send import SendResult
 from atm.mail.show import receipt
 from atm.model import limits, states
 from atm.model.address import Address, parse_address
@@ -102,6 +103,31 @@ def check_timeout(timeout: str | float | None) -> float:
     return limits.WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
 
 
+def check_request(goal: str | None, timeout: str | float | None, *, task: bool) -> str | None:
+    """Check a wait before the send that it follows, so that a bad one stores nothing."""
+    if goal is None and timeout is not None:
+        raise Refused("--timeout was given, but there is nothing to wait for", "Add --wait, or leave it out.")
+    check_timeout(timeout)
+    return None if goal is None else check_goal(goal, task=task)
+
+
+@contextmanager
+def waiting_after(
+    caller: Caller,
+    sent: SendResult,
+    goal: str | None,
+    timeout: str | float | None,
+    stop: Callable[[], bool] | None = None,
+) -> Iterator[SendResult]:
+    """Yields `sent` with `waited` filled in. The message is stored, so a failure here is only a warning."""
+    with ExitStack() as stack:
+        if goal and not sent.dry_run and not sent.failed:
+            with caller.best_effort("it was sent, but the wait failed"):
+                wait = waiting(caller, sent.message_id, goal, timeout, sender=sent.sender, stop=stop)
+                sent = sent._replace(waited=stack.enter_context(wait))
+        yield sent
+
+
 @contextmanager
 def waiting(
     caller: Caller,
@@ -149,7 +175,12 @@ def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
 
 
 def _until_decided(
-    caller: Caller, me: Address, copies: list[Message], goal: str, deadline: float, stop: Callable[[], bool] | None
+    caller: Caller,
+    me: Address,
+    copies: list[Message],
+    goal: str,
+    deadline: float,
+    stop: Callable[[], bool] | None,
 ) -> tuple[str, list[Progress]]:
     progress = [Progress(copy, False, None) for copy in copies]
     with ExitStack() as stack:

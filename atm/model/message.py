@@ -36,7 +36,7 @@ class Message:
         self.kind: str = record.get("kind", "message")
         self.task_id: str | None = record.get("task_id")
         self.in_reply_to: str | None = record.get("in_reply_to")
-        self.thread: str = record.get("thread", self.message_id)
+        self.thread: str = record.get("thread") or self.message_id
         self.questions: list[Json] = record.get("questions", [])
         self.expires_at: str | None = record.get("expires_at")
         self.due_at: str | None = record.get("due_at")

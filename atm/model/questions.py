@@ -16,7 +16,7 @@ _SHAPE = 'Give a JSON array of 1 to 3 {"id", "question", "options": [{"label", "
 def check_questions(value: Any, source: str = "questions") -> list[Json]:
     if not isinstance(value, list) or not 1 <= len(value) <= MOST:
         raise Refused(f"{source}: expected a list of 1 to {MOST} questions", _SHAPE)
-    questions = []
+    questions: list[Json] = []
     for number, item in enumerate(value, 1):
         place = f"{source}: question {number}"
         entry = _entry(item, ("id", "question", "options"), place)

@@ -151,7 +151,7 @@ def _check_sender(record: Record) -> None:
 def _check_optional(record: Record) -> None:
     for key in record.keys() & OPTIONAL.keys():
         value = record[key]
-        if type(value) is not OPTIONAL[key]:
+        if type(record[key]) is not OPTIONAL[key]:
             raise ValueError(f'"{key}" is not {_TYPE_NAMES[OPTIONAL[key]]}')
         if key in ("in_reply_to", "thread"):
             record[key] = _id(value, key)

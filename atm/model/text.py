@@ -13,9 +13,7 @@ _BOMS = (
 )
 # Controls, line separators and direction overrides: whatever can move or hide text on a screen.
 _HIDDEN = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
-_VISIBLE = {
-    code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _HIDDEN if chr(code) not in "\t\n"
-}
+_VISIBLE = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _HIDDEN if chr(code) not in "\t\n"}
 
 
 def decode(data: bytes) -> str:
@@ -56,9 +54,7 @@ def check_label(text: str, what: str) -> str:
     """A task id or a key: one short printable line."""
     label = text.strip()
     if not label or len(label) > limits.LABEL_CHARS or not label.isprintable():
-        raise Refused(
-            f"{label[:40]!r} is not a valid {what}", f"Use 1 to {limits.LABEL_CHARS} printable characters."
-        )
+        raise Refused(f"{label[:40]!r} is not a valid {what}", f"Use 1 to {limits.LABEL_CHARS} printable characters.")
     return label
 
 

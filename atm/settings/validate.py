@@ -18,7 +18,11 @@ from atm.settings.values import Hook, Limits, Settings
 
 _USER_ONLY = ("relay", "hook_trust")
 _TOP_LEVEL = ("default_team", "identity")  # the Rust atm reads these outside [atm] too
-_MODELS: dict[str, type[BaseModel]] = {"limits": schema.Limits, "relay": Relay, "post_send_hooks": schema.Rule}
+_MODELS: dict[str, type[BaseModel]] = {
+    "limits": schema.Limits,
+    "relay": Relay,
+    "post_send_hooks": schema.Rule,
+}
 _PLAIN = ("default_team", "ack_policy", "hook_trust", "log", "team_members", "identity", "aliases", "groups")
 
 
@@ -79,7 +83,7 @@ def _atm_table(file: File, warnings: list[str]) -> Json:
     for key in ("aliases", "groups"):
         if isinstance(table.get(key), dict):
             _lowered(table[key], f"{file.path}: atm.{key}")
-    return table
+    return dict(table)
 
 
 def _lowered(table: Json, place: str) -> Json:

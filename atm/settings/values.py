@@ -45,5 +45,5 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Json) -> Settings:
-        built = {"limits": Limits(**data["limits"]), "hooks": [Hook(*each) for each in data["hooks"]]}
+        built: Json = {"limits": Limits(**data["limits"]), "hooks": [Hook(*each) for each in data["hooks"]]}
         return cls(**data | built)

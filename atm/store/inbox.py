@@ -66,7 +66,12 @@ class Inbox:
             log.append(data)
 
     def add(
-        self, messages: Sequence[Record], also: Sequence[Record] = (), *, once: bool = False, max_open: int = 0
+        self,
+        messages: Sequence[Record],
+        also: Sequence[Record] = (),
+        *,
+        once: bool = False,
+        max_open: int = 0,
     ) -> list[bool]:
         """Store messages, then `also`, in one durable write. Says of each message whether it was new.
 
@@ -167,7 +172,7 @@ def _names(messages: Sequence[Record]) -> list[str]:
 def _stored_after(log: Log, cursor: Cursor, messages: Sequence[Record]) -> dict[str, str]:
     """The ids and keys of `messages` among the lines that the index has not taken yet."""
     needles = [to_line(each[key]).strip() for each in messages for key in ("message_id", "key") if key in each]
-    stored = {}
+    stored: dict[str, str] = {}
     if log.size - cursor.offset < limits.MIB:
         tail = log.read(cursor.offset, log.size)
         needles = [needle for needle in needles if needle in tail]
@@ -178,5 +183,5 @@ def _stored_after(log: Log, cursor: Cursor, messages: Sequence[Record]) -> dict[
             except ValueError:
                 continue
             if record["type"] in ("message", "tombstone"):
-                stored |= dict.fromkeys(_names([record]), record["message_id"])
+                stored |= dict.fromkeys(_names([record]), str(record["message_id"]))
     return stored

@@ -1,0 +1,135 @@
+"""The typer app: help, usage errors, completion, and every call that the shortcut leaves to it."""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_type_hints
+
+import typer
+
+from atm import __version__
+from atm.cli import commands, options, output
+from atm.cli.shortcut import Call, Command, flag, load
+from atm.model.errors import BadUsage
+
+Invoke = Callable[[Call], int | None]
+
+_ORDER = (
+    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "search"),
+    *("status", "watch", "top", "whoami"),
+    *("init", "teams", "members", "alias", "config"),
+    *("setup", "run", "join", "hold", "trust", "hook", "mcp"),
+    *("doctor", "clear", "gc", "log", "relay"),
+)
+_STYLE: dict[str, Any] = {
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+    "rich_markup_mode": None,
+}
+
+
+def run(arguments: list[str], invoke: Invoke | None = None) -> int:
+    app = build(invoke or (lambda call: call.function(*call.positional, **call.named)))
+    try:
+        return int(app(arguments, prog_name="atm", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        where = context.command_path if context else "atm"
+        raise BadUsage(
+            error.format_message(), f"See `{where} --help`. Text that starts with - goes after --."
+        ) from None
+
+
+def names(*group: str) -> list[str]:
+    """The commands in a group, or at the top, in the order that help lists them."""
+    package = sys.modules[".".join([commands.__name__, *group])]
+    found = [module.name.replace("_", "-") for module in pkgutil.iter_modules(getattr(package, "__path__", []))]
+    return sorted(found, key=lambda name: _ORDER.index(name) if name in _ORDER and not group else len(_ORDER))
+
+
+def build(invoke: Invoke) -> typer.Typer:
+    app = typer.Typer(help=commands.__doc__, pretty_exceptions_enable=False, cls=_Ordered, **_STYLE)
+    app.callback(invoke_without_command=True)(_top)
+    for name in names():
+        function = load([name])
+        if not (inner := names(name)):
+            assert function
+            app.command(name)(_for_typer(function, invoke))
+            continue
+        group = typer.Typer(help=(function or sys.modules[f"{commands.__name__}.{name}"]).__doc__, **_STYLE)
+        if function:
+            group.callback(invoke_without_command=True)(_for_typer(function, invoke))
+        for each in inner:
+            subcommand = load([name, each])
+            assert subcommand
+            group.command(each)(_for_typer(subcommand, invoke))
+        app.add_typer(group, name=name)
+    return app
+
+
+class _Ordered(typer.core.TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return names()
+
+
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", "-V", help="Print the version.")] = False,
+    stderr_logs: Annotated[bool, typer.Option("--stderr-logs", help="Echo audit events to stderr.")] = False,
+) -> None:
+    if version:
+        output.show(f"atm {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        output.to_stderr(context.get_help())
+        raise BadUsage("no command was given", "To begin: atm init TEAM MEMBER...")
+
+
+def _for_typer(function: Command, invoke: Invoke) -> Callable[..., int | None]:
+    """`function` with the signature that typer wants, built from the help text in its annotations."""
+    hints = get_type_hints(function, vars(options) | function.__globals__, include_extras=True)
+    declared = list(inspect.signature(function).parameters.values())
+
+    def adapter(context: typer.Context, **values: Any) -> int | None:
+        positional: list[str] = []
+        named: dict[str, Any] = {}
+        for parameter in declared:
+            value = values[parameter.name]
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                positional += value if isinstance(value, list) else [] if value is None else [value]
+            elif value is True or (value and parameter.default == ()):
+                named[parameter.name] = value is True or tuple(value)
+            elif value:
+                if len(value) > 1:
+                    raise typer.BadParameter(f"{flag(parameter.name)} was given more than once", context)
+                named[parameter.name] = value[0]
+        if getattr(context, "invoked_subcommand", None) is None:
+            return invoke(Call(function, positional, named))
+        if named:
+            raise typer.BadParameter(f"put {flag(next(iter(named)))} after the subcommand", context)
+        return None
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
+    parameters += [_parameter(each, *get_args(hints[each.name])[1:]) for each in declared]
+    adapter.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    adapter.__annotations__ = {each.name: each.annotation for each in parameters}
+    adapter.__doc__ = function.__doc__
+    return adapter
+
+
+def _parameter(declared: inspect.Parameter, help: str, metavar: str | None = None) -> inspect.Parameter:
+    annotation: Any
+    default: Any = None
+    if declared.kind is declared.VAR_POSITIONAL:
+        annotation = Annotated[list[str] | None, typer.Argument(help=help, metavar=metavar)]
+    elif declared.kind is not declared.KEYWORD_ONLY:
+        annotation, default = Annotated[str, typer.Argument(help=help, metavar=metavar)], declared.default
+    else:
+        option = typer.Option(flag(declared.name), help=help, metavar=metavar, hidden=not help, show_default=False)
+        # Every valued option is a list here, so that a repeat is seen instead of silently winning.
+        annotation = Annotated[bool, option] if declared.default is False else Annotated[list[str] | None, option]
+        default = False if declared.default is False else None
+    return inspect.Parameter(declared.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -1,0 +1,14 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.configure import remove_alias
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson
+
+
+def command(name: Annotated[str, "The alias."], *, json: AsJson = False) -> None:
+    """Remove an alias from the file that sets it."""
+    output.done(remove_alias(output.caller_for(), name), f"Removed alias {name}", json)

@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from atm.cli import output
+from atm.mail.teams import members
+from atm.model.text import one_line
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson, Team
+
+
+_COLUMNS = {"type": "agent_type", "model": "model", "cwd": "cwd", "pane": "tmux_pane_id"}
+
+
+def command(*, team: Team = None, json: AsJson = False) -> None:
+    """List a team's members."""
+    found = members(output.caller_for(None, team))
+    lines = []
+    for member in found.members:
+        details = [f"{label}={member.to_json()[key] or '-'}" for label, key in _COLUMNS.items()]
+        details += [f"machine={member.machine}"] if member.machine else []
+        lines.append(f"  {member.name} | {one_line(' '.join(details))}")
+    output.result(found, "\n".join([f"Team: {found.team}", *(lines or ["  No members"])]), json)

@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.read import Budget, ReadResult, Selection, reading
+from atm.model import limits, present
+from atm.model.errors import BadUsage
+from atm.model.message import Message
+from atm.model.text import plural
+from atm.store import clock
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Team
+
+
+_HEADINGS = {"unread": "Unread:", "pending_ack": "Pending Ack:", "history": "History:"}
+_MOST_TASK_LINES = 10
+
+
+def command(
+    target: Annotated[str | None, "Look at this member's inbox instead, and mark nothing."] = None,
+    *,
+    ack: Annotated[bool, "Then acknowledge everything shown that needs an ack."] = False,
+    timeout: Annotated[str | None, "If nothing is unread, wait this long for mail.", "DURATION"] = None,
+    no_mark: Annotated[bool, "Only look: mark nothing as read."] = False,
+    all: Annotated[bool, "Show history too."] = False,
+    unread_only: Annotated[bool, "Show only mail that you have not seen."] = False,
+    pending_ack_only: Annotated[bool, "Show only mail that needs an ack, in full."] = False,
+    history: Annotated[bool, "Also show history that is newer than your last read."] = False,
+    from_: Annotated[str | None, "Only mail from this sender.", "NAME"] = None,
+    since: Annotated[str | None, "Only mail since this RFC 3339 time, or this long ago.", "TIME"] = None,
+    limit: Annotated[str | None, "Only the newest N.", "N"] = None,
+    oldest: Annotated[bool, "Make --limit keep the oldest instead."] = False,
+    no_since_last_seen: Annotated[bool, "Make --history show all history."] = False,
+    no_update_seen: Annotated[bool, "Do not count this as your last read for --history."] = False,
+    since_last_seen: Annotated[bool, ""] = False,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Show unread and pending mail, then mark it as read."""
+    views = {"all": all, "unread_only": unread_only, "pending_ack_only": pending_ack_only}
+    modes = [mode for mode, given in (views | {"actionable_with_history": history}).items() if given]
+    if len(modes) > 1:
+        raise BadUsage("give at most one of --all, --unread-only, --pending-ack-only and --history")
+    mode = modes[0] if modes else "actionable"
+    selection = Selection(
+        target,
+        mode,
+        from_,
+        since,
+        limit,
+        oldest,
+        timeout,
+        not no_mark,
+        ack,
+        not no_since_last_seen,
+        not no_update_seen,
+    )
+    with reading(output.caller_for(as_, team), selection, None if json else Budget(limits.READ_BYTES, _cost)) as found:
+        output.result(found, "" if json else _text(found), json)
+    output.warnings()
+
+
+def _entry(message: Message, reminder: bool, acked: bool = False) -> str:
+    form = present.reminder if reminder else present.whole
+    return form(message, message.to.team, clock.now(), acked=acked)
+
+
+def _cost(message: Message, reminder: bool) -> int:
+    return len(_entry(message, reminder).encode("utf-8", "backslashreplace")) + 1
+
+
+def _text(found: ReadResult) -> str:
+    counts, acked = found.counts, set(found.acked)
+    lines = [
+        f"Queue: {found.address}",
+        f"Unread: {counts.open - counts.pending_ack} | Pending-Ack: {counts.pending_ack} | History: {counts.history}",
+    ]
+    bucket = None
+    # Oldest first across buckets, since a later message often corrects an earlier one.
+    for message in reversed(found.messages):
+        if message.status.bucket != bucket:
+            bucket = message.status.bucket
+            lines += ["", _HEADINGS[bucket]]
+        lines.append(_entry(message, found.is_reminder(message), message.message_id in acked))
+    shown = {message.task_id or message.message_id for message in found.messages}
+    if accepted := [task for task in found.accepted if (task.task_id or task.first.message_id) not in shown]:
+        lines += ["", "Still open:"]
+        lines += [present.task_reminder(task, found.address.team, clock.now()) for task in accepted[:_MOST_TASK_LINES]]
+        lines += ["More: atm tasks --mine"] * (len(accepted) > _MOST_TASK_LINES)
+    notes = []
+    if not found.messages:
+        notes.append("No new mail came in time." if found.timed_out else "No mail to show.")
+    if acked:
+        notes.append(f"Acknowledged {plural(len(acked), 'message')}.")
+    if found.remaining:
+        again = "`atm read` again" if found.marking and counts.unread > len(found.after) else "it with --json"
+        notes.append(f"{found.remaining} more not shown: run {again}.")
+    if counts.history and found.mode == "actionable_with_history":
+        notes.append("For all history: atm read --all")
+    return "\n".join(lines + ["", " ".join(notes)] * bool(notes))

@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output, sends
+from atm.cli.text_input import text_from
+from atm.mail.conversation import reply
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Key, Stdin, Team
+
+
+def command(
+    id: Id,
+    text: Annotated[str | None, "The answer."] = None,
+    *,
+    stdin: Stdin = False,
+    key: Key = None,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> int:
+    """Answer a message in its thread. This settles a question."""
+    caller = output.caller_for(as_, team)
+    return sends.report(caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key), "reply", json)

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.retract import retract
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Team
+
+
+def command(
+    id: Id,
+    reason: Annotated[str | None, "Why, for the recipient's notice."] = None,
+    *,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Withdraw a message that you sent."""
+    result = retract(output.caller_for(as_, team), id, reason)
+    verb = "Already retracted" if result.duplicate else "Retracted"
+    output.done(result, f"{verb} {result.message_id}; told {', '.join(map(str, result.recipients))}", json)

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.search import search
+from atm.model import present
+from atm.store import clock
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Team
+
+
+def command(
+    *query: Annotated[str, "Words that must all appear. Double quotes keep a phrase together."],
+    from_: Annotated[str | None, "Only mail from this sender.", "NAME"] = None,
+    to: Annotated[str | None, "Only mail to this member.", "NAME"] = None,
+    since: Annotated[str | None, "Only mail since this RFC 3339 time, or this long ago.", "TIME"] = None,
+    limit: Annotated[str, "At most this many. The default is 20.", "N"] = "20",
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Search the team's mail, best match first."""
+    result = search(output.caller_for(as_, team), " ".join(query), sender=from_, to=to, since=since, limit=limit)
+    lines = [
+        f"{present.header(each, result.team, clock.now(), recipient=True)}\n  {result.snippet(each)}"
+        for each in result.messages
+    ]
+    output.result(result, "\n".join(lines) or f"No mail in {result.team} matches.", json)

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output, sends
+from atm.cli.text_input import text_from
+from atm.mail.draft import Draft
+from atm.mail.send import send
+from atm.model.errors import BadUsage
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Key, Stdin, Team, Timeout
+
+
+def command(
+    to: Annotated[str, "agent, agent@team, agent@team:machine, an alias, a group, a comma list or '*'."],
+    text: Annotated[str | None, "The message."] = None,
+    *,
+    stdin: Stdin = False,
+    file: Annotated[str | None, "Attach a file: by path from your work tree, else as a copy.", "PATH"] = None,
+    summary: Annotated[str | None, "One line to stand for it. The default is its start.", "TEXT"] = None,
+    requires_ack: Annotated[bool, "Keep it pending until it is acknowledged."] = False,
+    task_id: Annotated[str | None, "Make it a task, open until done. Implies --requires-ack.", "ID"] = None,
+    due: Annotated[str | None, "Alert you and the lead if it is still open by then.", "DURATION"] = None,
+    ttl: Annotated[str | None, "Do not deliver it after this long.", "DURATION"] = None,
+    re: Annotated[str | None, "Join this message's thread.", "ID"] = None,
+    key: Key = None,
+    wait: Annotated[str | None, "Block until all have reached read, ack, answer or done.", "STATE"] = None,
+    timeout: Timeout = None,
+    no_wake: Annotated[bool, "Do not wake an idle agent."] = False,
+    require_live: Annotated[bool, "Refuse if nobody is there to receive it."] = False,
+    notify_when_idle: Annotated[bool, "Get a notice when the recipient's next turn ends."] = False,
+    dry_run: Annotated[bool, "Check everything and send nothing."] = False,
+    from_: Annotated[str | None, "The same as --as.", "NAME"] = None,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> int:
+    """Send a message or a task."""
+    if None not in (as_, from_) and as_ != from_:
+        raise BadUsage("--as and --from name different senders", "Use one of them.")
+    if stdin and file is not None:
+        raise BadUsage("--stdin does not go with --file", "Give the text as an argument.")
+    caller = output.caller_for(from_ if as_ is None else as_, team)
+    if wait is not None or timeout is not None:
+        from atm.mail.wait import check_request
+
+        wait = check_request(wait, timeout, task=task_id is not None)
+    text = text_from(caller, text, stdin)
+    draft = Draft(text, file, summary, requires_ack, task_id, key, re, ttl, due, not no_wake, notify_when_idle)
+    sent = send(caller, to, draft, dry_run=dry_run, require_live=require_live)
+    return sends.report(caller, sent, "send", json, to, wait, timeout)

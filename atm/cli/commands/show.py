@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.show import show
+from atm.model import present
+from atm.model.text import one_line
+from atm.store import clock
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Team
+
+
+def command(
+    id: Id,
+    *,
+    thread: Annotated[bool, "Show the whole conversation, in order."] = False,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Show one message or task, with each recipient's state."""
+    result, now = show(output.caller_for(as_, team), id, thread=thread), clock.now()
+    lines = [
+        f"{present.header(each, result.team, now, recipient=thread)}\n{present.body(each)}" for each in result.messages
+    ]
+    for copy in result.recipients:
+        why = f" ({one_line(copy.ending['reason'])})" if "reason" in copy.ending else ""
+        lines.append(f"{copy.to.seen_from(result.team)}: {copy.task_state or copy.state}{why}")
+        lines[-1] += " (unread)" if copy.task_state and copy.unread else ""
+    output.result(result, "\n".join(lines), json)

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.closing import cancel
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Team
+
+
+def command(
+    id: Id,
+    text: Annotated[str | None, "Why."] = None,
+    *,
+    assignee: Annotated[str | None, "Whose, when several members have this task.", "NAME"] = None,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """End a task that you assigned, and tell its assignee."""
+    result = cancel(output.caller_for(as_, team), id, text, assignee=assignee)
+    output.done(result, result.sentence, json)

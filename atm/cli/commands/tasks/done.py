@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.cli.text_input import text_from
+from atm.mail.closing import finish
+from atm.model.states import DONE
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Stdin, Team
+
+
+def command(
+    id: Id,
+    text: Annotated[str | None, "What came of it."] = None,
+    *,
+    stdin: Stdin = False,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Close your task as done, and tell its assigner."""
+    caller = output.caller_for(as_, team)
+    result = finish(caller, id, DONE, text_from(caller, text, stdin))
+    output.done(result, result.sentence, json)

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.mail.closing import reassign
+
+if TYPE_CHECKING:
+    from atm.cli.options import As, AsJson, Id, Team
+
+
+def command(
+    id: Id,
+    to: Annotated[str, "The new assignee."],
+    *,
+    assignee: Annotated[str | None, "Whose, when several members have this task.", "NAME"] = None,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Move a task, with its text and deadline, to another member."""
+    result = reassign(output.caller_for(as_, team), id, to, assignee=assignee)
+    output.done(result, result.sentence, json)

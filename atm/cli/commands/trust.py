@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from atm.cli import output
+from atm.mail.configure import trust
+from atm.model.text import one_line, shell_word
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson
+
+
+def command(*, json: AsJson = False) -> None:
+    """Approve this project's post-send hooks, as they are now."""
+    result = trust(output.caller_for())
+    lines = [f"  {one_line(' '.join(map(shell_word, hook.command)))}" for hook in result.hooks]
+    text = "\n".join([f"Approved, until {result.file} or the scripts it names change:", *lines])
+    output.done(result, text if lines else "This project has no post-send hooks to approve.", json)

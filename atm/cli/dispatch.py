@@ -1,0 +1,54 @@
+"""Run one command line, and turn whatever goes wrong into a cause, a next step and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+from atm import __version__
+from atm.cli import output, shortcut
+from atm.model.errors import AtmError, BadUsage
+from atm.store import files
+
+_INTERRUPTED = 130
+
+
+def main(arguments: list[str]) -> int:
+    flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    output.start(stderr_logs="--stderr-logs" in flags)
+    arguments = [word for word in flags if word != "--stderr-logs"] + arguments[len(flags) :]
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except AtmError as error:
+        failure = error
+    except OSError as error:
+        failure = files.explain(error, "the mail root")
+    except Exception as error:
+        if os.environ.get("ATM_LOG", "").strip().lower() in ("debug", "trace"):
+            raise
+        failure = AtmError(
+            f"unexpected {type(error).__name__}: {error}",
+            "This is a fault in atm. Run it again with ATM_LOG=debug for a traceback, and report that.",
+            code="ATM_INTERNAL_ERROR",
+        )
+    if not isinstance(failure, BadUsage):
+        with suppress(AtmError):
+            output.current_caller().failed(arguments[0] if arguments else "atm", failure)
+    output.error(failure, as_json="--json" in flags)
+    return failure.exit_code
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments in (["--version"], ["-V"]):
+        output.show(f"atm {__version__}")
+        return 0
+    if call := shortcut.bind(arguments):
+        return call.function(*call.positional, **call.named) or 0
+
+    from atm.cli import app
+
+    sys.argv[0] = "atm"
+    return app.run(arguments)

@@ -1,0 +1,5 @@
+"""`atm hook CLIENT`."""
+
+
+def main(arguments: list[str]) -> int:
+    return 0

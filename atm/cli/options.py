@@ -1,0 +1,14 @@
+"""Options that several commands share. Annotations are resolved here, and only when typer is loaded."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+__all__ = ["Annotated", "As", "AsJson", "Id", "Key", "Sequence", "Stdin", "Team", "Timeout"]
+
+As = Annotated[str | None, "Act as this member (NAME or NAME@TEAM).", "NAME"]
+Team = Annotated[str | None, "The team, if not your own.", "TEAM"]
+AsJson = Annotated[bool, "Print JSON."]
+Id = Annotated[str, "A task id, a message id, or 4 or more characters that start one."]
+Stdin = Annotated[bool, "Take the text from standard input."]
+Key = Annotated[str | None, "Make a retry safe: the same key stores one message.", "KEY"]
+Timeout = Annotated[str | None, "How long to wait, such as 90s or 10m. The default is 100s.", "DURATION"]

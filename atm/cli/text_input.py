@@ -1,0 +1,35 @@
+"""Message text, from an argument or from standard input."""
+
+from __future__ import annotations
+
+import os
+import select
+
+from atm.mail.caller import Caller
+from atm.model.errors import BadUsage, Refused
+from atm.model.text import body_too_long, decode
+
+
+def text_from(caller: Caller, argument: str | None, stdin: bool) -> str | None:
+    if not stdin:
+        return argument
+    if argument is not None:
+        raise BadUsage("text was given both as an argument and with --stdin", "Use one or the other.")
+    limit = caller.settings.limits.max_body_bytes
+    data = bytearray()
+    while chunk := _read():
+        data += chunk
+        if len(data) > 4 * limit + 4:  # too long in any encoding, so an endless stream ends here
+            raise body_too_long(limit)
+    try:
+        return decode(bytes(data))
+    except ValueError as error:
+        raise Refused(f"standard input: {error}", "Convert it to UTF-8, or attach it with --file.") from None
+
+
+def _read() -> bytes:
+    while True:
+        try:
+            return os.read(0, 65536)
+        except BlockingIOError:
+            select.select([0], [], [])

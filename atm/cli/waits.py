@@ -1,0 +1,41 @@
+"""How a wait ended, as text and as an exit status."""
+
+from __future__ import annotations
+
+from atm.mail.wait import REACHED, TIMED_OUT, WaitResult
+from atm.model import present
+from atm.model.text import one_line, shell_word
+from atm.store import clock
+
+UNFINISHED, UNSUCCESSFUL = 4, 6
+_PAST = {"read": "Read", "ack": "Acknowledged", "answer": "Answered", "done": "Done"}
+
+
+def exit_status(result: WaitResult) -> int:
+    return {REACHED: 0, TIMED_OUT: UNFINISHED}.get(result.outcome, UNSUCCESSFUL)
+
+
+def describe(result: WaitResult) -> str:
+    team, now, first = result.me.team, clock.now(), result.progress[0].copy
+    name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
+    lines = [present.whole(answer, team, now) for answer in result.answers]
+    states = {
+        f"{each.copy.to.seen_from(team)} ({each.copy.task_state or each.copy.state}"
+        + (f": {one_line(reason)})" if (reason := each.copy.ending.get("reason")) else ")"): each.lost
+        for each in result.progress
+        if not each.reached
+    }
+    if result.reached:
+        everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)
+        lines += (
+            [] if result.goal == "answer" and result.answers else [f"{_PAST[result.goal]} by {', '.join(everyone)}."]
+        )
+    elif result.timed_out:
+        lines.append(f"Timed out. Still waiting for: {', '.join(states)}. Do not send it again.")
+        lines.append(f"Resume with: atm wait {name} --for {result.goal}")
+    else:
+        lines.append(f"{name} will not be {_PAST[result.goal].lower()}: {', '.join(filter(states.get, states))}.")
+    if result.questions_for_me:
+        lines.append("Waiting on you:")
+        lines += [present.reminder(each, team, now) for each in result.questions_for_me]
+    return "\n".join(lines)

@@ -1,0 +1,221 @@
+"""The Python API. Each method is one command, with the same checks, audit event and errors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from atm.mail import closing, configure, conversation
+from atm.mail import teams as rosters
+from atm.mail.ack import AckResult, ack
+from atm.mail.caller import Caller
+from atm.mail.draft import Draft
+from atm.mail.read import ReadResult, Selection, reading
+from atm.mail.retract import RetractResult, retract
+from atm.mail.search import SearchResult, search
+from atm.mail.send import SendResult, send
+from atm.mail.show import ShowResult, show
+from atm.mail.status import StatusResult, status
+from atm.mail.tasks import TaskList, list_tasks
+from atm.mail.wait import WaitResult, check_request, waiting, waiting_after
+from atm.mail.watch import WatchEvent, watch
+from atm.model import states
+from atm.model.jsontext import Json
+from atm.model.message import Message
+
+Duration = str | float
+Path = str | os.PathLike[str]
+
+
+class Client:
+    """One member's way into its mail. Threads may share it.
+
+    Whatever is left out resolves as on the command line, from the environment and the working
+    folder as they are now. Settings and rosters are read afresh by every call.
+    """
+
+    def __init__(self, identity: str | None = None, team: str | None = None, home: Path | None = None) -> None:
+        self._identity, self._team = identity, team
+        self._home = None if home is None else os.path.abspath(home)
+        self._environ = dict(os.environ)
+        self._cwd = self._caller_in(None).cwd
+
+    def _caller_in(self, cwd: str | None) -> Caller:
+        return Caller(identity=self._identity, own_team=self._team, home=self._home, cwd=cwd, environ=self._environ)
+
+    def _caller(self) -> Caller:
+        return self._caller_in(self._cwd)
+
+    # Mail
+
+    def send(
+        self,
+        to: str | Sequence[str],
+        text: str | None = None,
+        *,
+        file: Path | None = None,
+        summary: str | None = None,
+        requires_ack: bool = False,
+        task_id: str | None = None,
+        key: str | None = None,
+        re: str | None = None,
+        ttl: Duration | None = None,
+        due: Duration | None = None,
+        metadata: Json | None = None,
+        wait: str | None = None,
+        timeout: Duration | None = None,
+        wake: bool = True,
+        require_live: bool = False,
+        notify_when_idle: bool = False,
+        dry_run: bool = False,
+    ) -> SendResult:
+        """Store a message. If only some recipients were reached, the others are in `failed`."""
+        path = None if file is None else os.fspath(file)
+        draft = Draft(text, path, summary, requires_ack, task_id, key, re, ttl, due, wake, notify_when_idle, metadata)
+        caller = self._caller()
+        goal = check_request(wait, timeout, task=task_id is not None)
+        names = to if isinstance(to, str) else ",".join(to) + ","
+        sent = send(caller, names, draft, dry_run=dry_run, require_live=require_live)
+        with waiting_after(caller, sent, goal, timeout) as result:
+            return result
+
+    def read(
+        self,
+        target: str | None = None,
+        *,
+        ack: bool = False,
+        mode: str = "actionable",
+        sender: str | None = None,
+        since: str | None = None,
+        limit: int | None = None,
+        oldest: bool = False,
+        timeout: Duration | None = None,
+        mark: bool = True,
+        since_last_seen: bool = True,
+        update_seen: bool = True,
+    ) -> ReadResult:
+        """Unread and pending mail, newest first, already marked. To be safe from a crash, use `claim`."""
+        chosen = Selection(target, mode, sender, since, limit, oldest, timeout, mark, ack, since_last_seen, update_seen)
+        with reading(self._caller(), chosen) as result:
+            return result
+
+    @contextmanager
+    def claim(
+        self, *, ack: bool = False, limit: int | None = None, timeout: Duration | None = None
+    ) -> Iterator[list[Message]]:
+        """Unread mail, oldest first: marked on a clean exit, and still unread after an exception or a crash."""
+        chosen = Selection(mode="unread_only", limit=limit, oldest=True, timeout=timeout, ack=ack)
+        with reading(self._caller(), chosen) as result:
+            yield result.messages[::-1]
+
+    def ack(self, id: str, reply: str | None = None) -> AckResult:
+        return ack(self._caller(), id, reply)
+
+    # Conversations
+
+    def ask(
+        self,
+        to: str,
+        text: str | None = None,
+        *,
+        options: Sequence[str] = (),
+        questions: list[Json] | None = None,
+        key: str | None = None,
+        wait: bool = True,
+        timeout: Duration | None = None,
+    ) -> SendResult:
+        """Ask, and wait for `answer`. It is None after a time-out; `wait(message_id)` resumes."""
+        caller = self._caller()
+        goal = check_request("answer" if wait else None, timeout, task=False)
+        sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key)
+        with waiting_after(caller, sent, goal, timeout) as result:
+            return result
+
+    def reply(self, id: str, text: str, *, key: str | None = None) -> SendResult:
+        return conversation.reply(self._caller(), id, text, key=key)
+
+    def wait(self, id: str, until: str | None = None, *, timeout: Duration | None = None) -> WaitResult:
+        """Wait for "read", "ack", "answer" or "done". Check `reached`: a time-out does not raise."""
+        with waiting(self._caller(), id, until, timeout) as result:
+            return result
+
+    def show(self, id: str, *, thread: bool = False) -> ShowResult:
+        return show(self._caller(), id, thread=thread)
+
+    def retract(self, id: str, reason: str | None = None) -> RetractResult:
+        return retract(self._caller(), id, reason)
+
+    def search(
+        self,
+        query: str,
+        *,
+        sender: str | None = None,
+        to: str | None = None,
+        since: str | None = None,
+        limit: int = 20,
+    ) -> SearchResult:
+        return search(self._caller(), query, sender=sender, to=to, since=since, limit=limit)
+
+    def watch(self, *, everyone: bool = False, stop: Callable[[], bool] | None = None) -> Iterator[WatchEvent]:
+        return watch(self._caller(), everyone=everyone, stop=stop)
+
+    def status(self) -> StatusResult:
+        return status(self._caller())
+
+    # Tasks
+
+    def tasks(
+        self, *, mine: bool = False, sender: str | None = None, overdue: bool = False, all: bool = False
+    ) -> TaskList:
+        return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all)
+
+    def done(self, id: str, text: str | None = None) -> closing.TaskResult:
+        return closing.finish(self._caller(), id, states.DONE, text)
+
+    def fail(self, id: str, text: str | None = None) -> closing.TaskResult:
+        return closing.finish(self._caller(), id, states.FAILED, text)
+
+    def cancel(self, id: str, text: str | None = None, *, assignee: str | None = None) -> closing.TaskResult:
+        return closing.cancel(self._caller(), id, text, assignee=assignee)
+
+    def reassign(self, id: str, to: str, *, assignee: str | None = None) -> closing.TaskResult:
+        return closing.reassign(self._caller(), id, to, assignee=assignee)
+
+    # Teams and settings
+
+    def init(self, team: str, members: Iterable[str] = (), *, project_file: bool = False) -> rosters.InitResult:
+        """Make a team. With `project_file`, also write .atm.toml in the working folder, as `atm init` does."""
+        names = [members] if isinstance(members, str) else members
+        return rosters.init(self._caller(), team, names, project_file=project_file)
+
+    def teams(self) -> rosters.TeamList:
+        return rosters.list_teams(self._caller())
+
+    def members(self) -> rosters.MemberList:
+        return rosters.members(self._caller())
+
+    def add_member(self, team: str, name: str, **details: str) -> rosters.MemberAdded:
+        """`details` may hold agent_type, model, cwd, pane_id and machine."""
+        return rosters.add_member(self._caller(), team, name, **details)
+
+    def remove_member(self, team: str, name: str) -> rosters.MemberRemoved:
+        return rosters.remove_member(self._caller(), team, name)
+
+    def whoami(self) -> configure.WhoAmI:
+        return configure.whoami(self._caller())
+
+    def config(self) -> configure.Config:
+        return configure.config(self._caller())
+
+    def aliases(self) -> configure.Aliases:
+        return configure.aliases(self._caller())
+
+    def set_alias(self, name: str, target: str) -> configure.Aliases:
+        return configure.set_alias(self._caller(), name, target)
+
+    def remove_alias(self, name: str) -> configure.Aliases:
+        return configure.remove_alias(self._caller(), name)
+
+    def trust(self) -> configure.Trusted:
+        return configure.trust(self._caller())
