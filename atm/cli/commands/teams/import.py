@@ -1,0 +1,21 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.model.text import one_line, plural
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson
+
+
+def command(team: Annotated[str, "A team under ~/.claude/teams."], *, json: AsJson = False) -> None:
+    """Bring in a team of the Rust atm, or what was added to it since. The originals are not changed."""
+    from atm.mail.adoption import import_team
+
+    done = import_team(output.caller_for(), team)
+    counts = [plural(len(done.members), "new member"), plural(done.messages, "new message")]
+    counts += [f"{done.updated} read or acked since"] * bool(done.updated)
+    counts += [f"{len(done.problems)} passed over"] * bool(done.problems)
+    verb = "Adopted" if done.adopted else "Imported"
+    output.done(done, f"{verb} {done.team} from {one_line(done.source)}: {', '.join(counts)}", json)
