@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.model.text import plural, visible
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson, Team
+
+
+def command(
+    *,
+    older_than: Annotated[
+        str | None, "Remove what was cleared this long ago, whatever the retention.", "DURATION"
+    ] = None,
+    dry_run: Annotated[bool, "Count the messages and damaged lines, and change nothing."] = False,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Remove cleared mail that is past retention from disk, and quarantine damaged lines."""
+    from atm.mail.gc import gc
+
+    done = gc(output.caller_for(team=team), older_than=older_than, dry_run=dry_run)
+    what = f"{plural(done.removed_total, 'message')} from {', '.join(done.teams) or 'no team'}"
+    what += f" (cleared at least {done.retention} ago)"
+    damaged = plural(done.quarantined_total, "damaged line")
+    if dry_run:
+        output.result(done, visible(f"Dry run: would remove {what} and quarantine {damaged}"), json)
+        return
+    lines = [f"Removed {what} and {plural(done.files_removed, 'file')}; freed {done.freed_bytes:,} bytes"]
+    lines += [f"Moved {damaged} to {', '.join(done.quarantine_files)}"] * bool(done.quarantined_total)
+    output.done(done, visible("\n".join(lines)), json)
