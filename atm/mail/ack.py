@@ -113,7 +113,7 @@ def _reply(caller: Caller, message: Message, text: str | None) -> Record:
     me = message.to
     bare = f"Accepted {message.task_id}" if message.task_id else "Acknowledged"
     return records.message(
-        derived_id("ack", message.message_id, me.key),
+        derived_id("ack", message.message_id, caller.global_name(me, message.sender)),
         me,
         clock.now(),
         text or f"{bare}: {one_line(message.summary)[:60]}",

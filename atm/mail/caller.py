@@ -56,6 +56,15 @@ class Caller:
                 self.warn(warning)
         return self._settings
 
+    @property
+    def machine(self) -> str:
+        """This machine's name on the relay, if it has one."""
+        return str(self.settings.relay.get("machine", "")).lower()
+
+    def global_name(self, address: Address, reader: Address) -> str:
+        """`address` as part of an id that `reader` gets: two machines may each have a member of that name."""
+        return address.key + (f":{self.machine}" if reader.machine and not address.machine else "")
+
     def inbox(self, address: Address) -> Inbox:
         """The inbox at a resolved address. Only the latest is kept, since each holds a file open."""
         if self._inbox is None or self._inbox.address != address:

@@ -28,6 +28,10 @@ Duration = str | float
 Path = str | os.PathLike[str]
 
 
+class _Abandoned(Exception):
+    """Carries the user's own exception past the code that would take it for one of ours."""
+
+
 class Client:
     """One member's way into its mail. Threads may share it.
 
@@ -106,8 +110,16 @@ class Client:
     ) -> Iterator[list[Message]]:
         """Unread mail, oldest first: marked on a clean exit, and still unread after an exception or a crash."""
         chosen = Selection(mode="unread_only", limit=limit, oldest=True, timeout=timeout, ack=ack)
-        with reading(self._caller(), chosen) as result:
-            yield result.messages[::-1]
+        try:
+            with reading(self._caller(), chosen) as result:
+                try:
+                    yield result.messages[::-1]
+                except Exception as error:
+                    raise _Abandoned(error) from None
+            return
+        except _Abandoned as abandoned:
+            failure = abandoned.args[0]
+        raise failure
 
     def ack(self, id: str, reply: str | None = None) -> AckResult:
         return ack(self._caller(), id, reply)

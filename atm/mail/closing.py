@@ -59,7 +59,7 @@ def finish(caller: Caller, wanted: str, state: str, text: str | None = None) -> 
         with inbox.settle_lock():
             task = _current(caller, message)
             _check_open(caller, task, state)
-            note = _notice(task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
+            note = _notice(caller, task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
             told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
             stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
             inbox.append(*[_ending(task, state, me, note=note["message_id"])] * task.is_open)
@@ -99,7 +99,7 @@ def reassign(caller: Caller, wanted: str, to: str, *, assignee: str | None = Non
                 )
             if task.state != states.FAILED:  # a declined task is the usual one to hand on
                 _check_open(caller, task, None)
-            copies = [_copy_for(caller, each, target) for each in task.messages]
+            copies = [_copy_for(caller, each, target, me) for each in task.messages]
             reported = [moved_id(each.message_id, target) for each in task.messages if each.status.alerted]
             no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
             fresh = post.store(caller, target, copies, no_second_alert, once=True)
@@ -165,8 +165,8 @@ def _check_note(caller: Caller, text: str | None) -> None:
         check_body(text, caller.settings.limits.max_body_bytes)
 
 
-def _notice(task: Task, me: Address, about: str, text: str) -> Record:
-    notice_id = derived_id(about, task.first.message_id, task.assignee.key)
+def _notice(caller: Caller, task: Task, me: Address, about: str, text: str) -> Record:
+    notice_id = derived_id(about, task.first.message_id, caller.global_name(task.assignee, task.assigner))
     keys = threads.following(task.first)
     return records.message(notice_id, me, clock.now(), text, kind="notice", task_id=task.task_id, **keys)
 
@@ -177,21 +177,24 @@ def _ending(task: Task, state: str, me: Address, **details: object) -> Record:
 
 def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str | None = None) -> list[post.Stored]:
     """Take a task from its assignee, who is told. So is the assigner, when the lead does it."""
-    notice = _notice(task, me, f"moved to {moved_to}" if moved_to else states.CANCELLED, why)
+    notice = _notice(caller, task, me, f"moved to {moved_to}" if moved_to else states.CANCELLED, why)
     stored = []
     if task.assigner not in (me, task.assignee) and post.can_receive(caller, task.assigner):
         outcome = f"reassigned to {moved_to}" if moved_to else "cancelled"
         text = f"Task {task.task_id} of {task.assignee} was {outcome}: {one_line(task.first.summary)}"
-        copy = _notice(task, me, f"told {outcome}", text)
+        copy = _notice(caller, task, me, f"told {outcome}", text)
         stored.append(post.store_once(caller, task.assigner, copy))
     ending = _ending(task, states.CANCELLED, me, moved_to=moved_to)
     changes = task.is_open or moved_to is not None
     return [*stored, post.store_once(caller, task.assignee, notice, *[ending] * changes)]
 
 
-def _copy_for(caller: Caller, message: Message, to: Address) -> Record:
+def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
     copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
     copy |= {"message_id": moved_id(message.message_id, to), "thread": message.thread}
+    if message.sender.machine and to.machine:  # a relay can vouch only for its own members
+        del copy["source_machine"]
+        copy |= {"from": me.name, "source_team": me.team}
     if "file" in copy and message.to[1:] != to[1:]:
         from atm.store import files
 

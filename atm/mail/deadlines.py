@@ -63,7 +63,7 @@ def _settle(caller: Caller, address: Address, now: int) -> None:
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
             kind = "expired" if expired else "overdue"
             # The alerts come first and have derived ids, so a crash neither drops nor doubles one.
-            for to, alert in _alerts(caller, message, kind, now):
+            for to, alert in alerts(caller, message, kind, now):
                 if post.can_receive(caller, to):
                     told.append(post.store_once(caller, to, alert))
             ids[kind].append(message.message_id)
@@ -73,7 +73,7 @@ def _settle(caller: Caller, address: Address, now: int) -> None:
         post.announce(caller, to, alert, new, in_passing=True)
 
 
-def _alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[Address, Record]]:
+def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[Address, Record]]:
     name = shell_word(message.task_id or message.short_id)
     about = f"{(message.status.role or 'message').capitalize()} {name} to {message.to}"
     if kind == "expired":
@@ -83,7 +83,7 @@ def _alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple
         lacking = "not acknowledged" if message.status.owes_ack else "still open"
         text = f"{about} is overdue and {lacking}: {one_line(message.summary)}\nSee `atm show {name}`."
         told = [] if _deadline_moved(caller, message) else [message.sender, Address(LEAD, message.to.team)]
-    alerts = []
+    found = []
     # Each machine tells only its own members: both hold the message, and both see the time pass.
     for to in dict.fromkeys(each for each in told if not each.machine):
         if to.team == message.to.team and message.to.machine and to != message.sender:
@@ -91,8 +91,8 @@ def _alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple
         alert_id = derived_id(kind, message.message_id, message.to.key)
         about_it = {"in_reply_to": message.message_id, "thread": message.thread, "task_id": message.task_id}
         sender = Address(SYSTEM, to.team)
-        alerts.append((to, records.message(alert_id, sender, now, text, kind="notice", atmAlertKind=kind, **about_it)))
-    return alerts
+        found.append((to, records.message(alert_id, sender, now, text, kind="notice", atmAlertKind=kind, **about_it)))
+    return found
 
 
 def _deadline_moved(caller: Caller, message: Message) -> bool:

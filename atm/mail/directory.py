@@ -115,7 +115,7 @@ def resolve_many(caller: Caller, text: str, team: str, sender: Address) -> tuple
 def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False) -> Address:
     """A full address, with no alias applied."""
     if address.machine:
-        if address.machine.lower() != caller.settings.relay.get("machine", "").lower():
+        if address.machine.lower() != caller.machine:
             from atm.mail import remote
 
             return remote.resolve(caller, address)
@@ -180,7 +180,7 @@ def _group(caller: Caller, word: str, team: str) -> list[Address] | None:
 
 
 def _address_of(caller: Caller, team: Team, member: roster.Member) -> Address:
-    here = member.machine.lower() in ("", caller.settings.relay.get("machine", "").lower())
+    here = member.machine.lower() in ("", caller.machine)
     address = team.address(member.name)
     return address if here else resolve_exactly(caller, address._replace(machine=member.machine))
 

@@ -111,6 +111,8 @@ def _own_team(caller: Caller, name: str, target_team: str | None, acting: bool) 
         teams = [each for each in caller.root.team_names() if caller.inbox(Address(name, each)).exists]
         if len(teams) == 1:
             return teams[0], "the one team with this inbox"
+        if len(every := caller.root.team_names()) == 1:
+            return every[0], "the only team"
     known = f"{name} is in {', '.join(teams)}" if teams else f"no roster has {name}"
     raise NoTeam(f"team is not configured, and {known}")
 

@@ -202,7 +202,7 @@ def _compose(
     message_id = new_id()
     if draft.key is not None or len(recipients) > 1:
         # The content is in the id, so a repeat finds its first copy and other content cannot pass for it.
-        message_id = derived_id(me.key, key, json.dumps([draft.text, file and file.identity, content]))
+        message_id = derived_id(me.key, caller.machine, key, json.dumps([draft.text, file and file.identity, content]))
     copies = []
     for to in recipients:
         text, extra = draft.text or "", content | handling

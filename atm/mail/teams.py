@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from atm.mail import directory, foreign, identity
 from atm.mail.caller import Caller
-from atm.model.address import LEAD, SYSTEM, Address, check_name, spelled
+from atm.model.address import LEAD, SYSTEM, Address, check_name, parse_address, spelled
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
 from atm.model.jsontext import Json, to_document
 from atm.settings import sources
@@ -177,7 +177,9 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
         if member.name == LEAD:
             caller.warn(f"without {LEAD}, nobody is sure to see alerts")
         event.update(team=team.name, agent=member.name)
-        address, orphaned = team.address(member.name)._replace(machine=member.machine), []
+        address, orphaned = team.address(member.name), []
+        if member.machine and member.machine.lower() != caller.machine:
+            address = parse_address(address._replace(machine=member.machine).key)
         with caller.best_effort("its tasks could not be listed"):
             orphaned = tasks_in(caller, address)
     return MemberRemoved(team.name, member.name, orphaned, caller.warnings)

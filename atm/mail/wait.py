@@ -149,6 +149,8 @@ def waiting(
         first = copies[0].status
         usual = {"task": "done", "question": "answer"}.get(first.role, "ack" if first.pending_at else "read")
         goal = check_goal(goal or usual, task=first.role == "task")
+        if goal == "done":  # a task ends as its first message does, whatever becomes of its follow-ups
+            copies = list({copy.to: copy for copy in reversed(copies)}.values())[::-1]
         outcome, progress = _until_decided(caller, me, copies, goal, deadline, stop)
         asked = []
         if outcome == TIMED_OUT:
@@ -230,4 +232,4 @@ def _moved(caller: Caller, copy: Message) -> Message | None:
     if "moved_to" not in copy.ending:
         return None
     to = parse_address(copy.ending["moved_to"])
-    return caller.inbox(to).message(moved_id(copy.message_id, to))
+    return caller.inbox(to).message(copy.ending.get("moved_as") or moved_id(copy.message_id, to))

@@ -77,12 +77,15 @@ class Status(NamedTuple):
         return "pending_ack" if self.owes_ack else "unread" if self.state == UNREAD else "history"
 
 
-def apply(status: Status, event: str, at: str, *, pending: bool = False) -> Status:
+def apply(status: Status, event: str, at: str, *, pending: bool = False, relayed: bool = False) -> Status:
     """The status after one record. `pending` is a read that makes plain mail need an ack."""
     if event == "cleared":
         return status._replace(cleared_at=status.cleared_at or at) if status.settled else status
     if event == "overdue":
         return status._replace(alerted=True)
+    if relayed and status.state == EXPIRED and event != "expired":
+        # Our copy ran out by our clock, but the far machine's word proves that it arrived in time.
+        status = status._replace(state=UNREAD, cleared_at=None)
     if event == "answered" and status.role == "task":
         event = "read"  # a reply does not accept a task
     state = NEXT[status.state].get(event)

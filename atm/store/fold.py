@@ -134,10 +134,12 @@ class _Fold:
         if row is None:
             return
         before = Status(*row[1:])
-        after = states.apply(before, kind, record["timestamp"], pending=record.get("pending") is True)
+        after = states.apply(
+            before, kind, record["timestamp"], **{flag: record.get(flag) is True for flag in ("pending", "relayed")}
+        )
         if after == before:
             return
-        self.listed -= after.cleared_at != before.cleared_at
+        self.listed += bool(before.cleared_at) - bool(after.cleared_at)
         self.db.execute(
             f"UPDATE messages SET ({STATUS}, {_DERIVED}) = (?,?,?,?,?,?,?,?,?) WHERE start=?",
             (*_columns(after), row[0]),

@@ -1,0 +1,156 @@
+import time
+
+from tests.world import finish, message
+
+LEAD = "team-lead"
+
+
+def states(world, *words):
+    return {
+        (task["task_id"], task["assignee"]): task["state"] for task in world.json("tasks", "--all", *words)["tasks"]
+    }
+
+
+def alerts(world, name):
+    return [each.get("task_id") for each in world.mail(name) if each.get("atmAlertKind") == "overdue"]
+
+
+def test_a_day_of_five_members(world):
+    world.atm("init", "dev", "ann", "bob", "cy", "dee")
+    (world.project / ".atm.toml").unlink()
+    morning = world.send("*", "Freeze at noon", "--requires-ack")
+    for name in ("ann", "bob", "cy"):
+        world.atm("read", "--ack", who=name)
+    assert world.json("wait", morning, "--timeout", "0", who=LEAD, status=4)["missing"] == ["dee"]
+
+    for task, name in (("T-1", "ann"), ("T-2", "bob"), ("T-4", "cy")):
+        world.send(name, f"Work on {task}", "--task-id", task)
+    world.send("dee", "Work on T-3", "--task-id", "T-3", "--due", "0", who="ann")
+    waiter = world.start("wait", "T-3", "--for", "done", "--json", who="ann")
+    for name in ("ann", "bob"):
+        world.atm("read", "--ack", who=name)
+    assert [task["task_id"] for task in world.json("tasks", "--overdue")["tasks"]] == ["T-3"]
+    assert alerts(world, "ann") == alerts(world, LEAD) == ["T-3"]
+
+    world.atm("tasks", "done", "T-1", "Merged", who="ann")
+    world.atm("tasks", "fail", "T-2", "No disk", who="bob")
+    assert "Merged" in world.json("wait", "T-1", who=LEAD)["answer"]["text"]
+    assert "No disk" in world.json("wait", "T-2", who=LEAD, status=6)["answer"]["text"]
+    world.atm("retract", "T-4", who=LEAD)
+
+    due = world.json("tasks", "--overdue")["tasks"][0]["due_at"]
+    world.atm("tasks", "reassign", "T-3", "bob", who=LEAD)
+    [moved] = world.json("read", "--ack", who="bob")["messages"]
+    assert (moved["text"], moved["due_at"], moved["from"]) == ("Work on T-3", due, "ann")
+    assert "reassigned to bob" in world.texts("dee")[-1]
+    assert "bob" in world.atm("tasks", "done", "T-3", who="dee", status=2).stderr
+    world.atm("tasks", "done", "T-3", "Shipped", who="bob")
+    assert "Shipped" in finish(waiter).json["answer"]["text"]
+    assert alerts(world, "ann") == alerts(world, LEAD) == ["T-3"]
+
+    question = world.json("ask", "cy", "Release?", "--timeout", "0", who=LEAD, status=4)["message_id"]
+    world.atm("reply", question, "Yes", who="cy")
+    assert world.json("wait", question, who=LEAD)["answer"]["text"] == "Yes"
+    assert world.send("ann", "Released", "--key", "v1") == world.send("ann", "Released", "--key", "v1")
+    assert world.texts("ann").count("Released") == 1
+    assert states(world) == {
+        **{("T-1", "ann"): "done", ("T-2", "bob"): "failed", ("T-4", "cy"): "cancelled"},
+        **{("T-3", "dee"): "cancelled", ("T-3", "bob"): "done", (None, "cy"): "done"},
+    }
+    assert world.json("tasks")["tasks"] == []
+
+
+def test_accepted_is_not_done_and_a_restarted_agent_finds_it(dev):
+    dev.send("builder", "Line one\n" + "long " * 50 + "the end", "--task-id", "T-1")
+    dev.atm("reply", "T-1", "Which branch?", who="builder")
+    assert states(dev) == {("T-1", "builder"): "assigned"}
+    assert dev.json("wait", "T-1", "--for", "answer", who=LEAD)["answer"]["text"] == "Which branch?"
+    dev.atm("ack", "t-1", who="builder")
+    assert states(dev, "--mine", "--as", "builder") == {("T-1", "builder"): "accepted"}
+    assert states(dev, "--from", "reviewer") == {}
+    assert "atm tasks done T-1" in dev.atm("read", who="builder").stdout
+    assert "the end" in dev.atm("show", "T-1", who="builder").stdout
+    dev.atm("wait", "T-1", "--timeout", "0", who=LEAD, status=4)
+
+
+def test_who_may_do_what(dev):
+    dev.send("builder", "Work", "--task-id", "T-1", who="reviewer")
+    dev.atm("teams", "add-member", "dev", "other")
+    before = dev.snapshot()
+    dev.atm("tasks", "done", "T-1", who=LEAD, status=2)
+    dev.atm("tasks", "cancel", "T-1", who="builder", status=2)
+    dev.atm("tasks", "reassign", "T-1", "other", who="other", status=2)
+    dev.atm("tasks", "reassign", "T-1", "nobody", who=LEAD, status=3)
+    dev.atm("tasks", "done", "T-9", who="builder", status=3)
+    assert dev.snapshot() == before
+    dev.atm("tasks", "cancel", "T-1", "Not needed", who=LEAD)
+    assert "Not needed" in dev.texts("builder")[-1] and "cancelled" in dev.texts("reviewer")[-1]
+    dev.atm("wait", "T-1", who="reviewer", status=6)
+
+
+def test_repeats_add_nothing(dev):
+    dev.send("builder", "Work", "--task-id", "T-1")
+    for words, who in ((["reassign", "T-1", "reviewer"], LEAD), (["done", "T-1", "Note"], "reviewer")):
+        assert not dev.json("tasks", *words, who=who)["duplicate"]
+        before = dev.snapshot()
+        assert dev.json("tasks", *words, who=who)["duplicate"]
+        assert dev.snapshot() == before
+    dev.atm("tasks", "fail", "T-1", who="reviewer", status=2)
+    dev.atm("tasks", "cancel", "T-1", who=LEAD, status=2)
+
+
+def test_further_mail_joins_a_task_or_reopens_it(dev):
+    for text in ("First", "Also"):
+        dev.send("builder", text, "--task-id", "T-1")
+    assert len(states(dev)) == 1
+    dev.atm("tasks", "done", "T-1", who="builder")
+    assert dev.json("read", who="builder")["count"] == 0
+    dev.send("builder", "Again", "--task-id", "T-1")
+    assert states(dev) == {("T-1", "builder"): "assigned"}
+    dev.atm("wait", "T-1", "--timeout", "0", who=LEAD, status=4)
+    dev.atm("tasks", "done", "T-1", who="builder")
+    assert len(dev.mail(LEAD)) == 2
+
+
+def test_a_wait_on_a_task_follows_mail_that_joins_or_leaves_it(dev):
+    dev.send("builder", "First", "--task-id", "T-1")
+    extra = dev.send("builder", "A mistake", "--task-id", "T-1")
+    waiter = dev.start("wait", "T-1", "--json", who=LEAD)
+    time.sleep(0.3)
+    dev.atm("retract", extra, who=LEAD)
+    dev.atm("tasks", "done", "T-1", who="builder")
+    assert finish(waiter).json["missing"] == []
+
+
+def test_a_task_can_go_back_or_on_after_it_is_declined(dev):
+    dev.send("builder", "Work", "--task-id", "T-1")
+    dev.atm("tasks", "fail", "T-1", "Busy", who="builder")
+    for name in ("reviewer", "builder"):
+        dev.atm("tasks", "reassign", "T-1", name, who=LEAD)
+        assert [task["assignee"] for task in dev.json("tasks")["tasks"]] == [name]
+    dev.atm("tasks", "done", "T-1", who="builder")
+    dev.atm("wait", "T-1", who=LEAD)
+
+
+def test_one_of_several_assignees_must_be_picked(dev):
+    dev.send("*", "Everyone", "--task-id", "T-1")
+    assert "builder, reviewer" in dev.atm("tasks", "cancel", "T-1", who=LEAD, status=2).stderr
+    dev.atm("tasks", "cancel", "T-1", "--assignee", "reviewer", who=LEAD)
+    assert states(dev) == {("T-1", "builder"): "assigned", ("T-1", "reviewer"): "cancelled"}
+
+
+def test_racing_lookers_raise_one_alert_each_and_only_for_what_is_open(dev):
+    late = {"due_at": "2020-01-01T00:00:00Z"}
+    dev.send("builder", "In time", "--task-id", "T-0", "--due", "1h")
+    dev.append("builder", message("Late", "reviewer", task_id="T-1", **late), message("No ack", **late))
+    for looker in [dev.start(word, who="builder") for word in ("status", "tasks", "read") * 2]:
+        finish(looker)
+    assert (alerts(dev, "reviewer"), alerts(dev, LEAD)) == (["T-1"], ["T-1", None])
+
+
+def test_a_deadline_wakes_a_waiting_lead_even_across_teams(dev):
+    dev.atm("init", "quality", "tester")
+    waiter = dev.start("read", "--timeout", "2m", "--json", who="team-lead@dev")
+    dev.send("tester@quality", "Soon", "--task-id", "T-1", "--due", "0.5", who="team-lead@dev")
+    assert finish(waiter).json["messages"][0]["atmAlertKind"] == "overdue"
+    assert [task["assignee"] for task in dev.json("tasks", "--team", "dev")["tasks"]] == ["tester@quality"]
