@@ -1,0 +1,35 @@
+"""One tool call, from its request until its result has been written or given up."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import TypeVar
+
+from atm.mail.caller import Caller
+
+T = TypeVar("T")
+
+
+class NotShown(Exception):
+    """Thrown into a read or a wait whose result never reached the client, so that it marks nothing."""
+
+
+class Call:
+    def __init__(self, tool: str, caller: Caller) -> None:
+        self.tool = tool
+        self.caller = caller
+        self.cancelled = threading.Event()
+        self.finished = threading.Event()
+        self.showing = ExitStack()
+        self.marks = False
+
+    def show(self, block: AbstractContextManager[T]) -> T:
+        """Enter a read or a wait, and stay in it: leaving it cleanly is what marks its mail."""
+        self.marks = True
+        return self.showing.enter_context(block)
+
+    def abandon(self) -> None:
+        with suppress(NotShown), self.showing:
+            raise NotShown
+        self.finished.set()

@@ -1,0 +1,190 @@
+"""The tools. A class is one tool: its docstring and fields are what the model sees, so keep them short."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+
+from atm.mail import closing, conversation, identity
+from atm.mail.ack import ack
+from atm.mail.draft import Draft
+from atm.mail.read import Selection, reading
+from atm.mail.search import search
+from atm.mail.send import send
+from atm.mail.show import show
+from atm.mail.status import status
+from atm.mail.tasks import list_tasks
+from atm.mail.wait import check_timeout, waiting, waiting_after
+from atm.mcp import results
+from atm.mcp.call import Call
+from atm.model import states
+from atm.model.errors import BadUsage
+from atm.model.jsontext import Json
+
+Seconds = Annotated[str, WithJsonSchema({"type": "number"})]  # "2m" is taken too, as on the command line
+Id = Annotated[str, Field(description="Message or task id")]
+Key = Annotated[str | None, Field(description="Makes a retry safe: one key stores one message")]
+
+
+class Tool(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    only_looks: ClassVar[bool] = False
+
+    def run(self, call: Call) -> str:
+        raise NotImplementedError
+
+    @classmethod
+    def input_schema(cls) -> Json:
+        """With no titles, defaults or nullable unions: they cost context, and some models' APIs refuse them."""
+        full = cls.model_json_schema()
+        properties = {}
+        for name, field in full["properties"].items():
+            flat = field.get("anyOf", [{}])[0] | field
+            properties[name] = {key: flat[key] for key in ("type", "items", "enum", "description") if key in flat}
+        return {"type": "object", "properties": properties, "required": full.get("required", [])}
+
+    @classmethod
+    def parse(cls, arguments: dict[str, Any]) -> Tool:
+        # Models fill in arguments that they do not want with null or "".
+        given = {name: value for name, value in arguments.items() if value is not None and value != ""}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, each['loc']))[:40]}: {each['msg']}" for each in error.errors()[:5]]
+            raise BadUsage("; ".join(faults), f"Its arguments: {', '.join(cls.model_fields) or 'none'}.") from None
+
+
+class Send(Tool):
+    """Send a message, or with task_id a task, to teammates."""
+
+    to: str = Field(description="name, name@team, a comma list, or * for the team")
+    text: str
+    requires_ack: bool = False
+    task_id: str | None = Field(None, description="Makes it a task, open until done")
+    due: str | None = Field(None, description="Alert you if still open after this, e.g. 30m")
+    ttl: str | None = Field(None, description="Do not deliver after this, e.g. 2h")
+    re: str | None = Field(None, description="Id of a message whose thread it joins")
+    summary: str | None = None
+    key: Key = None
+    wake: bool = Field(True, description="false leaves an idle agent asleep")
+    require_live: bool = Field(False, description="Refuse if nobody is there")
+    notify_when_idle: bool = Field(False, description="Get a notice when their next turn ends")
+
+    def run(self, call: Call) -> str:
+        draft = Draft(**self.model_dump(exclude={"to", "require_live"}))
+        return results.sent(send(call.caller, self.to, draft, require_live=self.require_live))
+
+
+class Read(Tool):
+    """Get your new mail and mark it read. With id, open any one message instead."""
+
+    wait: Seconds | None = Field(None, description="Seconds to wait if there is none")
+    ack: bool = Field(False, description="Also acknowledge what needs it")
+    id: str | None = None
+    thread: bool = Field(False, description="With id: its whole thread")
+    offset: int = Field(0, ge=0, description="With id: continue a cut message")
+
+    def run(self, call: Call) -> str:
+        if self.id is not None:
+            if self.ack:
+                raise BadUsage("ack does not go with id", "Use the ack tool.")
+            return results.opened(show(call.caller, self.id, thread=self.thread), self.offset)
+        if self.thread or self.offset:
+            raise BadUsage("thread and offset need an id", "Give the message's id too.")
+        chosen = Selection(timeout=self.wait, ack=self.ack)
+        return results.mail(call.show(reading(call.caller, chosen, results.budget(), call.cancelled.is_set)))
+
+
+class Ack(Tool):
+    """Acknowledge a message or accept a task, and tell its sender."""
+
+    id: Id
+    text: str | None = None
+
+    def run(self, call: Call) -> str:
+        return results.acknowledged(ack(call.caller, self.id, self.text))
+
+
+class Ask(Tool):
+    """Ask a teammate a question and wait for the answer. Give to and text, or resume."""
+
+    to: str | None = None
+    text: str | None = None
+    options: list[str] = Field([], description="Up to 3 answers to offer, each LABEL or LABEL:why")
+    wait: Seconds | None = Field(None, description="Seconds to wait; default 100")
+    key: Key = None
+    resume: str | None = Field(None, description="Id of your earlier question or task: wait for it again")
+
+    def run(self, call: Call) -> str:
+        caller, stop = call.caller, call.cancelled.is_set
+        check_timeout(self.wait)
+        if self.resume is not None:
+            return results.waited(call.show(waiting(caller, self.resume, None, self.wait, stop=stop)))
+        if self.to is None or self.text is None:
+            raise BadUsage("to and text are required", "Give both, or give resume to wait for an earlier question.")
+        sent = conversation.ask(caller, self.to, self.text, options=self.options, key=self.key)
+        if waited := call.show(waiting_after(caller, sent, "answer", self.wait, stop)).waited:
+            return results.waited(waited)
+        return f"{results.sent(sent)}\n{results.resume(sent.message_id[:8])}"
+
+
+class Reply(Tool):
+    """Answer a message in its thread. This settles a question."""
+
+    id: Id
+    text: str
+    key: Key = None
+
+    def run(self, call: Call) -> str:
+        return results.sent(conversation.reply(call.caller, self.id, self.text, key=self.key))
+
+
+class Tasks(Tool):
+    """List the team's open tasks and questions, or close your task as done or failed."""
+
+    action: Literal["list", "done", "fail"] = "list"
+    id: str | None = Field(None, description="The task to close")
+    text: str | None = Field(None, description="Closing note for its assigner")
+    mine: bool = Field(False, description="List only what you owe")
+    overdue: bool = False
+    all: bool = Field(False, description="List closed ones too")
+
+    def run(self, call: Call) -> str:
+        if (self.action == "list") != (self.id is None):
+            raise BadUsage("id goes with action done or fail, and they need it", "Give both, or neither to list.")
+        if self.id is None:
+            return results.tasks(list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all))
+        state = states.DONE if self.action == "done" else states.FAILED
+        return f"{closing.finish(call.caller, self.id, state, self.text).sentence}."
+
+
+class Status(Tool):
+    """Who you are, who is on the team and present, and what each has waiting."""
+
+    only_looks = True
+
+    def run(self, call: Call) -> str:
+        found = status(call.caller)
+        me = identity.me_if_any(call.caller)
+        if me is None:
+            call.caller.warn("you have no identity, so you can only look. Run `atm join NAME` in the shell.")
+        return results.status(found, me.name if me else None)
+
+
+class Search(Tool):
+    """Search the team's mail. Open a match with read(id)."""
+
+    only_looks = True
+
+    query: str = Field(description="Words that must all appear")
+    sender: str | None = None
+    to: str | None = None
+    since: str | None = Field(None, description="e.g. 2h")
+    limit: int = 10
+
+    def run(self, call: Call) -> str:
+        return results.matches(search(call.caller, **self.model_dump()))
+
+
+TOOLS = {tool.__name__.lower(): tool for tool in Tool.__subclasses__()}
