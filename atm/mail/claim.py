@@ -65,7 +65,8 @@ def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS
     """Death or an exception marks nothing, so the mail is simply still unread. Call `prepare` first."""
     inbox = caller.inbox(address)
     inbox.tally()  # a rebuild happens here, where it holds nobody up
-    with inbox.claim_lock(wait):
+    with foreign.claiming(caller, address) as take_back, inbox.claim_lock(wait):
+        take_back()
         claimed = Claim(caller, inbox)
         yield claimed
         if marks := claimed.marks():

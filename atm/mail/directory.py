@@ -122,6 +122,8 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
         address = address._replace(machine="")
     team = open_team(caller, address.team)
     members = roster.load(team)
+    if members and not members.find(address.name) and foreign.refresh(caller, team):
+        members = roster.load(team)
     if members and (member := members.find(address.name)):
         return _address_of(caller, team, member)
     if (outsiders or not members) and (name := spelled(address.name, team.inbox_names())):
@@ -157,6 +159,7 @@ def _everyone(caller: Caller, word: str, team_name: str) -> list[Address]:
     if star.strip() != "*":
         check_name(star)
     team = open_team(caller, named if at else team_name)
+    foreign.refresh(caller, team)
     members = roster.load(team)
     if members is None:
         raise roster.missing(team)

@@ -74,6 +74,8 @@ def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = F
 
 def can_receive(caller: Caller, address: Address) -> bool:
     """Whether an earlier sender can be answered: it has an inbox or a roster entry, or is remote."""
+    if not address.machine and not caller.root.team(address.team).exists:
+        foreign.adopt(caller, address.team)  # the sender of adopted mail may be in a team that is yet to come
     return bool(address.machine) or caller.inbox(address).exists or directory.is_member(caller, address)
 
 

@@ -102,6 +102,7 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
             for member in edited.members.values():
                 if not member.machine:
                     caller.inbox(team.address(member.name)).create()
+        foreign.refresh(caller, team)
         event.update(team=team.name)
         wrote = _write_project_file(caller, team.name) if project_file else None
     return InitResult(team.name, edited.names, wrote, caller.warnings)
@@ -157,6 +158,7 @@ def add_member(
             if found := edited.find(name):
                 raise Refused(f"member '{found.name}' already exists in team '{team.name}'", "Nothing to do.")
             name, created = _enrol(caller, team, edited, name, details)
+        foreign.refresh(caller, team)
         event.update(team=team.name, agent=name)
     return MemberAdded(team.name, name, created, caller.warnings)
 
@@ -176,6 +178,7 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
             files.touch(roster.removed_path(team, member.name))
         if member.name == LEAD:
             caller.warn(f"without {LEAD}, nobody is sure to see alerts")
+        foreign.refresh(caller, team)
         event.update(team=team.name, agent=member.name)
         address, orphaned = team.address(member.name), []
         if member.machine and member.machine.lower() != caller.machine:

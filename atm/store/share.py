@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from atm.model.ids import digest
 from atm.store import files
@@ -25,9 +26,12 @@ def path(team: Team, reference: str) -> str:
 def put(team: Team, name: str, content: bytes) -> str:
     """Store the file durably, and return its reference."""
     place = reference(name, content)
-    while not files.write_file(target := path(team, place), content, replace=False):
-        if os.lstat(target).st_size == len(content) and files.read_file(target, len(content)) == content:
-            os.utime(target)  # tells `gc` that it is in use again
-            break
-        place = reference(name, place.encode())  # someone edited the earlier copy, and it stays theirs
-    return place
+    while True:
+        target = path(team, place)
+        with suppress(FileNotFoundError):  # `gc` is removing an unused earlier copy: try again
+            if files.write_file(target, content, replace=False):
+                return place
+            if os.lstat(target).st_size == len(content) and files.read_file(target, len(content)) == content:
+                os.utime(target)  # tells `gc` that it is in use again
+                return place
+            place = reference(name, place.encode())  # someone edited the earlier copy, and it stays theirs

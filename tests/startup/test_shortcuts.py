@@ -1,0 +1,66 @@
+"""The hot commands load no heavy library, and the shortcuts agree with the libraries they stand in for."""
+
+import random
+import re
+import sys
+
+import pytest
+
+from atm.cli import app, shortcut
+
+HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "nats", "mcp"}
+
+
+def test_hot_commands_import_no_heavy_library(dev):
+    dev.settings('[atm.aliases]\nb = "builder"')
+    dev.atm("config")
+    for who, words in (
+        ("team-lead", ["send", "b", "hi", "--task-id", "T-1", "--json"]),
+        ("builder", ["ack", "T-1", "On it"]),
+        ("team-lead", ["send", "b@dev", "--stdin", "--requires-ack"]),
+        ("builder", ["read", "--ack"]),
+    ):
+        run = dev.atm(*words, who=who, input="text", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        loaded = set(re.findall(r"\| +(\w+)", run.stderr))
+        assert "atm" in loaded and not loaded & HEAVY
+        assert words[0] != "send" or "sqlite3" not in loaded
+
+
+def every_command():
+    groups = [[name] for name in app.names() if shortcut.load([name]) or app.names(name)]
+    return groups + [[name, each] for [name] in groups for each in app.names(name)]
+
+
+def test_the_argument_shortcut_agrees_with_typer():
+    chance, calls = random.Random(7), []
+    parse = app.typer.main.get_command(app.build(calls.append))
+    commands = every_command()
+    values = ["a", "b c", "", "é", "done", "set", "-", "--", "-x", "--json", "--team=x", "--nope", "*", "1", "=", "-h"]
+    accepted = set()
+    for _ in range(12_000):
+        words = chance.choice(commands)
+        flags = [shortcut.flag(name) for name in getattr(shortcut.load(words), "__kwdefaults__", None) or ()]
+        pool = values + values[:3] * 4 + flags * 2
+        arguments = words + chance.choices(pool, k=chance.randrange(7))
+        if call := shortcut.bind(arguments):
+            parse.main(list(arguments), prog_name="atm", standalone_mode=False)
+            assert calls == [call], arguments
+            calls.clear()
+            accepted.add(call.function)
+    assert accepted == {shortcut.load(words) for words in commands} - {None}
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"), [("atm re", {"read", "reply"}), ("atm send --ta", {"--task-id"}), ("atm tasks d", {"done"})]
+)
+def test_shell_completion(world, line, offered):
+    asked = {"_ATM_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    assert offered <= set(world.atm(env=asked).stdout.split())
+
+
+def test_version_and_help(world):
+    module = world.spawn([sys.executable, "-m", "atm", "-V"])
+    assert re.fullmatch(r"atm \d+\.\d+\.\d+\n", version := world.atm("--version").stdout)
+    assert module.communicate()[0] == version
+    assert "since-last-seen " not in world.atm("read", "-h").stdout.replace("no-since-last-seen", "")
+    assert "atm init" in world.atm(status=2).stderr and not world.root.exists()
