@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from atm.cli.logs import Levels, Matches, Newest, Since, show_newest
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson
+
+
+def command(
+    *, level: Levels = (), match: Matches = (), since: Since = None, limit: Newest = "50", json: AsJson = False
+) -> None:
+    """Show the latest events, newest first."""
+    show_newest(level, match, since, limit, json)
