@@ -47,6 +47,9 @@ def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool =
             if not dry_run:
                 with caller.best_effort(f"the spare files of {team.name} were not all removed"):
                     sizes += _sweep_team(team, compacted, now)
+        if not dry_run:
+            with caller.best_effort("half-written files were not all removed"):
+                sizes += sweep.leftovers(caller.root.path, now, skip=("teams", "relay"))
         removed, damaged = sum(each.removed for each in done), sum(each.quarantined for each in done)
         event.update(team=",".join(names), removed_total=removed, quarantined_total=damaged, dry_run=dry_run)
         if failures:

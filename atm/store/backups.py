@@ -25,11 +25,6 @@ def folder(root: Root, team: str) -> Folder:
     return root.folder("backups").folder(team)
 
 
-def newest_first(root: Root, team: str) -> list[str]:
-    place = folder(root, team)
-    return [place.file(name) for name in reversed(place.names()) if os.path.isdir(place.file(name))]
-
-
 def ledger(root: Root, team: str, member: str) -> str | None:
     """Where `gc` lists what it removed, so that a restore leaves it out. A team never backed up has none."""
     place = folder(root, team)

@@ -27,7 +27,7 @@ def shared_files(team: Team, released: dict[str, int], now: int) -> list[int]:
         return []
     sizes = []
     with upkeep.lock(team):
-        for name in set(share.names()).difference(_named(team)):
+        for name in set(share.names()).difference(named(team)):
             folder = share.folder(name)
             for file in files.names_in(folder.path):
                 # A send stores or touches its file before its message, which may not have arrived yet.
@@ -39,10 +39,10 @@ def shared_files(team: Team, released: dict[str, int], now: int) -> list[int]:
     return sizes
 
 
-def leftovers(folder: str, now: int) -> list[int]:
+def leftovers(folder: str, now: int, skip: tuple[str, ...] = ()) -> list[int]:
     """Remove old files and folders that were named by `files.aside`. Returns the size of each."""
     sizes = []
-    for entry in upkeep.walk(folder):
+    for entry in upkeep.walk(folder, skip):
         with suppress(FileNotFoundError):
             if upkeep.is_aside(entry.name):
                 parts = [entry, *upkeep.walk(entry.path)] if entry.is_dir(follow_symlinks=False) else [entry]
@@ -53,7 +53,8 @@ def leftovers(folder: str, now: int) -> list[int]:
     return sizes
 
 
-def _named(team: Team) -> Iterator[str]:
+def named(team: Team) -> Iterator[str]:
+    """The folders under share/ that the team's mail names."""
     quarantine = team.folder("quarantine")
     for path in [*map(team.inbox_path, team.inbox_names()), *map(quarantine.file, quarantine.names())]:
         with Log(path) as log:

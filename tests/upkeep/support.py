@@ -43,10 +43,10 @@ def resetter(world):
     return reset
 
 
-def on_a_terminal(world, *words):
+def on_a_terminal(world, command):
     """What the command writes to stderr when that is a terminal."""
     ours, theirs = pty.openpty()
-    process = world.start(*words, stderr=theirs, stdout=subprocess.DEVNULL)
+    process = world.spawn(command, stderr=theirs, stdout=subprocess.DEVNULL)
     os.close(theirs)
     shown = b""
     with suppress(OSError):

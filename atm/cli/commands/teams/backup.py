@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from atm.cli import output
+from atm.model.text import visible
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson
+
+
+def command(team: Annotated[str, "The team."], *, json: AsJson = False) -> None:
+    """Copy a team's roster, mail and shared files as they are at one instant."""
+    from atm.mail.backup import backup
+
+    done = backup(output.caller_for(), team)
+    output.done(done, f"Backup created: {visible(done.backup_path)}", json)
