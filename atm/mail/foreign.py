@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from atm.model.records import Record
 from atm.store.layout import Team
 
 if TYPE_CHECKING:
+    from atm.mail.exchange import Exchange
     from atm.model.finding import Finding
 
 
@@ -31,27 +33,57 @@ def adoptable(caller: Caller) -> dict[str, int]:
 
 def findings(caller: Caller, team: Team) -> list[Finding]:
     """For `doctor`."""
-    from atm.mail import adoption
+    from atm.mail import adoption, link
 
-    return adoption.findings(caller, team)
+    return [*adoption.findings(caller, team), *link.findings(caller, team)]
+
+
+def is_linked(team: Team) -> bool:
+    return os.access(f"{team.path}/link/claude.json", os.F_OK)
 
 
 def forward(caller: Caller, to: Address, message: Record) -> bool:
     """Called once `message` is stored. True if it was also handed to a linked team that will show it."""
-    return False
+    exchange = _exchange(caller, to)
+    return exchange is not None and message["message_id"] in exchange.run().get(to.name, ())
 
 
 def collect(caller: Caller, address: Address) -> list[str]:
     """Called before an inbox is read: bring in mail from a linked team. Returns more files to watch."""
+    if exchange := _exchange(caller, address):
+        exchange.run()
+        return [exchange.theirs.inboxes, exchange.theirs.inbox_path(address.name)]
     return []
 
 
 def refresh(caller: Caller, team: Team) -> bool:
     """Let a linked team and ours learn of each other's new members. True if the team is linked."""
-    return False
+    if exchange := _exchange(caller, team.address("")):
+        exchange.run()
+    return exchange is not None
 
 
 @contextmanager
-def claiming(caller: Caller, address: Address) -> Iterator[None]:
-    """Around a claim: what atm is about to show must not be shown by a linked team too."""
-    yield
+def claiming(caller: Caller, address: Address) -> Iterator[Callable[[], None]]:
+    """Around a claim. What it yields is called under the claim lock, so that Claude cannot show the same mail."""
+    exchange = _exchange(caller, address)
+
+    def take_back() -> None:
+        if exchange:
+            with caller.best_effort("Claude Code may show this mail too"):
+                exchange.withdraw(address.name)
+
+    try:
+        yield take_back
+    finally:
+        if exchange:
+            exchange.run()
+
+
+def _exchange(caller: Caller, address: Address) -> Exchange | None:
+    if not address.machine and is_linked(team := caller.root.team(address.team)):
+        from atm.mail.exchange import open_exchange
+
+        with caller.best_effort(f"the link of {team.name} to Claude Code is not working"):
+            return open_exchange(caller, team)
+    return None
