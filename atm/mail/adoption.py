@@ -15,7 +15,7 @@ from atm.model.errors import AtmError, UnknownTeam, nearest
 from atm.model.finding import Finding
 from atm.model.jsontext import Json
 from atm.model.text import plural
-from atm.store import files, merge, pointers, roster
+from atm.store import files, imports, pointers, roster
 from atm.store.inbox import Inbox
 from atm.store.layout import Team
 from atm.store.lock import Lock
@@ -106,7 +106,7 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     noticed = [Finding("warning", "ATM_WARNING_IMPORT_SKIPPED", each, repair) for each in _told(theirs.problems)]
     with suppress(AtmError):  # a broken roster or inbox of ours has a finding of its own
         ours = roster.load(team)
-        lacking = [merge.missing(_inbox(team, owner), offered) for owner, offered in theirs.inboxes.items()]
+        lacking = [imports.missing(_inbox(team, owner), offered) for owner, offered in theirs.inboxes.items()]
         counts = {
             "message": sum(len(each.messages) for each in lacking),
             "state change": sum(len(each.updates) for each in lacking),
@@ -154,11 +154,11 @@ def _merge(caller: Caller, team: Team, source: str) -> Imported:
     added = updated = 0
     for owner, offered in theirs.inboxes.items():
         inbox = _inbox(team, owner)
-        lacking = merge.missing(inbox, offered)
+        lacking = imports.missing(inbox, offered)
         for sender_team in {message["source_team"] for message in lacking.messages} - {team.name}:
             _point(caller, sender_team, inbox.address)
         inbox.create()
-        added += merge.add(inbox, lacking)
+        added += imports.add(inbox, lacking)
         updated += len(lacking.updates)
         inbox.close()
     for name in members:
