@@ -1,0 +1,21 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+from atm.cli import extras, output
+from atm.model.errors import BadSettings
+
+
+def command(
+    *, resend: Annotated[bool, "First send again whatever has no receipt, after the server lost data."] = False
+) -> None:
+    """Carry mail to and from other machines, until stopped."""
+    from atm.mail import remote
+
+    caller = output.caller_for(unattended=True)
+    if not remote.this_machine(caller):
+        raise BadSettings("no relay is configured", remote.how_to_configure(caller), code="ATM_RELAY_NOT_CONFIGURED")
+    extras.require("relay", module="nats")
+    from atm.cli import relay
+
+    relay.run(caller, resend=resend)
