@@ -1,5 +1,42 @@
-"""`atm hook CLIENT`."""
+"""`atm hook CLIENT`. Nearly every call has nothing to deliver, and ends here with almost nothing imported."""
+
+import os
+
+from atm.delivery import events
+from atm.store import quiet
+
+_PAYLOAD_BYTES = 32 * 1024 * 1024
 
 
 def main(arguments: list[str]) -> int:
-    return 0
+    """Never fails: in every client, some failing status discards the user's prompt."""
+    data: bytes | None = b""
+    try:
+        data = _payload()
+        if data and len(arguments) == 2 and _nothing_to_do(arguments[1], data):
+            return 0
+    except Exception:
+        pass  # the full hook meets the same trouble, and logs it
+    try:
+        from atm.cli.hook_reply import respond
+    except Exception:
+        return 0  # atm is being upgraded under a running client
+    return respond(arguments[1:], data)
+
+
+def _payload() -> bytes | None:
+    parts, size = [], 0
+    while not os.isatty(0) and (part := os.read(0, 65536)):
+        parts.append(part)
+        if (size := size + len(part)) > _PAYLOAD_BYTES:
+            return None
+    return b"".join(parts)
+
+
+def _nothing_to_do(client: str, data: bytes) -> bool:
+    payload = quiet.parse(data)
+    moment = events.moment_of(client, payload["hook_event_name"])
+    if moment is None or payload.get("agent_id"):  # a subagent fires its parent's hooks
+        return moment is not None
+    home = next(found for name in ("ATM_HOME", "HOME", "USERPROFILE") if (found := os.environ.get(name, "").strip()))
+    return quiet.settle(os.path.join(home, ".atm"), payload["session_id"], moment)

@@ -1,0 +1,10 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+from atm.cli import hook
+
+
+def command(client: Annotated[str, "claude, codex or gemini."]) -> int:
+    """Deliver mail to a running client. The client runs this; `atm setup` tells it to."""
+    return hook.main(["hook", client])

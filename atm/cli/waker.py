@@ -1,0 +1,10 @@
+"""`python -m atm.cli.waker SESSION PID KEY`, which a hook starts. See atm.mail.waker."""
+
+import sys
+
+from atm.mail.caller import Caller
+from atm.mail.waker import attend
+
+if __name__ == "__main__":
+    session, pid, key = sys.argv[1:]
+    attend(lambda: Caller(session=session, unattended=True), int(pid), key)

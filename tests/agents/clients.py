@@ -1,0 +1,145 @@
+"""The real clients from .clients, shut in with the mock model: a scratch home, no network, no other processes.
+
+with Island(world) as island:
+    island.model.script({"shell": "atm whoami"})
+    finish(island.start(*island.headless("claude"), who="builder"))
+    pane = island.terminal(*island.interactive("claude"))
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.agents import mock_model
+from tests.agents.terminal import Tmux
+from tests.world import REPOSITORY, need, until
+
+MODULES = REPOSITORY / ".clients" / "node_modules"
+PORT = 8099  # each island has its own loopback
+KEY = "dummy-key-for-the-mock-model-only"
+READY = {"claude": "❯", "codex": "›", "gemini": "Type your message"}
+
+_HEADLESS = {
+    "claude": ["-p", "hi", "--permission-mode", "manual", "--allowedTools", "Bash"],
+    "codex": ["exec", "--dangerously-bypass-hook-trust", "--sandbox", "workspace-write", "hi"],
+    "gemini": ["-m", "gemini-2.5-flash", "--yolo", "-p", "hi"],
+}
+_INTERACTIVE = {
+    "claude": ["--permission-mode", "manual", "--allowedTools", "Bash"],
+    "codex": ["--dangerously-bypass-hook-trust", "--sandbox", "workspace-write"],
+    "gemini": ["-m", "gemini-2.5-flash", "--yolo"],
+}
+_CODEX_CONFIG = f"""model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "http://127.0.0.1:{PORT}/v1"
+wire_api = "responses"
+env_key = "MOCK_KEY"
+"""
+
+
+def program(client):
+    """The installed copy. With no install script run, Claude Code's is the one in its platform package."""
+    found = MODULES.glob("@anthropic-ai/claude-code-*/claude" if client == "claude" else f".bin/{client}")
+    return str(need(next(found, None), f"the {client} client (run `make clients`)"))
+
+
+class Island:
+    """Private network and pid namespaces that hold the mock model. Leaving ends all that runs in them."""
+
+    def __init__(self, world):
+        self.world = world
+        self.model = mock_model.Model(world.folder / "model")
+        node = need(shutil.which("node"), "node")
+        self.env = {
+            "PATH": f"{world.env['PATH']}:{Path(node).parent}",
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "MOCK_KEY": KEY,
+            "GEMINI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{PORT}",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+
+    def __enter__(self):
+        ip = need(shutil.which("ip", path="/usr/sbin:/sbin:/usr/bin:/bin"), "ip (iproute2)")
+        as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+        unshare = [need(shutil.which("unshare"), "unshare"), *as_root, "-n", "-p", "-f", "--kill-child", "--mount-proc"]
+        need(subprocess.run([*unshare, "true"], capture_output=True).returncode == 0, "leave to make namespaces")
+        script = '"$0" link set lo up && { "$@" & wait; }'
+        server = [sys.executable, mock_model.__file__, self.model.folder, PORT]
+        self._holder = self.world.spawn([*unshare, "sh", "-c", script, ip, *server])
+        assert self._holder.stdout.readline() == "listening\n", self._holder.stderr.read()
+        spaces = f"/proc/{self._holder.pid}/ns"
+        self._enter = ["nsenter", f"--net={spaces}/net", f"--pid={spaces}/pid_for_children", f"--mount={spaces}/mnt"]
+        self._enter += [f"--user={spaces}/user", "--preserve-credentials"] if as_root else []
+        self._tmux = None
+        self._sign_in()
+        return self
+
+    def __exit__(self, *_):
+        self._holder.kill()
+        self._holder.wait()
+
+    def inside(self, cwd=None):
+        """The words that go before a command to run it here."""
+        return [*self._enter, "env", "-C", str(cwd or self.world.project)]
+
+    def headless(self, client):
+        return [program(client), *_HEADLESS[client]]
+
+    def interactive(self, client):
+        return [program(client), *_INTERACTIVE[client]]
+
+    def start(self, *command, who=None, env=None, cwd=None, **options):
+        return self.world.spawn([*self.inside(cwd), *command], who=who, env=self.env | (env or {}), **options)
+
+    def terminal(self, *command, who=None, env=None):
+        """Run a command in a pane of this island's own tmux server."""
+        self._tmux = self._tmux or Tmux(self.world, self.inside(), self.env)
+        return self._tmux.pane(*command, env=({"ATM_IDENTITY": who} if who else {}) | (env or {}))
+
+    def prompt(self, pane, client, text):
+        """Type a prompt into an interactive client, once it is ready for one."""
+        pane.until(READY[client])
+        pane.type(text)
+        pane.until(text)
+        before = len(self.model.requests())
+
+        def submitted():
+            time.sleep(1)  # an Enter that comes too soon, or while the client starts, is lost
+            return len(self.model.requests()) > before or pane.press("Enter")
+
+        until(submitted, 120)
+
+    def _sign_in(self):
+        """What a user's first start of each client leaves behind. Nothing here concerns atm."""
+        home, project = self.world.home, str(self.world.project)
+        subprocess.run(["git", "init", "-q", project], env=self.world.env, check=True)
+        claude = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [KEY[-20:]]},
+            "projects": {project: {"hasTrustDialogAccepted": True}},
+        }
+        gemini = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        for name, text in {
+            ".claude.json": json.dumps(claude),
+            ".codex/config.toml": f'{_CODEX_CONFIG}\n[projects."{project}"]\ntrust_level = "trusted"\n',
+            ".gemini/settings.json": json.dumps(gemini),
+        }.items():
+            (home / name).parent.mkdir(exist_ok=True)
+            (home / name).write_text(text)

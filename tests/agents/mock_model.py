@@ -1,0 +1,122 @@
+"""One model server for all three clients, on loopback. Run as a program: `mock_model.py FOLDER PORT`.
+
+It is driven through files, because it runs in the clients' private network. `Model` is the test's end.
+"""
+
+import json
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+class Model:
+    """Each request that offers tools takes the next step; after the last, the answer is "ok".
+
+    A step is {"shell": COMMAND}, {"mcp": TOOL, "input": {...}}, {"tool": NAME, "input": {...}} or
+    {"text": TEXT}. With "gate": PATH, the answer is held back until that file exists.
+    """
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def script(self, *steps):
+        """The answers to the next requests."""
+        for number, step in enumerate(steps, len(self.requests())):
+            (self.folder / f"step-{number:04}.json").write_text(json.dumps(step, default=str))
+
+    def requests(self):
+        """The whole body of each request so far, as text."""
+        return [path.read_text() for path in sorted(self.folder.glob("request-*.json"))]
+
+    def take(self, body):
+        number = len(list(self.folder.glob("request-*.json")))
+        (self.folder / "incoming").write_text(json.dumps(body, ensure_ascii=False))
+        (self.folder / "incoming").rename(self.folder / f"request-{number:04}.json")
+        step = self.folder / f"step-{number:04}.json"
+        return number, json.loads(step.read_text()) if step.exists() else {}
+
+
+def claude(step, call):
+    name, given = step.get("tool"), step.get("input")
+    if "shell" in step:
+        name, given = "Bash", {"command": step["shell"]}
+    elif "mcp" in step:
+        name = f"mcp__atm__{step['mcp']}"
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.get("text", "ok")}
+    if name:
+        block = {"type": "tool_use", "id": f"toolu_{call}", "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{call}", "type": "message", "role": "assistant", "model": "mock", "content": []}
+    return [
+        {"type": "message_start", "message": message | {"usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if name else "end_turn"}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def codex(step, call):
+    item = {"type": "function_call", "call_id": f"call_{call}"}
+    if "shell" in step:
+        given = {"cmd": step["shell"], "login": False, "yield_time_ms": 30_000}
+        item |= {"name": "exec_command", "arguments": json.dumps(given)}
+    elif "mcp" in step:
+        item |= {"name": step["mcp"], "namespace": "mcp__atm", "arguments": json.dumps(step["input"])}
+    else:
+        content = [{"type": "output_text", "text": step.get("text", "ok")}]
+        item = {"type": "message", "role": "assistant", "id": f"msg_{call}", "content": content}
+    return [
+        {"type": "response.created", "response": {"id": f"resp_{call}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{call}"}},
+    ]
+
+
+def gemini(step, call):
+    part = {"text": step.get("text", "ok")}
+    if "shell" in step:
+        part = {"functionCall": {"name": "run_shell_command", "args": {"command": step["shell"]}}}
+    elif "mcp" in step:
+        part = {"functionCall": {"name": f"mcp_atm_{step['mcp']}", "args": step["input"]}}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}]
+
+
+def serve(model, port):
+    turn = threading.Lock()
+    routes = {"/v1/messages": claude, "/v1/responses": codex, ":streamGenerateContent": gemini}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            path = self.path.partition("?")[0]
+            speak = next((each for ending, each in routes.items() if path.endswith(ending)), None)
+            if speak is None:
+                return self.send_error(404)
+            with turn:
+                call, step = model.take(body) if body.get("tools") else ("aside", {})
+            while "gate" in step and not Path(step["gate"]).exists():
+                time.sleep(0.05)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in speak(step, call):
+                named = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{named}data: {json.dumps(event)}\n\n".encode())
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    print("listening", flush=True)
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    serve(Model(sys.argv[1]), int(sys.argv[2]))
