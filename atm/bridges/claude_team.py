@@ -128,7 +128,7 @@ def entry_for(message: Message) -> Json:
     return {
         "from": sender,
         "text": _FRAME.sub("&lt;", text),
-        "summary": re.sub(r'[<>"]', "'", one_line(message.summary)),
+        "summary": one_line(message.summary),
         "timestamp": timestamp(message.sent_at),
         "read": False,
         OUR_ID: message.message_id,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from atm.bridges import rust_store
@@ -14,8 +16,9 @@ from atm.model.address import Address, check_name, spelled
 from atm.model.errors import AtmError, UnknownTeam, nearest
 from atm.model.finding import Finding
 from atm.model.jsontext import Json
+from atm.model.records import Record
 from atm.model.text import plural
-from atm.store import files, imports, pointers, roster
+from atm.store import files, merge, pointers, progress, roster, twins
 from atm.store.inbox import Inbox
 from atm.store.layout import Team
 from atm.store.lock import Lock
@@ -106,16 +109,16 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     noticed = [Finding("warning", "ATM_WARNING_IMPORT_SKIPPED", each, repair) for each in _told(theirs.problems)]
     with suppress(AtmError):  # a broken roster or inbox of ours has a finding of its own
         ours = roster.load(team)
-        lacking = [imports.missing(_inbox(team, owner), offered) for owner, offered in theirs.inboxes.items()]
+        lacking = [each for owner, offered in theirs.inboxes.items() for each in _lacking(_inbox(team, owner), offered)]
         counts = {
-            "message": sum(len(each.messages) for each in lacking),
-            "state change": sum(len(each.updates) for each in lacking),
+            "message": sum(len(batch.messages) for batch in lacking),
+            "state change": sum(map(_updates, lacking)),
             "member": len(_newcomers(team, ours, theirs)) if ours else 0,
         }
         if news := ", ".join(plural(count, noun) for noun, count in counts.items() if count):
             message = f"{source} has {news} that team {team.name} lacks"
             remedy = f"Run `{command}`, and switch whatever still runs the Rust atm."
-            fix = lambda: import_team(caller, team.name)  # noqa: E731
+            fix = partial(import_team, caller, team.name)
             noticed.append(Finding("warning", "ATM_WARNING_IMPORT_NEEDED", message, remedy, fix))
     return noticed
 
@@ -154,18 +157,31 @@ def _merge(caller: Caller, team: Team, source: str) -> Imported:
     added = updated = 0
     for owner, offered in theirs.inboxes.items():
         inbox = _inbox(team, owner)
-        lacking = imports.missing(inbox, offered)
-        for sender_team in {message["source_team"] for message in lacking.messages} - {team.name}:
-            _point(caller, sender_team, inbox.address)
         inbox.create()
-        added += imports.add(inbox, lacking)
-        updated += len(lacking.updates)
+        with progress.Meter(f"Importing {inbox.address}", sum(each["type"] == "message" for each in offered)) as meter:
+            before = added
+            for batch in _lacking(inbox, offered):
+                for sender_team in {message["source_team"] for message in batch.messages} - {team.name}:
+                    _point(caller, sender_team, inbox.address)
+                added += sum(inbox.add(batch.messages, batch.also, once=True))
+                updated += _updates(batch)
+                meter.reach(added - before)
         inbox.close()
     for name in members:
         _inbox(team, name).create()
     for problem in [*(theirs.roster.problems if theirs.roster else ()), *_told(theirs.problems)]:
         caller.warn(problem)
     return Imported(team.name, source, False, members, added, updated, theirs.problems, caller.warnings)
+
+
+def _lacking(inbox: Inbox, offered: list[Record]) -> Iterator[merge.Batch]:
+    return merge.missing(inbox, twins.with_known_ids(inbox, offered).__iter__, None)
+
+
+def _updates(batch: merge.Batch) -> int:
+    """How many messages that were already here it changes."""
+    changed = {each for event in batch.also for each in event["ids"]}
+    return len(changed - {message["message_id"] for message in batch.messages})
 
 
 def _merge_roster(team: Team, theirs: ForeignTeam) -> list[str]:

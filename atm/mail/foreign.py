@@ -35,11 +35,9 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     """For `doctor`."""
     from atm.mail import adoption, link
 
-    return [*adoption.findings(caller, team), *link.findings(caller, team)]
-
-
-def is_linked(team: Team) -> bool:
-    return os.access(f"{team.path}/link/claude.json", os.F_OK)
+    # Importing from the very team that it is linked to would take mail that Claude is about to show.
+    own_source = link.linked_to(team) == team.name
+    return [*([] if own_source else adoption.findings(caller, team)), *link.findings(caller, team)]
 
 
 def forward(caller: Caller, to: Address, message: Record) -> bool:
@@ -81,7 +79,10 @@ def claiming(caller: Caller, address: Address) -> Iterator[Callable[[], None]]:
 
 
 def _exchange(caller: Caller, address: Address) -> Exchange | None:
-    if not address.machine and is_linked(team := caller.root.team(address.team)):
+    if address.machine:
+        return None
+    team = caller.root.team(address.team)
+    if os.access(f"{team.path}/link/claude.json", os.F_OK):
         from atm.mail.exchange import open_exchange
 
         with caller.best_effort(f"the link of {team.name} to Claude Code is not working"):

@@ -37,9 +37,9 @@ def link(caller: Caller, name: str, claude_name: str | None = None) -> Linked:
             raise roster.missing(team)
         theirs = _choose(caller, team, claude_name)
         for other in caller.root.team_names():
-            if other != team.name and _linked_to(caller.root.team(other)) == theirs.name:
+            if other != team.name and linked_to(caller.root.team(other)) == theirs.name:
                 raise Refused(f"{theirs.name} is linked to {other}", f"First run `atm teams link {other} --remove`.")
-        if _linked_to(team) != theirs.name:
+        if linked_to(team) != theirs.name:
             _part(caller, team)
         exchange = Exchange(caller, team, theirs)
         exchange.introduce()
@@ -83,7 +83,7 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     ]
 
 
-def _linked_to(team: Team) -> str | None:
+def linked_to(team: Team) -> str | None:
     with suppress(BadFile):
         return links.claude_team(team)
     return None
@@ -92,7 +92,7 @@ def _linked_to(team: Team) -> str | None:
 def _part(caller: Caller, team: Team) -> None:
     """Leave nothing of ours in the team that was linked, and nothing for us."""
     with caller.best_effort("the earlier Claude Code team was left as it was"):
-        if _linked_to(team) and (exchange := open_exchange(caller, team)):
+        if linked_to(team) and (exchange := open_exchange(caller, team)):
             exchange.run()
             exchange.withdraw()
             exchange.theirs.set_guests(team.name, [])
