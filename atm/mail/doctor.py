@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from atm.mail import foreign, identity, remote, saved_team
+from atm.mail import agent_checks, foreign, identity, remote, saved_team
 from atm.mail.caller import Caller
 from atm.mail.checks import locks, permissions
 from atm.mail.checks import settings as settings_checks
@@ -137,7 +137,12 @@ def _choose_teams(caller: Caller, teams: list[str]) -> Iterator[Finding]:
         if isinstance(error, UnknownTeam) and not teams and (name := saved_team.backed_up_as(caller, named)):
             error.recovery = f"Run `atm teams restore {name}`."
         raise
-    if not teams:
+    if teams:
+        return
+    if waiting := list(foreign.adoptable(caller)):
+        message = f"no team has been adopted yet; there are {', '.join(waiting[:10])}"
+        yield Finding("info", "ATM_TEAM_UNAVAILABLE", message, f"Run `atm teams import {waiting[0]}`.")
+    else:
         yield Finding("info", "ATM_TEAM_UNAVAILABLE", "there is no team yet", "Run `atm init TEAM MEMBER...`.")
 
 
@@ -150,6 +155,7 @@ def _of_team(caller: Caller, name: str, alone: bool) -> Iterator[Finding]:
         yield from _guarded(caller, team_checks.inbox, caller, team, member)
     if _members(caller, name) is not None:
         yield from _guarded(caller, foreign.findings, caller, team)
+        yield from _guarded(caller, agent_checks.findings, caller, team)
         if alone:
             yield from _guarded(caller, settings_checks.names, caller, team)
 

@@ -97,7 +97,7 @@ def _manifest(folder: Team) -> Json | None:
     except ValueError as error:
         raise BadFile(f"{path}: {error}", "Remove that file to restore without its checks.") from None
     if manifest.get("v") not in (1, None):
-        raise BadFile(f"{path}: this backup's format needs a newer atm", "Upgrade atm.")
+        raise BadFile(f"{path}: this backup's format needs a newer atm", 'Upgrade atm, or correct its "v".')
     if (owner := str(manifest.get("team") or folder.name).strip()).lower() != folder.name.lower():
         raise Refused(
             f"{folder.path} is a backup of team {owner[:70]!r}, not of {folder.name}",

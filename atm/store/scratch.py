@@ -17,7 +17,7 @@ def database(schema: str) -> Iterator[Connection]:
     """It spills into a temporary file that has no name, so even `kill -9` leaves nothing."""
     try:
         with closing(sqlite3.connect("", isolation_level=None)) as db:
-            db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA cache_size=-32000; {schema}; BEGIN")
+            db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA cache_size=-16000; {schema}; BEGIN")
             yield db
     except sqlite3.OperationalError as error:
         raise Failed(f"cannot use a temporary file: {error}", "Set TMPDIR to a folder with free space.") from None

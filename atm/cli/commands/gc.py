@@ -23,11 +23,11 @@ def command(
 
     done = gc(output.caller_for(team=team), older_than=older_than, dry_run=dry_run)
     what = f"{plural(done.removed_total, 'message')} from {', '.join(done.teams) or 'no team'}"
-    what += f" (cleared at least {done.retention} ago)"
     damaged = plural(done.quarantined_total, "damaged line")
+    kept = f"(retention: {done.retention})"
     if dry_run:
-        output.result(done, visible(f"Dry run: would remove {what} and quarantine {damaged}"), json)
+        output.result(done, visible(f"Dry run: would remove {what} and quarantine {damaged} {kept}"), json)
         return
-    lines = [f"Removed {what} and {plural(done.files_removed, 'file')}; freed {done.freed_bytes:,} bytes"]
+    lines = [f"Removed {what} and {plural(done.files_removed, 'file')}; freed {done.freed_bytes:,} bytes {kept}"]
     lines += [f"Moved {damaged} to {', '.join(done.quarantine_files)}"] * bool(done.quarantined_total)
     output.done(done, visible("\n".join(lines)), json)
