@@ -1,0 +1,147 @@
+"""The first screen: members, open tasks and traffic, kept up to date."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from atm.mail.overview import Observer, Overview
+from atm.mail.status import MemberStatus
+from atm.model.address import Address
+from atm.model.message import Message
+from atm.model.text import one_line
+from atm.tui import background, compose, rows
+from atm.tui.lists import MailList, Search
+from atm.tui.session import Session
+from atm.tui.table import Table
+from atm.tui.thread import Thread
+
+_REFRESH_SECONDS = 0.5
+_TASK_ROWS = 100
+
+
+class _View(NamedTuple):
+    overview: Overview
+    tables: dict[str, tuple[str, list[rows.Row]]]  # the title and rows of each, by id
+
+
+class Dashboard(Screen[None]):
+    BINDINGS = [
+        Binding("tab", "app.focus_next", "Next"),
+        Binding("w", "write", "Write"),
+        Binding("r", "reply", "Reply"),
+        Binding("slash", "search", "Search"),
+        Binding("z", "zoom", "Zoom"),
+        Binding("q", "app.quit", "Quit"),
+    ]
+    AUTO_FOCUS = "#traffic"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    DEFAULT_CSS = """
+    Dashboard #above { height: auto; }
+    Dashboard #members, Dashboard #tasks { height: auto; max-height: 30vh; }
+    Dashboard #traffic { height: 1fr; }
+    Dashboard.-wide #above { layout: horizontal; }
+    Dashboard.-wide #members { width: auto; max-height: 50vh; margin-right: 1; }
+    Dashboard.-wide #tasks { width: 1fr; max-height: 50vh; }
+    Dashboard Table.-maximized { width: 1fr !important; height: 1fr !important; max-height: 100vh !important; }
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._observer = Observer(session.team)
+        self._latest: dict[Address, list[Message]] = {}
+
+    def compose(self) -> ComposeResult:
+        yield Static(self._title("reading the mail..."), classes="bar", markup=False)
+        with Container(id="above"):
+            yield Table(rows.MEMBER_COLUMNS, "members")
+            yield Table(rows.TASK_COLUMNS, "tasks")
+        yield Table(rows.MAIL_COLUMNS, "traffic")
+        yield Static(classes="problem", markup=False)
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self._problem("")
+        self._look()
+
+    def progress(self, line: str) -> None:
+        self.query_one(".bar", Static).update(self._title(line))
+
+    def on_data_table_row_selected(self) -> None:
+        if isinstance(chosen := self._chosen(), Message):
+            self.app.push_screen(Thread(self._session, chosen))
+        elif chosen:
+            messages = self._latest.get(Address(chosen.name, self._session.team, chosen.machine), [])
+            self.app.push_screen(MailList(self._session, f"The latest mail to {chosen.name}", messages))
+
+    def action_write(self) -> None:
+        chosen = self._chosen()
+        compose.begin(self, self._session, to=chosen.name if isinstance(chosen, MemberStatus) else "")
+
+    def action_reply(self) -> None:
+        if isinstance(chosen := self._chosen(), Message):
+            compose.begin(self, self._session, answering=chosen)
+
+    def action_search(self) -> None:
+        self.app.push_screen(Search(self._session))
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused, container=False)
+
+    def _chosen(self) -> Message | MemberStatus | None:
+        row = self.focused.chosen if isinstance(self.focused, Table) else None
+        return row.subject if row else None
+
+    def _title(self, rest: str) -> str:
+        me = self._session.me
+        return "  |  ".join(
+            filter(None, [f"atm top  {self._session.team}", me and f"you are {me.seen_from(self._session.team)}", rest])
+        )
+
+    def _look(self) -> None:
+        if self._latest and not self.is_active:  # covered by another screen
+            self.set_timer(_REFRESH_SECONDS, self._look)
+        else:
+            background.start(self, lambda: _view(self._observer.look(), self._session.me), self._show, self._failed)
+
+    def _show(self, view: _View) -> None:
+        status, self._latest = view.overview.status, view.overview.latest
+        for name, (title, listed) in view.tables.items():
+            self.query_one(f"#{name}", Table).fill(title, listed)
+        self.progress(one_line(f"relay: {status.relay['summary']}") if status.relay else "")
+        self._problem(one_line(status.warnings[0]) if status.warnings else "")
+        # Only now, so that looks never pile up behind a slow one.
+        self.set_timer(_REFRESH_SECONDS, self._look)
+
+    def _failed(self, cause: str) -> None:
+        self._problem(f"Not up to date: {cause}")
+        self.set_timer(_REFRESH_SECONDS, self._look)
+
+    def _problem(self, text: str) -> None:
+        line = self.query_one(".problem", Static)
+        if text != line.content or line.display != bool(text):
+            line.update(text)
+            line.display = bool(text)
+
+
+def _view(overview: Overview, me: Address | None) -> _View:
+    team, now, members, tasks = overview.status.team, overview.status.now, overview.status.members, overview.tasks
+    present = sum(each.presence != "offline" for each in members)
+    late = sum(each.overdue(now) for each in tasks)
+    owed = f"Open tasks and questions: {len(tasks)}" + f", {late} overdue" * bool(late)
+    owed += f" (the first {_TASK_ROWS}; all: atm tasks)" * (len(tasks) > _TASK_ROWS)
+    tables = {
+        "members": (f"Members: {present} of {len(members)} here", [rows.member(each, now) for each in members]),
+        "tasks": (owed, [rows.task(each, team, now) for each in tasks[:_TASK_ROWS]]),
+        "traffic": ("Traffic", [rows.mail(each, team, me, now) for each in overview.traffic]),
+    }
+    return _View(overview, tables)

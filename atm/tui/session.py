@@ -1,0 +1,28 @@
+"""Who is looking, and at which team."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from atm.mail import identity
+from atm.mail.caller import Caller
+from atm.model.address import Address
+from atm.model.errors import NoIdentity
+
+
+class Session(NamedTuple):
+    team: str
+    me: Address | None
+
+    def caller(self) -> Caller:
+        return Caller(identity=str(self.me) if self.me else None, team=self.team)
+
+
+def open_session(caller: Caller) -> Session:
+    """Settled once, so that mail always goes out under the name on the screen."""
+    with caller.audited("top", quiet=True):
+        team = identity.team_in_view(caller)
+        try:
+            return Session(team, identity.find(caller, target_team=team).address)
+        except NoIdentity:
+            return Session(team, None)
