@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
@@ -31,8 +32,8 @@ class Tool(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     only_looks: ClassVar[bool] = False
 
-    def run(self, call: Call) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, call: Call) -> str: ...
 
     @classmethod
     def input_schema(cls) -> Json:

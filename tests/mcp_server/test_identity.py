@@ -37,3 +37,12 @@ def test_project_hooks_run_only_once_trusted(dev):
     dev.atm("trust")
     server.call("send", to="reviewer", text="two")
     assert (dev.project / "ran").exists()
+
+
+def test_a_joined_session_is_known_by_the_calls_meta(dev):
+    session = "0a1b2c3d-0000-4000-8000-000000000001"
+    dev.atm("join", "builder", env={"CODEX_SESSION_ID": session, "CODEX_THREAD_ID": session})
+    server = Server(dev, who="${ATM_IDENTITY}")
+    server.call("send", meta={"sessionId": session}, to="reviewer", text="hi")
+    assert [each["from"] for each in dev.mail("reviewer")] == ["builder"]
+    assert "placeholder" in server.call("read", error=True, meta={"sessionId": "../another"})
