@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from atm.model import records
-from atm.model.address import Address, name_fault, parse_address
+from atm.model.address import Address, name_fault, parse_address, spelled
 from atm.model.errors import BadAddress, OverLimit
 from atm.model.ids import derived_id, whole_id
 from atm.model.jsontext import Json
@@ -122,16 +122,17 @@ class _Fields:
         return {key: value for key, value in self._left.items() if key not in kept} | ({_KEPT: kept} if kept else {})
 
 
-def _sender(shown_as: str, fields: _Fields, team: str) -> Address:
+def _sender(shown_as: str, fields: _Fields, own_team: str) -> Address:
     """`from` may be an alias, and 1.0 let it be any text at all."""
-    team = fields.take("source_team", _name, "sourceTeam") or team
+    team = fields.take("source_team", _name, "sourceTeam") or own_team
     for text in (fields.inner.get("fromIdentity"), shown_as):
         try:
             address = parse_address(_text(text) or "")
         except BadAddress:
             continue
         if not address.machine:
-            return Address(address.name, address.team or team)
+            team = address.team or team
+            return Address(address.name, spelled(team, [own_team]) or team)
     return Address(_NAMELESS, team)
 
 

@@ -30,7 +30,8 @@ def entries(data: bytes) -> Iterator[Entry]:
     if re.match(r"\s*\[", text):
         yield from _array(text)
     else:
-        yield from (_parsed(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+        lines = text.split("\n" if "\n" in text else "\r")
+        yield from (_parsed(line, number) for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _parsed(text: str, line: int) -> Entry:

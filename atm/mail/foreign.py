@@ -40,6 +40,10 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     return [*([] if own_source else adoption.findings(caller, team)), *link.findings(caller, team)]
 
 
+def is_linked(team: Team) -> bool:
+    return os.access(f"{team.path}/link/claude.json", os.F_OK)
+
+
 def forward(caller: Caller, to: Address, message: Record) -> bool:
     """Called once `message` is stored. True if it was also handed to a linked team that will show it."""
     exchange = _exchange(caller, to)
@@ -79,10 +83,7 @@ def claiming(caller: Caller, address: Address) -> Iterator[Callable[[], None]]:
 
 
 def _exchange(caller: Caller, address: Address) -> Exchange | None:
-    if address.machine:
-        return None
-    team = caller.root.team(address.team)
-    if os.access(f"{team.path}/link/claude.json", os.F_OK):
+    if not address.machine and is_linked(team := caller.root.team(address.team)):
         from atm.mail.exchange import open_exchange
 
         with caller.best_effort(f"the link of {team.name} to Claude Code is not working"):

@@ -100,6 +100,14 @@ def test_files_as_windows_saves_them(world, encoding):
     assert world.texts("reviewer@dev") == ["Grüße", "日本"]
 
 
+def test_a_team_made_here_in_another_letter_case_takes_the_old_mail(world):
+    world.atm("init", "Dev", "Builder")
+    rust_home(world, "1.0")
+    assert world.json("teams", "import", "dev")["members_added"] == ["reviewer"]
+    assert world.json("ack", "P-2", "Will do", who="builder")["reply_target"] == "team-lead@Dev"
+    assert world.texts("team-lead") == ["Starting now", "Will do"]
+
+
 def test_a_broken_config_stops_adoption_until_it_is_corrected(world):
     store = Store(world)
     store.lines("builder", entry("kept"))
@@ -116,6 +124,7 @@ def test_mail_is_adopted_even_without_a_config(world):
     (store.folder / "config.json").unlink()
     read = world.atm("read", "builder@dev")
     assert "kept" in read.stdout and "config is missing" in read.stderr
+    assert world.json("init", "dev", "builder")["members"] == ["team-lead", "builder"]
 
 
 def test_claude_config_dir_is_searched_and_an_unknown_team_is_refused(world):

@@ -3,6 +3,7 @@
 import json
 
 from tests.agents.clients import Island
+from tests.moving_in.stores import Store
 from tests.world import until
 
 TEAMS = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
@@ -10,7 +11,7 @@ TEAMS = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
 
 def times_shown(island, marker):
     """The most that any one conversation holds of teammate messages with this body."""
-    return max(request.count(f"\\n{marker}\\n</teammate-message>") for request in island.model.requests())
+    return max([0, *(each.count(f"\\n{marker}\\n</teammate-message>") for each in island.model.requests())])
 
 
 def test_mail_and_sendmessage_cross_and_outlive_the_session(dev):
@@ -38,3 +39,21 @@ def test_mail_and_sendmessage_cross_and_outlive_the_session(dev):
         until(lambda: not config.parent.exists(), 120)
     assert dev.texts("builder") == ["FROM-CLAUDE"] and dev.texts("worker") == ["FOR-worker"]
     assert "worker" in dev.atm("members").stdout
+
+
+def test_the_idle_notices_of_a_teammate_collapse_for_a_lead_that_is_ours(dev):
+    Store(dev, "proj", [{"name": name, "agentId": f"{name}@proj"} for name in ("team-lead", "bob")])
+    dev.atm("teams", "link", "dev", "proj")
+
+    def notices():
+        dev.atm("status")
+        return [each["text"] for each in dev.records("team-lead") if "idle_notification" in each.get("text", "")]
+
+    with Island(dev) as island:
+        joining = ["--agent-id", "bob@proj", "--agent-name", "bob", "--team-name", "proj"]
+        island.terminal(*island.interactive("claude"), *joining, env=TEAMS).until("❯")
+        for turn in (1, 2):
+            dev.send("bob", f"TURN-{turn}", "--wait", "read")
+            until(lambda turn=turn: times_shown(island, f"TURN-{turn}") and len(notices()) >= turn, 120)
+    latest = notices()[-1]
+    assert [each["text"] for each in dev.json("read", who="team-lead")["messages"]] == [latest]
