@@ -17,7 +17,7 @@ from atm.store import clock, files, presence, processes, roster, sessions
 from atm.store.index import Query
 from atm.store.layout import address_in
 from atm.store.processes import Process
-from atm.store.quiet import GONE
+from atm.store.quiet import BUSY, GONE
 from atm.store.session import Note, Pulse, Session, sweep
 
 
@@ -58,9 +58,11 @@ def arrive(caller: Caller, client: str, *, starting: bool) -> Visit | None:
     for other, its, _ in _others(caller, me, [session.id]) if process and pulse.state == GONE else ():
         if its.process == note.process:
             other.beat(GONE)  # the client has moved on to this session
-    presence.arrive(team, me.name, session.id)
+    if pulse.state == GONE:
+        session.beat(BUSY)
     if process:
         _start_waker(session, process)
+    presence.arrive(team, me.name, session.id)  # last, or another arrival could take it for a dead one
     return Visit(me, session, note, pulse, headless)
 
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from atm.delivery import clients, frame
-from atm.mail import attend, foreign, idle, wake
+from atm.mail import attend, idle, wake
 from atm.mail import claim as claims
 from atm.mail.caller import Caller
 from atm.model.address import Address
@@ -183,7 +183,7 @@ class _Hook:
             stamps=stamps,
             due_folder=self.team.file("due"),
             next_due=counts.next_due or 0,
-            linked=foreign.is_linked(self.team),
+            linked=len(paths) > 1,
             unread=unread,
             waking=unread and first_waking(caller, self.me, self.note) is not None,
             duties=duties and not held,

@@ -6,7 +6,6 @@ sender, and takes no command or pane from the mail root. Its lock is the proof t
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,15 +34,13 @@ def attend(new_caller: Callable[[], Caller], pid: int, key: str) -> None:
     client = processes.find(pid)
     if client is None or client.key != key:
         return
-    waker, ticks, started = _Waker(new_caller, client), 0, False
-    while os.path.lexists(waker.session.lock_path):
-        pulse = waker.session.pulse()
+    waker, ticks = _Waker(new_caller, client), 0
+    while True:
         if ticks % 10 == 0 and ((found := processes.find(pid)) is None or found.key != key):
             sessions.unbind(caller.root, key)
             return
-        if pulse.state == GONE and (started or ticks > 300):
+        if (pulse := waker.session.pulse()).state == GONE:
             return
-        started = started or pulse.state != GONE
         try:
             waker.step(pulse)
         except (AtmError, OSError) as error:
@@ -70,7 +67,7 @@ class _Waker:
 
     def step(self, pulse: Pulse) -> None:
         silent = abs(clock.now() - pulse.seen)
-        interrupted = silent > hook.SILENT_MILLIS and pulse.state != GONE
+        interrupted = silent > hook.SILENT_MILLIS
         if not (interrupted or (pulse.state == IDLE and silent > _SETTLE_MILLIS)):
             return
         changed = pulse.seen != self.seen or quiet.stamps(self.stamps) != self.stamps

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.agents.clients import READY, Island, program
+from tests.agents.hooks import presence
 from tests.world import ATM, finish, until
 
 CLIENTS = ["claude", "codex", "gemini"]
@@ -15,10 +16,6 @@ def island(dev):
     program("codex")
     with Island(dev) as made:
         yield made
-
-
-def presence(world, name="builder"):
-    return next(each["presence"] for each in world.json("status")["members"] if each["name"] == name)
 
 
 @pytest.mark.parametrize("client", CLIENTS)
