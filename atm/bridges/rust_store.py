@@ -70,7 +70,7 @@ def read_team(folder: str, team: str) -> ForeignTeam:
     reader = _Reader(folder, team)
     sources = reader.sources(roster.names if roster else [])
     inboxes: dict[str, list[Record]] = {}
-    with progress.Meter(f"Reading {folder}", len(sources)) as meter:
+    with progress.Meter(f"Reading the old store of {team}", len(sources)) as meter:
         for owner, paths in sources.items():
             inboxes[owner] = reader.inbox(owner, paths)
             meter.reach(len(inboxes))
@@ -117,7 +117,7 @@ class _Reader:
 
     def _mail_in(self, path: str, converter: Converter) -> list[Mail]:
         found, data = [], self._read(path)
-        with progress.Meter(f"Reading {path}", data.count(b"\n")) as meter:
+        with progress.Meter(f"Reading {os.path.basename(path)}", data.count(b"\n")) as meter:
             for entry in foreign_inbox.entries(data):
                 try:
                     if entry.fault:
