@@ -118,7 +118,7 @@ class World:
 
     def audit(self):
         path = self.root / "logs" / "atm.log.jsonl"
-        return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+        return [json.loads(line) for line in path.read_bytes().splitlines() if line] if path.exists() else []
 
     def snapshot(self):
         """All stored state, less caches and locks, to show that a command wrote nothing."""

@@ -6,15 +6,22 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from atm.mail import closing, configure, conversation
+from atm.mail import adoption, agents, closing, configure, conversation, events
 from atm.mail import teams as rosters
 from atm.mail.ack import AckResult, ack
+from atm.mail.backup import BackupResult, backup
 from atm.mail.caller import Caller
+from atm.mail.clear import ClearResult, clear
+from atm.mail.doctor import Report, doctor
 from atm.mail.draft import Draft
+from atm.mail.gc import GcResult, gc
+from atm.mail.link import Linked, link, unlink
 from atm.mail.read import ReadResult, Selection, reading
+from atm.mail.restore import RestoreResult, restore
 from atm.mail.retract import RetractResult, retract
 from atm.mail.search import SearchResult, search
 from atm.mail.send import SendResult, send
+from atm.mail.setup import Setup, setup
 from atm.mail.show import ShowResult, show
 from atm.mail.status import StatusResult, status
 from atm.mail.tasks import TaskList, list_tasks
@@ -214,6 +221,12 @@ class Client:
     def remove_member(self, team: str, name: str) -> rosters.MemberRemoved:
         return rosters.remove_member(self._caller(), team, name)
 
+    def import_team(self, team: str) -> adoption.Imported:
+        return adoption.import_team(self._caller(), team)
+
+    def link(self, team: str, claude_team: str | None = None, *, remove: bool = False) -> Linked:
+        return unlink(self._caller(), team) if remove else link(self._caller(), team, claude_team)
+
     def whoami(self) -> configure.WhoAmI:
         return configure.whoami(self._caller())
 
@@ -231,3 +244,50 @@ class Client:
 
     def trust(self) -> configure.Trusted:
         return configure.trust(self._caller())
+
+    # Agents
+
+    def setup(self, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
+        return setup(self._caller(), client, user=user, remove=remove, dry_run=dry_run)
+
+    def join(self, name: str) -> agents.Joined:
+        return agents.join(self._caller(), name)
+
+    def hold(self, on: bool) -> agents.Hold:
+        return agents.hold(self._caller(), on)
+
+    # Upkeep
+
+    def clear(
+        self,
+        target: str | None = None,
+        *,
+        older_than: Duration | None = None,
+        idle_only: bool = False,
+        dry_run: bool = False,
+    ) -> ClearResult:
+        return clear(self._caller(), target, older_than=older_than, idle_only=idle_only, dry_run=dry_run)
+
+    def gc(self, *, older_than: Duration | None = None, dry_run: bool = False) -> GcResult:
+        return gc(self._caller(), older_than=older_than, dry_run=dry_run)
+
+    def backup(self, team: str) -> BackupResult:
+        return backup(self._caller(), team)
+
+    def restore(self, team: str, source: Path | None = None, *, dry_run: bool = False) -> RestoreResult:
+        return restore(self._caller(), team, source=None if source is None else os.fspath(source), dry_run=dry_run)
+
+    def doctor(self, *, fix: bool = False) -> Report:
+        return doctor(self._caller(), fix=fix)
+
+    def log(
+        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), since: str | None = None, limit: int = 50
+    ) -> events.EventList:
+        """The newest audit events. `matches` holds KEY=VALUE."""
+        return events.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)
+
+    def tail(
+        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), stop: Callable[[], bool] | None = None
+    ) -> Iterator[Json]:
+        """Audit events as they happen, until `stop()` is true."""
+        return events.tail(self._caller(), levels=levels, matches=matches, stop=stop)

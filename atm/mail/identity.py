@@ -71,7 +71,7 @@ def team_in_view(caller: Caller) -> str:
 def default_team(caller: Caller) -> tuple[str, str] | None:
     """The team that the surroundings name, and what names it."""
     if caller.own_team:
-        return caller.own_team, "Client(team=)"
+        return caller.own_team, "the team that was given"
     if bound := sessions.bound_member(caller.root, caller.environ, caller.session):
         return bound.team, "atm join"
     if team := caller.environ.get("ATM_TEAM", "").strip():

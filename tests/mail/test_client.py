@@ -38,6 +38,25 @@ for bad, kind in (({"to": "bulder"}, atm.NotFound), ({"to": "b", "metadata": {"x
 """)
 
 
+def test_upkeep(dev):
+    dev.run_python("""
+from atm import Client
+
+lead, builder = Client("team-lead"), Client("builder")
+lead.send("builder", "old")
+builder.read()
+lead.send("builder", "new")
+assert builder.clear().to_json()["removed_total"] == lead.gc(older_than=0).to_json()["removed_total"] == 1
+saved = lead.backup("dev").to_json()["backup_path"]
+lead.remove_member("dev", "reviewer")
+assert lead.restore("dev", saved).to_json()["members_restored"] == 1
+assert lead.doctor().to_json()["summary"]["error_count"] == 0
+assert len(lead.log(matches=["command=send"]).to_json()["records"]) == 2
+builder.hold(True)
+assert lead.status().members[1].presence == "held"
+""")
+
+
 def test_a_claim_is_requeued_on_an_exception_or_a_crash(dev):
     for text in ("one", "two"):
         dev.send("builder", text)

@@ -70,7 +70,8 @@ def test_a_worktree_uses_the_main_trees_file(dev):
 
 def test_editing_an_alias_keeps_what_a_person_wrote(dev):
     path = dev.project / ".atm.toml"
-    text = b'# ours\r\n[atm]\r\ndefault_team = "dev"  # why\r\n\r\n[atm.aliases]\r\nz = "builder"\r\n\r\n[tool]\r\nx = 1\r\n'
+    text = b'# ours\r\n[atm]\r\ndefault_team = "dev"  # why\r\n'
+    text += b'\r\n[atm.aliases]\r\nz = "builder"\r\n\r\n[tool]\r\nx = 1\r\n'
     path.write_bytes(text)
     dev.atm("alias", "set", "r", "reviewer")
     dev.atm("alias", "set", "g", "ghost", status=3)

@@ -1,0 +1,72 @@
+"""The hot commands as whole processes: against `python -c pass`, and against themselves as mail piles up."""
+
+import json
+from functools import partial
+
+from tests.bench.timing import PYTHON, atm, medians, peak_megabytes, settle, team_with_aliases, timed
+from tests.world import World, message
+
+LEAD = "team-lead"
+HOOK = json.dumps({"session_id": "s", "cwd": ".", "hook_event_name": "PostToolBatch", "tool_calls": []})
+
+
+def request(world, name):
+    made = message("Please look", requires_ack=True)
+    world.append(name, made)
+    return made["message_id"]
+
+
+def send(world, run=atm):
+    return run(world, LEAD, "send", "first", "Fix the build")
+
+
+def read(world, run=atm):
+    world.atm("read", who="builder")
+    request(world, "builder")
+    return run(world, "builder", "read", "--ack")
+
+
+def ack(world, run=atm):
+    return run(world, "builder", "ack", request(world, "builder"), "On it")
+
+
+def hook(world, run=atm):
+    world.atm("read", who="builder")
+    world.atm("hook", "claude", who="builder", input=HOOK)
+    return run(world, "builder", "hook", "claude", input=HOOK.encode())
+
+
+HOT = {"send": send, "read --ack": read, "ack": ack, "hook with nothing new": hook}
+
+
+def measure(bench):
+    empty = team_with_aliases(bench, "builder")
+    worlds = {count: team_with_aliases(World(bench.folder / str(count)), "builder") for count in (10**5, 10**6)}
+    for count, world in worlds.items():
+        settle(world, "builder", count)
+    backlog = team_with_aliases(World(bench.folder / "backlog"), "builder")
+    backlog.append("builder", *(message() for _ in range(9000)))
+    crowd = team_with_aliases(World(bench.folder / "crowd"), *(f"w{number}" for number in range(200)))
+    watched = team_with_aliases(World(bench.folder / "watched"), *(f"w{number}" for number in range(200)))
+    watched.send("*", "Freeze at noon", "--requires-ack")
+
+    jobs = {
+        (name, count): partial(job, world) for name, job in HOT.items() for count, world in {0: empty, **worlds}.items()
+    }
+    jobs["python"] = partial(timed, empty, PYTHON)
+    jobs["backlog"] = partial(send, backlog)
+    jobs["broadcast"] = partial(atm, crowd, LEAD, "send", "*", "Freeze at noon")
+    jobs["status"] = partial(atm, watched, LEAD, "status")
+    took = medians(jobs)
+
+    yield "`python -c pass`, in milliseconds", took["python"] * 1000, ""
+    for name in HOT:
+        yield f"{name} / python", took[name, 0] / took["python"], "2.5" if "hook" in name else "4"
+    for count in worlds:
+        for name in HOT:
+            yield f"{name} at {count:,} settled / at none", took[name, count] / took[name, 0], "1.25"
+    peaks = [job(worlds[10**6], peak_megabytes) for job in HOT.values()]
+    yield "peak MB of any of those at 1,000,000", max(peaks), "40"
+    yield "send to 9,000 unread / to none", took["backlog"] / took["send", 0], "1.25"
+    yield "broadcast to 200 / one send", took["broadcast"] / took["send", 0], "4"
+    yield "status for 200 / one send", took["status"] / took["send", 0], "4"

@@ -1,0 +1,78 @@
+"""The manual stays true: its examples run, its links lead somewhere, and it names only what exists."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from atm.cli import shortcut
+from tests.interface import reference
+from tests.world import ATM, REPOSITORY, finish
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+LAYERS = [{"model"}, {"store", "settings"}, {"delivery", "bridges"}, {"mail"}, {"cli", "mcp", "tui"}]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
+
+
+def test_the_quick_start(world):
+    shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
+    assert all(line in shown for line in blocks("README.md", "sh")[1].splitlines())
+    assert all(
+        text in shown for text in ("  Fix the build", "accepted", "Accepted T-1", "Task T-1 done: Green on main")
+    )
+    assert not world.root.exists()
+
+
+def test_the_workflows_page(world):
+    script = "".join(blocks("docs/workflows.md", "sh"))
+    script = re.sub(r"^(.*?)\s+# exit (\d).*$", r"s=0; \1 || s=$?; test $s = \2", script, flags=re.MULTILINE)
+    shown = finish(world.spawn(["sh", "-ec", script])).stdout
+    assert "\nmerge\n" in shown and "  postgres\n" in shown and "Already sent" in shown
+
+
+def test_the_python_page(world):
+    [example] = blocks("docs/python.md", "python")
+    assert world.run_python(example).startswith("team-lead@dev Fix the build\nATM_AGENT_NOT_FOUND")
+
+
+def test_the_python_page_lists_every_method():
+    from atm import Client
+
+    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)+) \|", (REPOSITORY / "docs/python.md").read_text(), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(rows))) == {name for name in vars(Client) if not name.startswith("_")}
+
+
+def test_the_store_pages_records_are_read(dev):
+    dev.append("builder", blocks("docs/store.md", "json")[0].encode())
+    assert [(each["text"], each["class"]) for each in dev.mail("builder")] == [("Fix the build", "acknowledged")]
+
+
+def test_the_command_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run: python -m tests.interface.reference"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_flags_exist(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+    known = reference.commands()
+    for first, second, rest in re.findall(r"(?:^|`)atm ([a-z]+)(?: ([a-z-]+))?([^`#\n&|;]*)", text, re.MULTILINE):
+        function = known.get(f"{first} {second}") or known.get(first)
+        flags = {shortcut.flag(name) for name in getattr(function, "__kwdefaults__", None) or ()} | {"--help"}
+        used = set(re.findall(r"(?<= )--[a-z-]+", f" {second}{rest}".partition(" -- ")[0]))
+        assert function is None or used <= flags, (first, second, used - flags)
+
+
+def test_imports_point_one_way():
+    height = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
+    for path in (REPOSITORY / "atm").glob("*/**/*.py"):
+        own = path.relative_to(REPOSITORY / "atm").parts[0]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("atm."):
+                assert height[node.module.split(".")[1]] <= height[own], f"{path} imports {node.module}"
