@@ -29,7 +29,7 @@ def parse_timestamp(text: str) -> int:
         raise ValueError(f"{text[:60]!r} is not an RFC 3339 time") from None
     if parsed.tzinfo is None:
         raise ValueError(f"{text[:60]!r} has no time zone")
-    moment = round(parsed.timestamp() * 1_000_000) // 1000
+    moment = int(parsed.replace(microsecond=0).timestamp()) * 1000 + parsed.microsecond // 1000
     return min(max(moment, 0), _LAST_MOMENT)
 
 
