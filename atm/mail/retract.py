@@ -44,7 +44,7 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
         if not copies:
             other = lookup.in_team(caller, wanted, me.team)[0]
             raise NotAllowed(f"only its sender, {other.sender}, may retract {other.short_id}", "Ask them to.")
-        first_in = {copy.to: copy for copy in reversed(copies)}
+        first_in = {copy.to: copy for copy in reversed([*copies, *_reassigned(caller, copies[0], me)])}
         outcomes = {to: _withdraw(caller, copy, reason) for to, copy in sorted(first_in.items())}
         reached = [to for to, new in outcomes.items() if new is not None]
         if not reached:
@@ -53,6 +53,13 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
             caller.warn(f"the copy of {to} is already closed, and stays as it is")
         event.update(team=me.team, sender=me.name, message_id=copies[0].message_id)
     return RetractResult(copies[0].message_id, reached, not any(outcomes.values()), caller.warnings)
+
+
+def _reassigned(caller: Caller, message: Message, me: Address) -> list[Message]:
+    """A task's copies at its earlier and later assignees. They have their own ids, but one time of sending."""
+    places = lookup.inboxes(caller, me.team) if message.status.role == "task" else []
+    of_task = [each for place in places for each in caller.inbox(place).index.select(Query(task=message.task_id))]
+    return [each for each in of_task[::-1] if (each.sender, each.timestamp) == (me, message.timestamp)]
 
 
 def _withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:

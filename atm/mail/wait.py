@@ -18,7 +18,7 @@ from atm.model.errors import NotAllowed, Refused
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.task import moved_id
-from atm.model.times import parse_duration
+from atm.model.times import parse_duration, parse_timestamp
 from atm.store import presence
 from atm.store.changes import Changes
 from atm.store.index import Query
@@ -146,6 +146,9 @@ def waiting(
         deadline = time.monotonic() + check_timeout(timeout)
         me = sender or identity.me(caller)
         copies = lookup.sent(caller, wanted, me) or _someone_elses(caller, wanted, me)
+        # A task id can be used again. What had ended before its latest mail was sent is not waited for.
+        latest = max(copy.sent_at for copy in copies)
+        copies = [each for each in copies if not _ended_before(each, latest)] or copies
         first = copies[0].status
         usual = {"task": "done", "question": "answer"}.get(first.role, "ack" if first.pending_at else "read")
         goal = check_goal(goal or usual, task=first.role == "task")
@@ -163,6 +166,10 @@ def waiting(
         if unread := [each for each in result.answers if each.unread]:
             with caller.best_effort("the answer was not marked as read"), claims.claim(caller, me) as claim:
                 claim.take(unread)
+
+
+def _ended_before(copy: Message, moment: int) -> bool:
+    return bool(copy.ending) and copy.sent_at < moment and parse_timestamp(copy.ending["timestamp"]) < moment
 
 
 def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:

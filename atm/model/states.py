@@ -24,7 +24,7 @@ NEXT: dict[str, dict[str, str]] = {
     ANSWERED: {"retracted": RETRACTED},
     DONE: {},
     FAILED: {"cancelled": CANCELLED},  # a declined task can still be reassigned
-    CANCELLED: {},
+    CANCELLED: {"retracted": RETRACTED},
     RETRACTED: {},
     EXPIRED: {},
 }

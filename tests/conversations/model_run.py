@@ -57,7 +57,7 @@ def step(chance, clients, mails, number):
         allowed = True
         after = mail.state if not live else "answered" if not task else mail.state.replace("unread", "read")
     elif action == "retract":
-        allowed = live or mail.state in ("answered", "retracted")
+        allowed = live or mail.state in ("answered", "cancelled", "retracted")
     else:
         allowed = task and (live or mail.state == after or (action, mail.state) == ("cancel", "retracted"))
         after = after if live else mail.state

@@ -132,6 +132,22 @@ def test_a_task_can_go_back_or_on_after_it_is_declined(dev):
     dev.atm("wait", "T-1", who=LEAD)
 
 
+def test_a_task_id_given_to_someone_new_is_waited_for_afresh(dev):
+    dev.send("builder", "Work", "--task-id", "T-1")
+    dev.atm("tasks", "fail", "T-1", who="builder")
+    dev.send("reviewer", "Work, second try", "--task-id", "T-1")
+    assert dev.json("wait", "T-1", "--timeout", "0", who=LEAD, status=4)["missing"] == ["reviewer"]
+
+
+def test_retracting_a_reassigned_task_reaches_every_copy(dev):
+    for task in ("T-1", "T-2"):
+        first = dev.send("builder", "swordfish", "--task-id", task)
+        dev.atm("tasks", "reassign", task, "reviewer", who=LEAD)
+    for wanted in ("T-1", first):
+        dev.atm("retract", wanted, who=LEAD)
+    assert "swordfish" not in dev.texts("builder") + dev.texts("reviewer") and dev.json("tasks")["tasks"] == []
+
+
 def test_one_of_several_assignees_must_be_picked(dev):
     dev.send("*", "Everyone", "--task-id", "T-1")
     assert "builder, reviewer" in dev.atm("tasks", "cancel", "T-1", who=LEAD, status=2).stderr
