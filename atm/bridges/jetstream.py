@@ -33,7 +33,7 @@ _DEDUPLICATION_SECONDS = 120.0
 _CLUSTER_REPLICAS = 3
 _NOT_A_CLUSTER = 10074
 _HEADER_BYTES = 512
-_PART_BYTES = 512 * 1024
+_PART_BYTES = 128 * 1024  # small enough to cross a slow link before it is delivered again
 _PART_HEADER = "Atm-Part"
 _PART = re.compile(r"([0-9a-f]{32}) ([0-9]{1,5})/([1-9][0-9]{0,4})")
 
@@ -150,7 +150,8 @@ class Link:
     async def _forgery_is_refused(self) -> bool:
         """Send ourselves an empty message in a name that is not ours. A server that takes it proves no sender."""
         await self._client.publish(subjects.subject(self._machine, subjects.NOBODY))
-        await self._client.flush(int(_REQUEST_SECONDS))
+        for _ in range(2):  # the library's first ping can overtake what it has buffered
+            await self._client.flush(int(_REQUEST_SECONDS))
         complaint, self._complaint = self._complaint, None
         return "permissions violation" in str(complaint).lower()
 
@@ -195,11 +196,13 @@ class Link:
                 place = f"{digest(envelope_id, str(size))} {number}/{len(parts)}"
                 headers = {api.Header.MSG_ID.value: f"{envelope_id}.{size}.{number}", _PART_HEADER: place}
             seconds = _REQUEST_SECONDS + len(part) / _UPLOAD_BYTES_PER_SECOND
-            await self._while_connected(
+            stored = await self._while_connected(
                 self._js.publish(subjects.subject(machine, self._machine), part, seconds, headers=headers)
             )
+            if not stored.seq:
+                raise errors.Error("the server took it for a repeat of a message that it has not stored")
 
-    async def _while_connected(self, request: Coroutine[Any, Any, object]) -> None:
+    async def _while_connected(self, request: Coroutine[Any, Any, T]) -> T:
         """The library lets a request wait out its time, even once the connection has closed."""
         client, task = self._client, asyncio.ensure_future(request)
         while not (await asyncio.wait([task], timeout=0.25))[0]:
@@ -208,7 +211,7 @@ class Link:
                 raise errors.ConnectionClosedError
         if task.cancelled():
             raise errors.ConnectionClosedError
-        task.result()
+        return task.result()
 
     async def _fetch(self) -> Msg | None:
         try:

@@ -47,7 +47,7 @@ def run(caller: Caller, *, resend: bool) -> None:
                 code="ATM_RELAY_ALREADY_RUNNING",
             ) from None
         for machine in peer.machines(caller.root) if resend else ():
-            peer.Peer(caller.root, machine).forget_cursors()
+            peer.Peer(caller.root, machine).forget_places()
         output.warnings()
         _Relay(caller).run()
 
@@ -101,7 +101,8 @@ class _Relay:
                     if not self._link.connected:
                         self._link.connect(relay_login.login(new_caller()))
                         self._error, self._said = None, {}
-                        self._say(f"{self._machine} is connected to {self._link.server}")
+                        doubt = "" if self._link.proven else ", which does not prove who sends"
+                        self._say(f"{self._machine} is connected to {self._link.server}{doubt}")
                     if delivery := self._link.receive():
                         self._last_mail = time.monotonic()
                         self._take(new_caller(), delivery)

@@ -38,21 +38,19 @@ def check_grant(caller: Caller, machine: str, team: str) -> None:
 
 def deliver(caller: Caller, machine: str, named: Address, items: list[Item], refuse: Refuse) -> list[post.Stored]:
     """Store messages and withdrawals. The caller announces the result. Raises if a retry may help."""
-    messages = [item for item in items if item.record["type"] == "message"]
+    events = [item.record for item in items if item.record["type"] != "message"]
+    messages = {item.record["message_id"]: item for item in items if item.record["type"] == "message"}
     try:
         check_grant(caller, machine, named.team)
         to = _find(caller, named)
-        sent_by = senders.machines_of(
-            caller.inbox(to.address),
-            (each for item in items for each in item.record.get("ids") or [item.record.get("message_id", "")]),
-        )
+        withdrawn = [each for event in events for each in event["ids"]]
+        sent_by = senders.machines_of(caller.inbox(to.address), [*messages, *withdrawn])
     except (Refused, NotFound) as error:
-        for item in messages:
-            refuse(item.record["message_id"], error)
+        for message_id in messages:
+            refuse(message_id, error)
         return []
     admitted = []
-    for item in messages:
-        message_id = item.record["message_id"]
+    for message_id, item in messages.items():
         try:
             admitted.append(_admit(caller, to, item, sent_by.get(message_id)))
             sent_by[message_id] = machine
@@ -60,7 +58,7 @@ def deliver(caller: Caller, machine: str, named: Address, items: list[Item], ref
             refuse(message_id, error)
     withdrawals = [
         event
-        for record in (item.record for item in items if item.record["type"] != "message")
+        for record in events
         # A machine withdraws only what it sent.
         for event in receipts.as_seen_here(
             caller, record, [each for each in record["ids"] if sent_by.get(each) == machine], machine

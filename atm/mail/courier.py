@@ -11,8 +11,7 @@ from atm.mail.caller import Caller
 from atm.mail.outbox import Batch
 from atm.model.address import Address
 from atm.model.errors import AtmError
-from atm.store.log import Cursor
-from atm.store.peer import Peer, inboxes_of
+from atm.store.peer import Peer, Place, inboxes_of
 
 Publish = Callable[[str, bytes, str], None]  # the machine, an envelope and its id
 Stamp = tuple[int, int, int]
@@ -27,8 +26,8 @@ class Courier:
     def __init__(self, new_caller: Callable[[], Caller], machine: str, publish: Publish) -> None:
         self._new_caller, self._publish = new_caller, publish
         self._peer = Peer(new_caller().root, machine)
-        self._cursors = self._peer.cursors()
-        self._saved = dict(self._cursors)
+        self._places = self._peer.places()
+        self._saved = dict(self._places)
         self._mirrors: dict[Address, str] = {}
         self._drained: dict[str, Stamp] = {}  # by path: how each log looked when all of it had been published
         self._retry_at: dict[str, float] = {}
@@ -48,23 +47,22 @@ class Courier:
         mirrors, refusals = self._changed(self._mirrors), _stamp(self._peer.refusals_path)
         if not (mirrors or inboxes or refusals != self._drained.get(self._peer.refusals_path, _NO_FILE)):
             return None
-        batch, drained = Batch([], [], {}), dict[str, Stamp]()
+        batch, drained = Batch(), dict[str, Stamp]()
         if not self._fill(batch, drained, mirrors, refusals, inboxes):
             self._surveyed = 0.0  # there is more, so do not wait for the next survey
-        if batch.lines:
-            data = b"".join(batch.lines)
-            self._publish(self._peer.machine, data, outbox.envelope_id(batch, data))
-        self._cursors |= batch.cursors
+        if batch.count:
+            self._publish(self._peer.machine, bytes(batch.data), batch.id)
+        self._places |= batch.places
         self._drained |= drained
-        return len(batch.lines)
+        return batch.count
 
     def save(self) -> None:
-        if self._cursors != self._saved:
+        if self._places != self._saved:
             self._saved_at = time.monotonic()
             caller = self._new_caller()
             with caller.best_effort("the relay's place in the outbox was not saved"):
-                self._peer.save_cursors(self._cursors)
-                self._saved = dict(self._cursors)
+                self._peer.save_places(self._places)
+                self._saved = dict(self._places)
 
     def _survey(self) -> list[tuple[Address, str, Stamp]]:
         """Find the logs to follow, and return the local inboxes that have changed."""
@@ -97,16 +95,16 @@ class Courier:
     ) -> bool:
         """True if everything fitted."""
         caller = self._new_caller()
-        if not outbox.add_refusals(batch, self._peer, self._cursors.get(outbox.REFUSALS, Cursor())):
+        if not outbox.add_refusals(batch, self._peer, self._places.get(outbox.REFUSALS, Place())):
             return False
         drained[self._peer.refusals_path] = refusals
         for address, path, stamp in mirrors + inboxes:
-            cursor = self._cursors.get(str(address), Cursor())
+            place = self._places.get(str(address), Place())
             try:
                 if address.machine:
-                    fitted = outbox.add_mail(caller, batch, address, cursor)
+                    fitted = outbox.add_mail(caller, batch, address, place)
                 else:
-                    fitted = outbox.add_receipts(caller, batch, self._peer.machine, address, cursor, stamp[0])
+                    fitted = outbox.add_receipts(caller, batch, self._peer.machine, address, place, stamp[0])
             except (AtmError, OSError) as error:
                 # One log that cannot be read holds up no other.
                 self._retry_at[path] = time.monotonic() + _RETRY_SECONDS

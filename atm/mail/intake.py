@@ -9,7 +9,7 @@ from atm.mail.caller import Caller
 from atm.model import envelope, records
 from atm.model.address import Address
 from atm.model.envelope import Item, Rejected
-from atm.model.errors import AtmError, NotFound, Refused
+from atm.model.errors import NotFound, Refused
 from atm.store import clock, files
 from atm.store.log import Cursor, Log
 from atm.store.peer import Peer
@@ -79,12 +79,15 @@ class Intake:
             refused = self._already_refused(peer)
             items = [item for item in items if (inbox, item.record.get("message_id")) not in refused]
             stored = arrival.deliver(caller, self.machine, inbox, items, refuse)
-        except (AtmError, OSError) as error:
+        except Exception as error:  # even a fault of our own must not block the mail behind it
             caller.warn(f"mail from {self.machine} for {inbox} is held, and will be tried again: {error}")
             return False
         self._refuse(caller, peer, rejected)
         for each in stored:
-            post.announce(caller, *each)
+            try:
+                post.announce(caller, *each)
+            except Exception as error:
+                caller.warn(f"stored, but {each.to} was not woken: {error}")
         if ids := [each.message["message_id"] for each in stored if each.new]:
             fields = {"machine": self.machine, "team": inbox.team, "agent": inbox.name, "message_id": ids[0]}
             caller.log("relay", "delivered", fields | {"count": len(ids)})

@@ -80,6 +80,9 @@ def _notices(caller: Caller, message: Message, event: Record) -> list[tuple[Addr
 def _follow_move(caller: Caller, mirror: Address, event: Record) -> None:
     """A task that the far lead gave to another member there gets a copy in that member's mirror."""
     to = parse_address(event["moved_to"]) if "moved_to" in event else None
-    if to and to.machine == mirror.machine and (task := caller.inbox(mirror).message(event["ids"][0])):
+    task = caller.inbox(mirror).message(event["ids"][0]) if to and to.machine == mirror.machine else None
+    if to and task and task.status.role == "task" and "moved_to" not in task.ending:
         copy = {key: value for key, value in task.record.items() if key not in ("key", "expires_at", "chain", "file")}
-        post.store_once(caller, to, copy | {"message_id": event["moved_as"], "thread": task.thread, "relayed": True})
+        # It is already there under this id, so it is not published. A copy under a later id will be.
+        copy |= {"message_id": event["moved_as"], "arrived_as": event["moved_as"], "thread": task.thread}
+        post.store_once(caller, to, copy)

@@ -12,7 +12,7 @@ from atm.model.jsontext import Json
 from atm.model.text import one_line, plural
 from atm.model.times import age, parse_timestamp, timestamp
 from atm.store import clock, peer, relay
-from atm.store.log import Cursor, Log
+from atm.store.log import Log
 
 _STALE_MILLIS = 60_000
 
@@ -134,10 +134,10 @@ def _backlog(caller: Caller, machine: str, error: str | None) -> Backlog:
     held: list[str] = []
     try:
         far = peer.Peer(caller.root, machine)
-        held, cursors = [str(inbox) for inbox, _ in far.queues()], far.cursors()
+        held, places = [str(inbox) for inbox, _ in far.queues()], far.places()
         for address, path in far.mirrors().items():
             with Log(path) as log:
-                waiting = outbox.unpublished(log, cursors.get(str(address), Cursor()))
+                waiting = outbox.unpublished(log, places.get(str(address), peer.Place()))
                 sent += [record["timestamp"] for _, record in waiting if record and record["type"] == "message"]
     except (AtmError, OSError) as failure:
         caller.warn(f"the outbox for {machine} could not be read: {failure}")

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from atm.model import envelope
 from atm.model.address import Address, check_name, name_fault
 from atm.model.envelope import Item
+from atm.model.errors import BadFile
 from atm.model.jsontext import to_line
 from atm.store import files, relay
 from atm.store.layout import Folder, Root, address_in, file_name
@@ -15,6 +18,13 @@ from atm.store.lock import Lock
 from atm.store.log import Cursor, Line, Log
 
 _UNFINISHED_KEPT = 4  # a machine sends one envelope at a time, so older ones were given up
+
+
+class Place(NamedTuple):
+    """How far a log has been published."""
+
+    cursor: Cursor = Cursor()
+    last_message: str = ""  # finds the place again in a mirror that has been compacted
 
 
 def machines(root: Root) -> list[str]:
@@ -37,19 +47,20 @@ class Peer:
         names = [name for name in teams.names() if not name_fault(name) and os.path.isdir(teams.file(name))]
         return inboxes_of(self.root, names, self.machine)
 
-    def cursors(self) -> dict[str, Cursor]:
-        """How far each log has been published to it. Losing them costs only repeats."""
+    def places(self) -> dict[str, Place]:
+        """The place in each log that it is sent. Losing them costs only repeats."""
         saved = relay.read_notes(self._cursors_path)
         return {
-            name: Cursor(*value)
+            name: Place(Cursor(*value[:2]), value[2])
             for name, value in saved.items()
-            if isinstance(value, list) and list(map(type, value)) == [int, str] and value[0] >= 0
+            if isinstance(value, list) and list(map(type, value)) == [int, str, str] and value[0] >= 0
         }
 
-    def save_cursors(self, cursors: dict[str, Cursor]) -> None:
-        files.write_file(self._cursors_path, to_line(cursors), durable=False)
+    def save_places(self, places: dict[str, Place]) -> None:
+        flat = {name: [*place.cursor, place.last_message] for name, place in places.items()}
+        files.write_file(self._cursors_path, to_line(flat), durable=False)
 
-    def forget_cursors(self) -> None:
+    def forget_places(self) -> None:
         files.remove(self._cursors_path)
 
     def refusals_lock(self) -> Lock:
@@ -106,6 +117,8 @@ class Peer:
 
 def inboxes_of(root: Root, teams: list[str], machine: str = "") -> dict[Address, str]:
     found: dict[Address, str] = {}
-    for team in (root.team(name, machine) for name in teams):
-        found |= {team.address(name): team.inbox_path(name) for name in team.inbox_names()}
+    for team_name in teams:
+        with suppress(BadFile):  # a link in a team's place holds no mail, and must not stop the other teams'
+            team = root.team(team_name, machine)
+            found |= {team.address(name): team.inbox_path(name) for name in team.inbox_names()}
     return found

@@ -66,6 +66,16 @@ def test_retracting_cancelling_failing_and_reassigning(net):
     assert "did it myself" in finish(waiting).stdout
     assert len(gpu1.messages("team-lead")) == 1
 
+    # A task that has moved there can still be moved from here.
+    laptop.send(BUILDER, "Work on T-4", "--task-id", "T-4")
+    gpu1.gets("builder", "Work on T-4")
+    gpu1.atm("tasks", "reassign", "T-4", "team-lead", who="team-lead")
+    until(lambda: [each["assignee"] for each in laptop.json("tasks")["tasks"]] == ["team-lead@dev:gpu1"])
+    laptop.atm("tasks", "reassign", "T-4", BUILDER, who="team-lead")
+    until(lambda: [each["assignee"] for each in gpu1.json("tasks")["tasks"]] == ["builder"])
+    gpu1.atm("tasks", "done", "T-4", who="builder")
+    laptop.atm("wait", "T-4", who="team-lead")
+
 
 def test_a_broadcast_reaches_remote_members_and_each_ack_comes_back(net):
     laptop, gpu1, gpu2 = net.laptop, net.gpu1, net.add("gpu.2", "builder")
