@@ -49,7 +49,7 @@ def respond(words: list[str], data: bytes | None) -> int:
             with caller.audited("hook", quiet=True) as audited:
                 audited.update(fields)
                 hook.handle(caller, event, show, audited)
-            if caller.warnings and "marked" in audited:
+            if caller.warnings and "message_ids" in audited:
                 caller.log("hook", "warning", fields, level="warn", message="; ".join(caller.warnings)[:1000])
     except BaseException as error:
         failure = error if isinstance(error, AtmError) else AtmError(f"{type(error).__name__}: {error}")

@@ -20,7 +20,7 @@ _SCREEN_LINES = 10  # the prompt and its status line are this near the last line
 # A prompt, and below it only a footer. A dialog replaces the prompt, and what was asked earlier looks like one.
 _PROMPT = {
     "claude": re.compile(r"─{10}.*\n❯(.*)\n─{10}.*(\n[^\n❯─]*){0,4}\Z"),
-    "gemini": re.compile(r"^ ?[>*] (.*)(\n(?! ?[>*] )[^\n│╭╰✦]*){0,4}\Z", re.MULTILINE),
+    "gemini": re.compile(r"^ ?[>*] (.*)(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z", re.MULTILINE),
 }
 _EMPTY = {"claude": re.compile(r'|Try ".*"'), "gemini": re.compile(r"Type your message or @path/to/file")}
 _AT_WORK = re.compile(r"esc to (cancel|interrupt)", re.IGNORECASE)
@@ -32,7 +32,9 @@ class NotNudged(Exception):
 
 def queue(client: Process, session: str) -> None:
     program = client.program if os.path.isabs(client.program) else "codex"
-    _run(program, "queue", "--thread", session, "--message", TEXT)
+    # If this starts Codex's daemon, later sessions must not inherit this member's name from it.
+    environ = {key: value for key, value in os.environ.items() if key not in ("ATM_IDENTITY", "ATM_TEAM")}
+    _run(program, "queue", "--thread", session, "--message", TEXT, environ=environ)
 
 
 def type_into(client: Process, pane: str) -> None:
@@ -77,10 +79,12 @@ def _in_box(client: Process, pane: str) -> str | None:
     return found[1].strip() if found and not _AT_WORK.search(screen) else None
 
 
-def _run(*command: str) -> str:
+def _run(*command: str, environ: dict[str, str] | None = None) -> str:
     name = f"{os.path.basename(command[0])} {command[1]}"
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_SECONDS)
+        done = subprocess.run(
+            command, env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise NotNudged(f"`{name}` did not run: {error}") from None
     if done.returncode:

@@ -64,7 +64,7 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
             at = command.index(processes.client_in(command)[1]) + 1
             command = [*command[:at], "--no-daemon", *command[at:]]
         environ = {key: value for key, value in caller.environ.items() if key not in _INHERITED}
-        environ |= {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team}
+        environ |= {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}
         if "ATM_HOME" in environ:
             environ["ATM_HOME"] = caller.home
     return Launch(member, command, environ, caller.warnings)
@@ -115,7 +115,7 @@ def _calling_session(caller: Caller) -> tuple[str, str | None, list[str]]:
     named = {client: caller.environ.get(name, "") for client, name in sessions.VARIABLES.items()}
     process = processes.calling_client()
     if process is None and caller.environ.get("GEMINI_CLI") and not any(named.values()):
-        process = next((each for each in processes.ancestors(os.getppid()) if each.client == "gemini"), None)
+        process = processes.nearest_client()
     client = process.client if process else next((client for client, session in named.items() if session), "")
     session = named.get(client) or None
     # A process keeps its name through /clear, and shares it with its MCP servers. Codex's may hold many sessions.

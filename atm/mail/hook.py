@@ -21,7 +21,7 @@ from atm.model.message import Message
 from atm.store import clock, files, presence, quiet
 from atm.store.index import Query
 from atm.store.quiet import BUSY, END, FILE, IDLE, START, TURN_END
-from atm.store.session import Note
+from atm.store.session import Note, Session
 
 # An interrupted turn fires no hook, so a session that has been silent this long is woken like an idle one.
 SILENT_MILLIS = 60_000
@@ -40,6 +40,9 @@ Show = Callable[[clients.Reply], None]
 
 def handle(caller: Caller, event: Event, show: Show, fields: Json) -> None:
     """`show` raises unless the reply got out. `fields` gathers what the audit log is told."""
+    last = Session(caller.root, caller.session or "").pulse()
+    if event.moment == FILE and last.seen and last.state == quiet.GONE:
+        return  # this hook runs in the background, and may outlive its session
     if (visit := attend.arrive(caller, event.client, starting=event.moment == START)) is None:
         return
     fields.update(team=visit.me.team, agent=visit.me.name)
@@ -130,7 +133,7 @@ class _Hook:
             if not (text or introduction):
                 return False
             taken = [each.message_id for each in claim.taken] if claim else []
-            self.fields.update(marked=taken, announced=announced or None)
+            self.fields.update(message_ids=taken, announced=announced or None)
             self._show("\n".join(filter(None, [introduction, text])))
             introduced = self.note.introduced or bool(introduction)
             self.note = self.note._replace(introduced=introduced, announced=[*self.note.announced, *announced])

@@ -15,21 +15,25 @@ from atm.model.text import one_line, shell_word
 from atm.store import clock, files, presence
 from atm.store.index import Query
 
+_MOST_REMINDERS = 20  # at one turn end: each is a disk flush, and the hook has a deadline
+
 
 def remind(caller: Caller, me: Address) -> tuple[bool, list[Message]]:
     """Remind `me` of unacknowledged tasks and questions. Returns whether any is new, and those it has ignored."""
-    reminded, ignored = False, []
+    reminded, ignored = 0, []
     seen = caller.inbox(me).index.select(Query("already_seen"))
     for message in [each for each in seen if each.status.role]:
+        if reminded == _MOST_REMINDERS:
+            break
         text = f"You have not acknowledged {_named(message)} from {message.sender.seen_from(me.team)}. "
         text += f"Owed: {present.owed(message)}"
         notice = _notice(caller, "reminder", message, Address(SYSTEM, me.team), text)
         earlier = caller.inbox(me).message(notice["message_id"])
         if earlier is None and post.store_once(caller, me, notice).new:
-            reminded = True
+            reminded += 1
         elif earlier is None or not earlier.unread:
             ignored.append(message)
-    return reminded, ignored
+    return reminded > 0, ignored
 
 
 def tell_senders(caller: Caller, me: Address, ignored: list[Message]) -> None:

@@ -43,7 +43,7 @@ def attend(new_caller: Callable[[], Caller], pid: int, key: str) -> None:
             return
         try:
             waker.step(pulse)
-        except (AtmError, OSError) as error:
+        except Exception as error:
             with suppress(AtmError, OSError):
                 record_failure(caller.root, client.client, f"the waker failed: {error}")
             time.sleep(5)
@@ -60,7 +60,8 @@ class _Waker:
         self.note = Note()
         self.stamps: dict[str, list[int]] = {}
         self.seen = 0
-        self.look_at = 0.0  # when to look though nothing has changed
+        self.look_at = 0.0  # when to raise deadlines and try again, though nothing has changed
+        self.unsettled = True  # there may be mail to wake for
         self.nudged: tuple[str, int] = ("", 0)  # the oldest message, and the last hook, at the last nudge
         self.nudges = self.refusals = 0
         self.next_nudge = 0.0
@@ -80,8 +81,9 @@ class _Waker:
         caller = self.new_caller()
         team = caller.root.team(me.team)
         paths = claims.prepare(caller, me)
-        self.stamps = quiet.stamps([*paths, presence.hold_path(team, me.name)])
-        if pulse.state == IDLE or self.note.route == wake.BY_FILE:
+        before, self.stamps = self.stamps, quiet.stamps([*paths, presence.hold_path(team, me.name)])
+        self.unsettled = self.unsettled or changed or before != self.stamps
+        if self.unsettled and (pulse.state == IDLE or self.note.route == wake.BY_FILE):
             self._consider(caller, me, pulse, self.stamps[paths[0]], urgent=changed)
 
     def _consider(self, caller: Caller, me: Address, pulse: Pulse, inbox: list[int], *, urgent: bool) -> None:
@@ -91,6 +93,7 @@ class _Waker:
             return
         oldest = hook.first_waking(caller, me, self.note)
         if oldest is None:
+            self.unsettled = False
             return
         if oldest.message_id != self.nudged[0] and pulse.seen != self.nudged[1]:
             self.nudges = 0  # the last nudge did its work

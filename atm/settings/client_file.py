@@ -43,7 +43,8 @@ class ClientFile:
         try:
             yield
         except (ValueError, TOMLKitError) as error:
-            advice = "Nothing was changed. Correct that file (JSON allows no comment or trailing comma) and try again."
+            strict = "" if self.path.endswith(".toml") else " (JSON allows no comment or trailing comma)"
+            advice = f"Nothing was changed. Correct that file{strict} and try again."
             raise BadSettings(f"{self.path}: {error}", advice) from None
 
     @property

@@ -2,6 +2,8 @@
 
 import os
 
+STARTED_BY_RUN = "ATM_RUN_PID"
+
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
 _CLIENTS = ("claude", "codex", "gemini")
 _INSTALL_FOLDERS = {"/claude/versions/": "claude", "/claude-code/": "claude", "/gemini-cli/": "gemini"}
@@ -52,7 +54,12 @@ def ancestors(pid: int) -> list[Process]:
 
 
 def nearest_client() -> Process | None:
-    return next((each for each in ancestors(os.getppid()) if each.client), None)
+    """The search stops at what `atm run` started, which has a name of its own."""
+    started = os.environ.get(STARTED_BY_RUN)
+    for each in ancestors(os.getppid()) if started != str(os.getpid()) else ():
+        if each.client or str(each.pid) == started:
+            return each if each.client else None
+    return None
 
 
 def calling_client() -> Process | None:

@@ -36,6 +36,7 @@ _INTERACTIVE = {
 _CODEX_CONFIG = f"""model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 60000  # the mock answers sooner than any MCP server starts
 
 [model_providers.mock]
 name = "mock"

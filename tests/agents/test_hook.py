@@ -55,7 +55,7 @@ def test_delivery_is_audited_and_is_not_an_ack(dev):
     assert dev.json("tasks")["tasks"][0]["state"] == "assigned"
     logged = dev.audit()
     [event] = [each for each in logged if each["action"] == "hook"]
-    assert (event["fields"]["session"], event["fields"]["marked"]) == ("session-1", [first, task])
+    assert (event["fields"]["session"], event["fields"]["message_ids"]) == ("session-1", [first, task])
     assert [said(dev, moment) for moment in ("tool", "prompt", "tool")] == [""] * 3
     assert dev.audit() == logged
 
@@ -182,6 +182,8 @@ def test_a_file_change_wakes_only_an_idle_session_and_only_for_waking_mail(dev):
     assert woken.stderr.count("idle_notification") == 1
     dev.send("builder", "while busy")
     assert hook(dev, "file").stderr == "" and unread(dev) == ["while busy"]
+    hook(dev, "end")
+    assert hook(dev, "file").stderr == "" and presence(dev) == "offline"
 
 
 def test_any_members_quiet_hook_raises_a_deadline(dev):

@@ -41,7 +41,8 @@ def test_mail_reaches_a_turn_in_progress_and_the_agent_can_send(dev, island, cli
     requests = model.requests()
     assert "you are builder in team dev" in requests[0]
     assert [each.count("MID-TURN") for each in requests] == [0, 1, 1, 1, 1]
-    assert [each.count("LAST-MOMENT") for each in requests] == [0, 0, 0, 0, 1]
+    # Claude Code puts a stop reason into the request twice.
+    assert [each.count("LAST-MOMENT") for each in requests] == [0, 0, 0, 0, 2 if client == "claude" else 1]
     assert all(each["read"] for each in dev.mail("builder"))
     sent = [(each["from"], each["text"].strip()) for each in dev.mail("reviewer")]
     assert sent == [("builder", "from the `shell`"), ("builder", "from the tool")]
@@ -65,8 +66,12 @@ def test_an_idle_session_is_woken(dev, island, client):
     assert [each.count("WAKE-UP") for each in island.model.requests()[before:]] == [1]
 
     until(lambda: presence(dev) == "idle")
-    dev.send("builder", "ONCE-MORE")
-    until(lambda: "ONCE-MORE" in island.model.requests()[-1], 180)
+    if client == "codex":  # from inside the sandbox, where `codex queue` cannot run
+        island.model.script({"shell": "atm send builder ONCE-MORE"})
+        finish(island.start(ATM, "run", "reviewer", "--", *island.headless(client)), timeout=180)
+    else:
+        dev.send("builder", "ONCE-MORE")
+    until(lambda: any("  ONCE-MORE" in each for each in island.model.requests()), 180)
     pane.tmux.run("kill-pane", "-t", pane.id)
     until(lambda: presence(dev) == "offline")
 
@@ -90,3 +95,19 @@ def test_join_names_a_session_in_a_worktree(dev, island, client):
     assert "you are reviewer in team dev" in requests[1]
     assert json.loads((tree / "whoami.json").read_text())["agent"] == "reviewer"
     assert [each["from"] for each in dev.mail("team-lead")] == ["reviewer"]
+
+
+def test_a_claude_that_joined_late_is_woken_through_tmux_but_not_over_a_draft(dev, island):
+    dev.atm("setup", "claude", "--user")
+    island.model.script({"shell": "atm join builder"}, {"mcp": "send", "input": {"to": "reviewer", "text": "here"}})
+    pane = island.terminal(*island.interactive("claude"))
+    island.prompt(pane, "claude", "please join")
+    until(lambda: presence(dev) == "idle", 180)
+    assert dev.texts("reviewer") == ["here"]
+    pane.type("half a thought")
+    pane.until("half a thought")
+    dev.send("builder", "WAKE-UP")
+    until(lambda: any("draft" in each["message"] for each in dev.audit()))
+    pane.press("C-u")
+    until(lambda: "WAKE-UP" in island.model.requests()[-1], 180)
+    assert "half a thought" not in island.model.requests()[-1]

@@ -82,7 +82,9 @@ def test_files_as_people_save_them(dev, encoding):
 
 
 def test_codex_keeps_the_mail_root_until_the_last_set_up_goes(dev):
-    mine = '# mine\nmodel = "m"\n\n[sandbox_workspace_write]\nwritable_roots = ["/data"]\n\n[mcp_servers.x]\nurl = "u"\n'
+    mine = (
+        '# mine\nmodel = "m"\n\n[sandbox_workspace_write]\nwritable_roots = ["/data"]\n\n[mcp_servers.x]\nurl = "u"\n'
+    )
     config = write(dev.home / ".codex" / "config.toml", mine)
     dev.atm("setup", "codex")
     dev.atm("setup", "codex", "--user")

@@ -207,6 +207,7 @@ def test_a_join_outlasts_a_new_session_id_but_not_the_process(dev):
     assert "you are reviewer" in client.hook("start", session="cleared")
     assert "ATM_NAME_SHARED" not in findings(dev)
     assert "reviewer" in client.run("sh -c 'atm whoami'")
+    assert "builder" in client.run("atm run builder -- sh -c 'atm whoami; true'")
     client.process.kill()
     until(lambda: not list((dev.root / "joined").iterdir()))
 
@@ -237,3 +238,14 @@ def test_run_sets_the_identity_and_keeps_codex_off_its_daemon(dev):
     ran = dev.atm("run", "BUILDER@dev", "--", codex, "--help", who="reviewer", env={"CODEX_SESSION_ID": "x"}, status=7)
     assert ran.stdout == "builder@dev/ --no-daemon --help\n"
     assert "atm setup codex" in ran.stderr
+
+
+def test_a_session_is_forgotten_after_a_month(dev):
+    for session in ("old", "recent"):
+        dev.atm("join", "builder", env={"CODEX_SESSION_ID": session})
+        said(dev, "prompt", "codex", session=session)
+    for path in [*dev.root.glob("sessions/old.*"), *dev.root.glob("joined/*")]:
+        os.utime(path, (0, time.time() - 31 * 86400))
+    said(dev, "start", session="new")
+    left = {path.name.partition(".")[0] for path in dev.root.glob("sessions/*")}
+    assert left == {"recent", "new"} and [path.name for path in dev.root.glob("joined/*")] == ["recent"]
