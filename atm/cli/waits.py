@@ -33,6 +33,8 @@ def describe(result: WaitResult) -> str:
     elif result.timed_out:
         lines.append(f"Timed out. Still waiting for: {', '.join(states)}. Do not send it again.")
         lines.append(f"Resume with: atm wait {name} --for {result.goal}")
+    elif not states:
+        lines.append(f"{name} cannot be shown to be {_PAST[result.goal].lower()} by everyone it was meant for.")
     else:
         lines.append(f"{name} will not be {_PAST[result.goal].lower()}: {', '.join(filter(states.get, states))}.")
     if result.questions_for_me:

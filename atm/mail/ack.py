@@ -13,7 +13,7 @@ from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
-from atm.model.text import check_body, one_line, shell_word
+from atm.model.text import check_body, shell_word
 from atm.store import clock
 
 
@@ -116,7 +116,7 @@ def _reply(caller: Caller, message: Message, text: str | None) -> Record:
         derived_id("ack", message.message_id, caller.global_name(me, message.sender)),
         me,
         clock.now(),
-        text or f"{bare}: {one_line(message.summary)[:60]}",
+        text or bare,  # it quotes nothing, since the message may yet be retracted
         kind="ack",
         wake=None if text else False,
         from_alias=directory.display_alias(caller, me) if me.team != message.sender.team else None,

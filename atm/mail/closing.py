@@ -18,7 +18,7 @@ from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.task import Task, group_tasks, moved_id
-from atm.model.text import check_body, one_line, shell_word
+from atm.model.text import check_body, shell_word
 from atm.store import clock, share
 from atm.store.index import Query
 
@@ -129,7 +129,11 @@ def _managed(
         found = lookup.received(caller, wanted, directory.resolve(caller, assignee, me.team, outsiders=True))
     tasks = {each.to: each for each in reversed(_a_task(found))}
     candidates = list(tasks.values())
-    for keep in (lambda each: each.status.owes_work, lambda each: each.to != moving_to):
+    for keep in (
+        lambda each: each.status.owes_work,
+        lambda each: each.to != moving_to,
+        lambda each: each.status.state == (states.FAILED if moving_to else states.CANCELLED),
+    ):
         candidates = list(filter(keep, candidates)) or candidates
     if len(candidates) > 1:
         names = ", ".join(sorted(each.to.seen_from(me.team) for each in candidates))
@@ -181,7 +185,7 @@ def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str |
     stored = []
     if task.assigner not in (me, task.assignee) and post.can_receive(caller, task.assigner):
         outcome = f"reassigned to {moved_to}" if moved_to else "cancelled"
-        text = f"Task {task.task_id} of {task.assignee} was {outcome}: {one_line(task.first.summary)}"
+        text = f"Task {task.task_id} of {task.assignee} was {outcome}."
         copy = _notice(caller, task, me, f"told {outcome}", text)
         stored.append(post.store_once(caller, task.assigner, copy))
     ending = _ending(task, states.CANCELLED, me, moved_to=moved_to)
@@ -192,6 +196,7 @@ def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str |
 def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
     copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
     copy |= {"message_id": moved_id(message.message_id, to), "thread": message.thread}
+    copy.setdefault("first_id", message.message_id)
     if message.sender.machine and to.machine:  # a relay can vouch only for its own members
         del copy["source_machine"]
         copy |= {"from": me.name, "source_team": me.team}

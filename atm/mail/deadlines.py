@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import LEAD, SYSTEM, Address
+from atm.model.errors import Busy
 from atm.model.ids import derived_id
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.task import group_tasks
-from atm.model.text import one_line, shell_word
+from atm.model.text import shell_word
 from atm.model.times import parse_timestamp
 from atm.store import clock, files, pointers
 from atm.store.index import Query
@@ -29,8 +31,8 @@ def sweep(caller: Caller, team: str, also: Iterable[Address] = ()) -> None:
         for address in dict.fromkeys([*(alarm.inbox for alarm in rung), *also]):
             with caller.best_effort(f"the deadlines of {address} were not checked"):
                 next_due = caller.inbox(address).tally().next_due
-                if next_due is not None and next_due <= now:
-                    _settle(caller, address, now)
+                if next_due is not None and next_due <= now and not _settle(caller, address, now):
+                    continue
                 for alarm in rung:
                     if alarm.inbox == address and not _in_flight(caller, alarm, now):
                         files.remove(alarm.path)
@@ -52,15 +54,25 @@ def _in_flight(caller: Caller, alarm: pointers.Alarm, now: int) -> bool:
     return written < made and abs(now - made // 1_000_000) < _SEND_MILLIS
 
 
-def _settle(caller: Caller, address: Address, now: int) -> None:
+def _settle(caller: Caller, address: Address, now: int) -> bool:
+    """False if something must wait for the next sweep."""
     from atm.mail import post
 
     inbox = caller.inbox(address)
     told = []
-    with inbox.settle_lock():
+    finished = True
+    with inbox.settle_lock(), ExitStack() as stack:
+        try:
+            stack.enter_context(inbox.claim_lock(wait=0))
+            being_read = False
+        except Busy:
+            being_read = True  # a consumer may have taken it in time, and be about to mark it
         ids: dict[str, list[str]] = {"expired": [], "overdue": []}
         for message in list(inbox.index.select(Query("unsettled", due_by=now))):
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
+            if expired and being_read:
+                finished = False
+                continue
             kind = "expired" if expired else "overdue"
             # The alerts come first and have derived ids, so a crash neither drops nor doubles one.
             for to, alert in alerts(caller, message, kind, now):
@@ -71,18 +83,20 @@ def _settle(caller: Caller, address: Address, now: int) -> None:
             inbox.append(*events)
     for to, alert, new in told:
         post.announce(caller, to, alert, new, in_passing=True)
+    return finished
 
 
 def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[Address, Record]]:
     name = shell_word(message.task_id or message.short_id)
     about = f"{(message.status.role or 'message').capitalize()} {name} to {message.to}"
     if kind == "expired":
-        text = f"{about} expired unread: {one_line(message.summary)}"
+        text = f"{about} expired unread."
         told = [message.sender] if message.status.role else []
     else:
         lacking = "not acknowledged" if message.status.owes_ack else "still open"
-        text = f"{about} is overdue and {lacking}: {one_line(message.summary)}\nSee `atm show {name}`."
+        text = f"{about} is overdue and {lacking}."
         told = [] if _deadline_moved(caller, message) else [message.sender, Address(LEAD, message.to.team)]
+    text += f" See `atm show {name}`."  # not quoted, since it may yet be retracted
     found = []
     # Each machine tells only its own members: both hold the message, and both see the time pass.
     for to in dict.fromkeys(each for each in told if not each.machine):

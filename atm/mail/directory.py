@@ -132,6 +132,8 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
         raise roster.missing(team)
     for problem in members.problems:
         caller.warn(problem)
+    if spelled(address.name, list(caller.settings.groups)):
+        raise Refused(f"'{address.name}' is a group", "Only `send` and `ask` take a group, written without @team.")
     known = [*members.names, *caller.settings.aliases, *caller.settings.groups]
     listed = f"Members: {', '.join(members.names[:12])}{', ...' * (len(members.names) > 12)}. "
     raise UnknownMember(

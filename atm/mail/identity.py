@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from atm.mail import directory
 from atm.mail.caller import Caller
-from atm.model.address import Address, check_name, parse_address
+from atm.model.address import SYSTEM, Address, check_name, parse_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
 from atm.store import clock, files, roster, sessions
@@ -35,6 +35,8 @@ def find(caller: Caller, *, target_team: str | None = None, acting: bool = False
         raise BadAddress(f"{error} (from {source})") from None
     if typed.machine:
         raise BadAddress(f"{source} names another machine: {typed}", "An identity is NAME or NAME@TEAM.")
+    if typed.name.lower() == SYSTEM:
+        raise BadAddress(f"the name {SYSTEM!r} (from {source}) is kept for alerts", "Choose another name.")
     alias = directory.alias_of(caller, typed) if not typed.team else None
     named = alias.target if alias else typed
     team, team_source = (named.team, source) if named.team else _own_team(caller, named.name, target_team, acting)

@@ -13,15 +13,19 @@ from atm.model.task import group_tasks
 from atm.model.text import one_line
 from atm.store import pointers
 from atm.store.index import Query
+from atm.store.log import Log
 
 Wanted = Callable[[Message], bool]
 _CANDIDATES = 8
 
 
 def inboxes(caller: Caller, team_name: str) -> list[Address]:
-    """Every inbox that can hold mail to or from this team."""
-    team = caller.root.team(team_name)
-    return [*map(team.address, team.inbox_names()), *pointers.sent_to(team)]
+    """Every inbox that can hold mail to or from this team. One that cannot be read is a warning."""
+    team, readable = caller.root.team(team_name), []
+    for address in [*map(team.address, team.inbox_names()), *pointers.sent_to(team)]:
+        with caller.best_effort(f"the inbox of {address} was left out"), Log(caller.inbox(address).path):
+            readable.append(address)
+    return readable
 
 
 def concerns(team: str) -> Wanted:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from atm.mail import claim as claims
@@ -12,7 +12,7 @@ from atm.mail import deadlines, directory, identity
 from atm.mail.caller import Caller
 from atm.model import states
 from atm.model.address import Address
-from atm.model.errors import Refused
+from atm.model.errors import NoIdentity, NoTeam, Refused
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.states import Status
@@ -129,7 +129,9 @@ def _whose(caller: Caller, selection: Selection) -> tuple[Address, bool]:
     else:
         team = directory.team_named_in(caller, selection.target) or identity.team_in_view(caller)
         address = directory.resolve(caller, selection.target, team, outsiders=True)
-        me = identity.me_if_any(caller)
+        me = None
+        with suppress(NoIdentity, NoTeam):
+            me = identity.find(caller, target_team=address.team).address  # here --team is only the target's
     if address.machine:
         raise Refused(f"the inbox of {address} is on another machine", "See what you sent with `atm show ID`.")
     if selection.ack and not (address == me and selection.mark):

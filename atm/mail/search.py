@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from atm.mail import directory, identity
+from atm.mail import directory, identity, lookup
 from atm.mail.caller import Caller
 from atm.model import states, words
 from atm.model.errors import OverLimit, Refused
@@ -57,6 +57,7 @@ def search(
         team = caller.root.team(recipient.team, recipient.machine) if recipient else caller.root.team(team_name)
         matches = index.find(
             team,
+            [each.name for each in lookup.inboxes(caller, team.name) if each[1:] == (team.name, team.machine)],
             words.terms(query),
             sender=None if sender is None else directory.sender_filter(caller, sender),
             inbox=recipient.name if recipient else None,

@@ -144,7 +144,7 @@ def dispatch(
         from atm.store import rate
 
         rate.spend(caller.root.team(me.team), me.name, clock.now(), limits.max_per_minute, dry_run=dry_run)
-    _admit(caller, me, dry_run)
+    _admit(caller, me, recipients, dry_run)
     for team in dict.fromkeys(to.team for to in recipients if not to.machine):
         outage.note(caller, caller.root.team(team), dry_run=dry_run)
     if draft.file is not None and not dry_run:
@@ -193,7 +193,7 @@ def _compose(
     me, now = sender.address, clock.now()
     drafts.check_text(draft, caller.settings.limits.max_body_bytes)
     content = drafts.content(draft) | {"in_reply_to": parent and parent.message_id}
-    handling = drafts.handling(draft, now)
+    handling = drafts.handling(draft, now) | {"copies": len(recipients) if len(recipients) > 1 else None}
     file = None
     if draft.file is not None:
         from atm.mail import attachment
@@ -201,8 +201,12 @@ def _compose(
         file = attachment.examine(caller, draft.file, recipients)
     message_id = new_id()
     if draft.key is not None or len(recipients) > 1:
+        # A task id stands for the task's latest message, which may be another by the time of a retry.
+        follows = {"in_reply_to": parent and (parent.task_id or parent.message_id)}
         # The content is in the id, so a repeat finds its first copy and other content cannot pass for it.
-        message_id = derived_id(me.key, caller.machine, key, json.dumps([draft.text, file and file.identity, content]))
+        message_id = derived_id(
+            me.key, caller.machine, key, json.dumps([draft.text, file and file.identity, content | follows])
+        )
     copies = []
     for to in recipients:
         text, extra = draft.text or "", content | handling
@@ -233,14 +237,18 @@ def _store(caller: Caller, copy: Copy, dry_run: bool, *, always_fits: bool) -> C
     return copy._replace(duplicate=not new)
 
 
-def _admit(caller: Caller, sender: Address, dry_run: bool) -> None:
+def _admit(caller: Caller, sender: Address, recipients: list[Address], dry_run: bool) -> None:
     """A sender who is not on the roster gets an inbox for its acks and replies."""
     members = roster.load(caller.root.team(sender.team))
-    if members and not members.find(sender.name):
+    if members and members.find(sender.name):
+        return
+    if members:
         near = nearest(sender.name, members.names)
         caller.warn(f"{sender.name} is not on the roster of {sender.team}. {near}".strip())
-        if not dry_run:
-            caller.inbox(sender).create()
+    if not dry_run and not caller.inbox(sender).exists:
+        if len(recipients) == 1 and not recipients[0].machine:
+            caller.inbox(recipients[0]).check_room(caller.settings.limits.max_open)  # a refusal leaves nothing
+        caller.inbox(sender).create()
 
 
 def _require_live(caller: Caller, recipients: list[Address]) -> None:

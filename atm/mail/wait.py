@@ -12,14 +12,14 @@ from atm.mail import deadlines, identity, lookup
 from atm.mail.caller import Caller
 from atm.mail.send import SendResult
 from atm.mail.show import receipt
-from atm.model import limits, states
+from atm.model import limits, records, states
 from atm.model.address import Address, parse_address
-from atm.model.errors import NotAllowed, Refused
+from atm.model.errors import Busy, NotAllowed, Refused
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.task import moved_id
 from atm.model.times import parse_duration, parse_timestamp
-from atm.store import presence
+from atm.store import clock, presence
 from atm.store.changes import Changes
 from atm.store.index import Query
 
@@ -33,10 +33,11 @@ class Progress(NamedTuple):
     copy: Message
     reached: bool
     answer: Message | None
+    taken_back: bool = False  # its answer was retracted
 
     @property
     def lost(self) -> bool:
-        return not self.reached and self.copy.status.state in states.UNSUCCESSFUL
+        return self.taken_back or (not self.reached and self.copy.status.state in states.UNSUCCESSFUL)
 
 
 class WaitResult(NamedTuple):
@@ -123,7 +124,7 @@ def waiting_after(
     with ExitStack() as stack:
         if goal and not sent.dry_run and not sent.failed:
             with caller.best_effort("it was sent, but the wait failed"):
-                wait = waiting(caller, sent.message_id, goal, timeout, sender=sent.sender, stop=stop)
+                wait = waiting(caller, sent.message_id, goal, timeout, sent=sent, stop=stop)
                 sent = sent._replace(waited=stack.enter_context(wait))
         yield sent
 
@@ -135,26 +136,27 @@ def waiting(
     goal: str | None = None,
     timeout: str | float | None = None,
     *,
-    sender: Address | None = None,
+    sent: SendResult | None = None,
     stop: Callable[[], bool] | None = None,
 ) -> Iterator[WaitResult]:
     """Yields how the wait ended. Answers are marked as read only if the block ends cleanly.
 
-    `sender` is given when the same command has just sent the message.
+    `sent` is given when the same command has just sent the message.
     """
-    with caller.audited("wait", quiet=sender is not None) as event:
+    with caller.audited("wait", quiet=sent is not None) as event:
         deadline = time.monotonic() + check_timeout(timeout)
-        me = sender or identity.me(caller)
+        me = sent.sender if sent else identity.me(caller)
         copies = lookup.sent(caller, wanted, me) or _someone_elses(caller, wanted, me)
-        # A task id can be used again. What had ended before its latest mail was sent is not waited for.
-        latest = max(copy.sent_at for copy in copies)
-        copies = [each for each in copies if not _ended_before(each, latest)] or copies
+        if sent:  # an earlier send with the same key and text gave its recipients this id too
+            copies = [each for each in copies if any(each.to == copy.to for copy in sent.results)] or copies
         first = copies[0].status
         usual = {"task": "done", "question": "answer"}.get(first.role, "ack" if first.pending_at else "read")
         goal = check_goal(goal or usual, task=first.role == "task")
-        if goal == "done":  # a task ends as its first message does, whatever becomes of its follow-ups
-            copies = list({copy.to: copy for copy in reversed(copies)}.values())[::-1]
+        if goal == "done":
+            copies = _assignments(caller, wanted, me, copies)
         outcome, progress = _until_decided(caller, me, copies, goal, deadline, stop)
+        if outcome == REACHED and not sent and not _all_accounted_for(caller, me, copies):
+            outcome = UNREACHABLE
         asked = []
         if outcome == TIMED_OUT:
             owed = caller.inbox(me).index.select(Query("owed"), limit=100)
@@ -164,12 +166,47 @@ def waiting(
         yield result
         # Not under the claim while it is shown: this answer is the result, whoever else has seen it.
         if unread := [each for each in result.answers if each.unread]:
-            with caller.best_effort("the answer was not marked as read"), claims.claim(caller, me) as claim:
-                claim.take(unread)
+            with caller.best_effort("the answer was not marked as read"):
+                _mark(caller, me, unread)
 
 
-def _ended_before(copy: Message, moment: int) -> bool:
-    return bool(copy.ending) and copy.sent_at < moment and parse_timestamp(copy.ending["timestamp"]) < moment
+def _mark(caller: Caller, me: Address, answers: list[Message]) -> None:
+    try:
+        with claims.claim(caller, me, wait=0) as claim:
+            claim.take(answers)
+    except Busy:  # the holder may be this very program, and the answer has been shown either way
+        caller.inbox(me).append(records.event("read", [each.message_id for each in answers], clock.now()))
+
+
+def _assignments(caller: Caller, wanted: str, me: Address, copies: list[Message]) -> list[Message]:
+    """The message that opened the task for each assignee. The task ends as those do."""
+    if wanted.strip().lower() == (copies[0].task_id or "").lower():
+        copies = [each for each in lookup.in_team(caller, wanted, me.team) if each.to != me] or copies
+    firsts = list({copy.to: copy for copy in reversed(copies)}.values())[::-1]
+    return [each for each in firsts if not any(_replaces(later, each) for later in firsts)]
+
+
+def _replaces(later: Message, earlier: Message) -> bool:
+    """Whether the assigner gave the task out again, after its only assignee had ended it."""
+    if not earlier.ending or "copies" in earlier.record or later.sender != earlier.sender:
+        return False
+    return max(earlier.sent_at, parse_timestamp(earlier.ending["timestamp"])) < later.sent_at
+
+
+def _all_accounted_for(caller: Caller, me: Address, copies: list[Message]) -> bool:
+    """A copy that was never stored, or that `gc` removed, must not pass for one that succeeded."""
+    ours = [each for each in copies if "copies" in each.record and each.sender[1:] == me[1:]]
+    for message_id, meant in {
+        each.record.get("first_id", each.message_id): each.record["copies"] for each in ours
+    }.items():
+        found = len(lookup.find(caller, message_id, lookup.inboxes(caller, me.team), lambda _: True))
+        if found < meant:
+            caller.warn(
+                f"only {found} of the {meant} copies of {message_id[:8]} are here: "
+                "the rest failed to send, or `gc` removed them"
+            )
+            return False
+    return True
 
 
 def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
@@ -224,6 +261,8 @@ def _look(caller: Caller, me: Address, copy: Message, goal: str) -> Progress:
     answer = next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), None)
     note = caller.inbox(me).message(copy.ending["note"]) if "note" in copy.ending else None
     state = copy.status.state
+    if goal == "answer" and answer is None and note and note.status.state == states.RETRACTED:
+        return Progress(copy, False, note, taken_back=True)
     # A reply is stored before its `answered` record, and a task that is replied to has none.
     answered = answer is not None and (goal == "answer" or copy.status.role != "task")
     reached = state in states.REACHED[goal] or answered

@@ -13,6 +13,11 @@ from atm.model.times import parse_timestamp
 _WHEN_SET = ("task_id", "in_reply_to", "thread", "questions", "expires_at", "due_at", "source_machine")
 
 
+def _public(state: str) -> str:
+    """To its recipient, a cancelled task is mail that was withdrawn."""
+    return states.RETRACTED if state == states.CANCELLED else state
+
+
 class Message:
     """A message as it stood when it was fetched."""
 
@@ -56,8 +61,7 @@ class Message:
 
     @property
     def state(self) -> str:
-        """The recipient's state. To its recipient, a cancelled task is mail that was withdrawn."""
-        return states.RETRACTED if self.status.state == states.CANCELLED else self.status.state
+        return _public(self.status.state)
 
     @property
     def task_state(self) -> str | None:
@@ -96,6 +100,7 @@ class Message:
             "taskId": self.task_id,
             "kind": self.kind,
             "to": str(self.to),
+            "state": _public(status.state),
             **{key: self.record.get(key) for key in _WHEN_SET},
             "metadata": metadata or None,
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from atm.model import states
 from atm.model.message import Message
 from atm.model.task import Task
 from atm.model.text import indented, one_line, shell_word
@@ -23,6 +24,8 @@ def header(message: Message, team: str, now: int, *, recipient: bool = False) ->
         parts.append(message.kind)
     if message.in_reply_to:
         parts.append(f"re {message.in_reply_to[:8]}")
+    if message.status.state in (states.DONE, states.FAILED, states.CANCELLED, states.EXPIRED):
+        parts.append(message.status.state)  # so that nobody who is catching up acts on it
     if message.due_at and not message.status.settled:
         parts.append(due(message.due_at, now))
     return "- " + ", ".join(parts)

@@ -26,6 +26,8 @@ OPTIONAL: dict[str, type] = {
     "in_reply_to": str,
     "thread": str,
     "chain": int,
+    "copies": int,
+    "first_id": str,
     "questions": list,
     "expires_at": str,
     "due_at": str,
@@ -153,7 +155,7 @@ def _check_optional(record: Record) -> None:
         value = record[key]
         if type(record[key]) is not OPTIONAL[key]:
             raise ValueError(f'"{key}" is not {_TYPE_NAMES[OPTIONAL[key]]}')
-        if key in ("in_reply_to", "thread"):
+        if key in ("in_reply_to", "thread", "first_id"):
             record[key] = _id(value, key)
         elif key in ("task_id", "key", "kind", "from_alias"):
             record[key] = value.strip().lower() if key == "kind" else value.strip()

@@ -35,7 +35,9 @@ class Match(NamedTuple):
     message_id: str
 
 
-def find(team: Team, terms: list[str], *, sender: str | None, inbox: str | None, since: int, most: int) -> list[Match]:
+def find(
+    team: Team, inboxes: list[str], terms: list[str], *, sender: str | None, inbox: str | None, since: int, most: int
+) -> list[Match]:
     """Messages that hold every term, best first."""
     values = {
         "match": " ".join(f'"{words.spaced(term)}"' for term in terms),
@@ -46,7 +48,7 @@ def find(team: Team, terms: list[str], *, sender: str | None, inbox: str | None,
     }
 
     def work(db: Connection) -> list[Match]:
-        for name in team.inbox_names():
+        for name in inboxes:
             _catch_up(db, team, name)
         return [Match(*row) for row in db.execute(_FIND, values)]
 

@@ -111,3 +111,18 @@ def test_retracting_a_question_releases_the_asker(dev):
     [question] = until(lambda: dev.mail("builder"))
     dev.atm("retract", question["message_id"], who=LEAD)
     assert "retracted" in finish(asker, 6).stdout
+
+
+def test_a_retracted_answer_is_no_success(dev):
+    question = dev.json("ask", "builder", "Ship?", "--no-wait", who=LEAD)["message_id"]
+    dev.atm("retract", dev.json("reply", question, "Yes", who="builder")["message_id"], who="builder")
+    assert "Yes" not in dev.atm("wait", question, who=LEAD, status=6).stdout
+    dev.atm("reply", question, "No", who="builder")
+    assert dev.json("wait", question, who=LEAD)["answer"]["text"] == "No"
+
+
+def test_a_keyed_ask_waits_only_for_whom_it_asks(dev):
+    for name in ("builder", "reviewer"):
+        question = dev.json("ask", name, "Ready?", "--key", "k", "--no-wait", who=LEAD)["message_id"]
+    dev.atm("reply", question, "Yes", who="reviewer")
+    assert dev.json("ask", "reviewer", "Ready?", "--key", "k", who=LEAD)["answer"]["text"] == "Yes"

@@ -148,11 +148,73 @@ def test_retracting_a_reassigned_task_reaches_every_copy(dev):
     assert "swordfish" not in dev.texts("builder") + dev.texts("reviewer") and dev.json("tasks")["tasks"] == []
 
 
+def test_a_task_is_done_only_when_every_assignee_is(dev):
+    dev.atm("teams", "add-member", "dev", "other")
+    dev.send("builder,reviewer", "Work", "--task-id", "T-1")
+    dev.send("builder", "A hint", "--task-id", "T-1", who="other")
+    dev.atm("tasks", "done", "T-1", who="builder")
+    assert dev.json("wait", "T-1", "--timeout", "0", who="other", status=4)["missing"] == ["reviewer"]
+    dev.atm("tasks", "fail", "T-1", who="reviewer")
+    dev.atm("wait", "T-1", who=LEAD, status=6)
+    dev.atm("clear", "reviewer")
+    dev.atm("gc", "--older-than", "0")
+    assert "1 of the 2 copies" in dev.atm("wait", "T-1", who=LEAD, status=6).stderr
+
+
+def test_two_assignees_merged_into_one_can_finish(dev):
+    dev.send("*", "Work", "--task-id", "T-1")
+    dev.atm("tasks", "reassign", "T-1", "reviewer", who=LEAD)
+    dev.atm("tasks", "done", "T-1", who="reviewer")
+    dev.atm("wait", "T-1", who=LEAD)
+
+
+def test_no_ack_or_alert_quotes_a_body_that_may_be_retracted(dev):
+    dev.send("builder", "swordfish", "--task-id", "T-1", "--due", "0", who="reviewer")
+    dev.atm("read", "--ack", who="builder")
+    dev.atm("tasks", "cancel", "T-1", who=LEAD)
+    assert "task T-1, cancelled" in dev.atm("read", "--all", who="builder").stdout
+    dev.atm("retract", "T-1", who="reviewer")
+    assert len(dev.mail("reviewer")) == 3 and dev.json("search", "swordfish")["count"] == 0
+
+
+def test_a_keyed_follow_up_can_be_retried(dev):
+    dev.send("builder", "Work", "--task-id", "T-1")
+    words = ["builder", "More", "--re", "T-1", "--task-id", "T-1", "--key", "k"]
+    assert dev.send(*words) == dev.send(*words)
+
+
+def test_mail_taken_in_time_does_not_expire_under_its_reader(dev):
+    dev.run_python("""
+import time
+from atm import Client
+lead, builder = Client("team-lead"), Client("builder")
+for ttl in (0.3, 2, 15):  # the first that this machine is fast enough for
+    lead.send("builder", "Work", task_id=f"T-{ttl}", ttl=ttl)
+    with builder.claim(ack=True) as messages:
+        time.sleep(ttl)
+        lead.status()
+    if messages:
+        break
+assert builder.done(f"T-{ttl}").state == "done"
+""")
+
+
+def test_one_unreadable_inbox_stops_nobody_elses_work(dev):
+    dev.send("builder", "Work", "--task-id", "T-1")
+    dev.inbox("reviewer").unlink()
+    dev.inbox("reviewer").mkdir()
+    for words in (["tasks"], ["show", "T-1"], ["search", "work"], ["tasks", "cancel", "T-1"]):
+        run = dev.atm(*words, who=LEAD)
+        assert "T-1" in run.stdout and "reviewer@dev was left out" in run.stderr
+
+
 def test_one_of_several_assignees_must_be_picked(dev):
     dev.send("*", "Everyone", "--task-id", "T-1")
     assert "builder, reviewer" in dev.atm("tasks", "cancel", "T-1", who=LEAD, status=2).stderr
     dev.atm("tasks", "cancel", "T-1", "--assignee", "reviewer", who=LEAD)
     assert states(dev) == {("T-1", "builder"): "assigned", ("T-1", "reviewer"): "cancelled"}
+    dev.atm("tasks", "done", "T-1", who="builder")
+    assert dev.json("tasks", "cancel", "T-1", who=LEAD)["duplicate"]
 
 
 def test_racing_lookers_raise_one_alert_each_and_only_for_what_is_open(dev):

@@ -74,3 +74,8 @@ def test_a_broken_config_is_an_error_and_never_a_fallback(dev):
 
 def test_init_during_an_outage_keeps_the_old_members(dev, config):
     assert dev.json("init", "dev")["members"] == [LEAD, "builder", "reviewer"]
+
+
+def test_an_outside_sender_can_still_be_answered(dev, config):
+    dev.atm("reply", dev.send("builder", "hi", who="script"), "hello", who="builder")
+    assert dev.texts("script") == ["hello"]

@@ -147,3 +147,13 @@ def test_forty_members_join_at_once(dev):
     for each in joiners:
         finish(each)
     assert len(dev.json("members")["members"]) == 43
+
+
+def test_looking_at_a_namesake_in_another_team_marks_nothing(two):
+    two.send("team-lead@quality", "private")
+    assert not two.json("read", LEAD, "--team", "quality", who=LEAD)["mutation_applied"]
+    assert two.json("read", LEAD, "--team", "quality", who="team-lead@quality")["mutation_applied"]
+
+
+def test_nobody_sends_as_the_source_of_alerts(dev):
+    dev.atm("send", "builder", "hi", who="ATM", status=2)
