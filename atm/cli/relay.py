@@ -15,7 +15,7 @@ from atm.mail import outbox_care, relay_login, remote
 from atm.mail.caller import Caller
 from atm.mail.courier import Courier
 from atm.mail.intake import Intake
-from atm.model.errors import AtmError, Busy, Refused
+from atm.model.errors import AtmError, BadSettings, Busy, Refused
 from atm.model.jsontext import Json
 from atm.model.text import one_line
 from atm.store import peer, relay
@@ -99,13 +99,13 @@ class _Relay:
             with self._reporting() as new_caller:
                 try:
                     if not self._link.connected:
-                        self._link.connect(relay_login.login(new_caller()))
+                        self._link.connect(relay_login.login(self._configured(new_caller())))
                         self._error, self._said = None, {}
                         doubt = "" if self._link.proven else ", which does not prove who sends"
                         self._say(f"{self._machine} is connected to {self._link.server}{doubt}")
                     if delivery := self._link.receive():
                         self._last_mail = time.monotonic()
-                        self._take(new_caller(), delivery)
+                        self._take(self._configured(new_caller()), delivery)
                         self._link.acknowledge(delivery)
                     waits = _backing_off()
                     continue
@@ -114,6 +114,12 @@ class _Relay:
                     self._link.close()
                     self._say(f"not connected, and trying again: {self._error}")
             self._stop.wait(next(waits))
+
+    def _configured(self, caller: Caller) -> Caller:
+        """Settings that are half saved have no grants, and would have all mail refused for good."""
+        if remote.this_machine(caller) != self._machine:
+            raise BadSettings(f"[atm.relay] no longer names {self._machine}: restore it, or restart the relay")
+        return caller
 
     def _take(self, caller: Caller, delivery: Delivery) -> None:
         if delivery.machine in (None, self._machine) or not delivery.data:
@@ -162,7 +168,7 @@ class _Relay:
             with self._reporting() as new_caller:
                 for machine in peer.machines(new_caller().root):
                     with self._reporting():
-                        self._intake(machine).retry_held(new_caller())
+                        self._intake(machine).retry_held(self._configured(new_caller()))
                 if time.monotonic() >= tidy_at:
                     tidy_at = time.monotonic() + _TIDY_SECONDS
                     outbox_care.tidy(new_caller())

@@ -1,6 +1,7 @@
 """Real nats-servers on loopback ports, and scratch homes that each run a real relay."""
 
 import json
+import random
 import shutil
 import signal
 import socket
@@ -15,8 +16,6 @@ _taken = set()
 
 def free_port():
     """Below the range that the kernel gives to outgoing connections, so that it stays free across a restart."""
-    import random
-
     while True:
         port = random.SystemRandom().randrange(20000, 32000)
         with socket.socket() as probe:

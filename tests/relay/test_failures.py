@@ -182,3 +182,12 @@ def test_the_outbox_sheds_only_settled_mail_and_its_files(net):
     gpu1.gets("builder", "after compaction")
     arrived = [each["text"].split("\n")[0] for each in gpu1.messages("builder")]
     assert arrived == ["plain", "open task", "not sent yet", "after the damage", "after compaction"]
+
+
+def test_mail_waits_while_the_settings_are_half_saved(net):
+    laptop, gpu1 = net.start().laptop, net.gpu1
+    gpu1.user_settings("")
+    laptop.send(BUILDER, "patient")
+    gpu1.says("no longer names gpu1")
+    gpu1.configure(net.server.url, {"laptop": ["dev"]})
+    gpu1.gets("builder", "patient")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    *machines: Annotated[str, "A name for every machine, this one included.", "MACHINE..."],
+    *machines: Annotated[str, "A name for every machine, this one included."],
     team: Annotated[tuple[str, ...], "A team that the machines may write to on each other. Repeat it.", "TEAM"] = (),
     dir: Annotated[str | None, "Where to write the files (default: atm-relay).", "FOLDER"] = None,
     listen: Annotated[str | None, "Where the server listens (default: 127.0.0.1:4222).", "HOST:PORT"] = None,
