@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from atm.bridges import rust_store
-from atm.bridges.envelope import OUR_ID
+from atm.bridges.foreign_message import OUR_ID
 from atm.model import limits, present, questions
 from atm.model.address import LEAD
 from atm.model.errors import BadFile, Busy

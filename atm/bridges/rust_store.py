@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from atm.bridges import foreign_inbox
-from atm.bridges.envelope import Converter, Mail
+from atm.bridges.foreign_message import Converter, Mail
 from atm.model import limits, records
 from atm.model.address import name_fault, spelled
 from atm.model.errors import BadFile, BadRoster

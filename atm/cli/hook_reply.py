@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from atm.cli import output
 from atm.delivery import clients, events
-from atm.mail import hook
+from atm.mail.agents import hook
 from atm.mail.caller import Caller
 from atm.model.errors import AtmError, BadUsage, Refused
 from atm.model.jsontext import Json

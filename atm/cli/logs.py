@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from atm.cli import output
-from atm.mail.events import snapshot
+from atm.mail.upkeep.audit_log import snapshot
 from atm.model.jsontext import Json, to_line
 from atm.model.text import one_line, visible
 

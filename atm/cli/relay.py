@@ -11,10 +11,11 @@ from functools import partial
 
 from atm.bridges.jetstream import Delivery, Link, LinkDown
 from atm.cli import output
-from atm.mail import outbox_care, relay_login, remote
+from atm.mail import remote
 from atm.mail.caller import Caller
-from atm.mail.courier import Courier
-from atm.mail.intake import Intake
+from atm.mail.remote import outbox_care, relay_login
+from atm.mail.remote.courier import Courier
+from atm.mail.remote.intake import Intake
 from atm.model.errors import AtmError, BadSettings, Busy, Refused
 from atm.model.jsontext import Json
 from atm.model.text import one_line

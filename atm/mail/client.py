@@ -5,31 +5,38 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from atm.mail import adoption, agents, closing, configure, conversation, events
+from atm.mail import closing, configure, conversation
 from atm.mail import teams as rosters
 from atm.mail.ack import AckResult, ack
-from atm.mail.backup import BackupResult, backup
+from atm.mail.agents import membership
+from atm.mail.agents.setup import Setup, setup
 from atm.mail.caller import Caller
-from atm.mail.clear import ClearResult, clear
-from atm.mail.doctor import Report, doctor
 from atm.mail.draft import Draft
-from atm.mail.gc import GcResult, gc
-from atm.mail.link import Linked, link, unlink
+from atm.mail.foreign import adoption
+from atm.mail.foreign.link import Linked, link, unlink
 from atm.mail.read import ReadResult, Selection, reading
-from atm.mail.restore import RestoreResult, restore
 from atm.mail.retract import RetractResult, retract
 from atm.mail.search import SearchResult, search
 from atm.mail.send import SendResult, send
-from atm.mail.setup import Setup, setup
 from atm.mail.show import ShowResult, show
 from atm.mail.status import StatusResult, status
 from atm.mail.tasks import TaskList, list_tasks
+from atm.mail.upkeep import audit_log
+from atm.mail.upkeep.backup import BackupResult, backup
+from atm.mail.upkeep.clear import ClearResult, clear
+from atm.mail.upkeep.doctor import Report, doctor
+from atm.mail.upkeep.gc import GcResult, gc
+from atm.mail.upkeep.restore import RestoreResult, restore
 from atm.mail.wait import WaitResult, check_request, waiting, waiting_after
 from atm.mail.watch import WatchEvent, watch
 from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.message import Message
+
+if TYPE_CHECKING:
+    from atm.mail.remote.relay_init import RelayInit
 
 Duration = str | float
 Path = str | os.PathLike[str]
@@ -245,16 +252,22 @@ class Client:
     def trust(self) -> configure.Trusted:
         return configure.trust(self._caller())
 
-    # Agents
+    # Agents and machines
 
     def setup(self, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
         return setup(self._caller(), client, user=user, remove=remove, dry_run=dry_run)
 
-    def join(self, name: str) -> agents.Joined:
-        return agents.join(self._caller(), name)
+    def join(self, name: str) -> membership.Joined:
+        return membership.join(self._caller(), name)
 
-    def hold(self, on: bool) -> agents.Hold:
-        return agents.hold(self._caller(), on)
+    def hold(self, on: bool) -> membership.Hold:
+        return membership.hold(self._caller(), on)
+
+    def relay_init(self, machines: Iterable[str], *, teams: Iterable[str] = (), **options: str) -> RelayInit:
+        """Write a NATS server's configuration. `options` may hold folder, listen, url, cert, key and ca."""
+        from atm.mail.remote.relay_init import init  # it loads pydantic
+
+        return init(self._caller(), machines, teams=teams, **options)
 
     # Upkeep
 
@@ -282,12 +295,12 @@ class Client:
 
     def log(
         self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), since: str | None = None, limit: int = 50
-    ) -> events.EventList:
+    ) -> audit_log.EventList:
         """The newest audit events. `matches` holds KEY=VALUE."""
-        return events.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)
+        return audit_log.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)
 
     def tail(
         self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), stop: Callable[[], bool] | None = None
     ) -> Iterator[Json]:
         """Audit events as they happen, until `stop()` is true."""
-        return events.tail(self._caller(), levels=levels, matches=matches, stop=stop)
+        return audit_log.tail(self._caller(), levels=levels, matches=matches, stop=stop)

@@ -12,7 +12,7 @@ from atm.mail.caller import Caller
 from atm.model.address import SYSTEM, Address, check_name, parse_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
-from atm.store import clock, files, roster, sessions
+from atm.store import clock, files, joins, roster
 
 _HOOK_FILE_SECONDS = 5
 
@@ -74,7 +74,7 @@ def default_team(caller: Caller) -> tuple[str, str] | None:
     """The team that the surroundings name, and what names it."""
     if caller.own_team:
         return caller.own_team, "the team that was given"
-    if bound := sessions.bound_member(caller.root, caller.environ, caller.session):
+    if bound := joins.bound_member(caller.root, caller.environ, caller.session):
         return bound.team, "atm join"
     if team := caller.environ.get("ATM_TEAM", "").strip():
         return check_name(team, "team name in ATM_TEAM"), "ATM_TEAM"
@@ -85,7 +85,7 @@ def default_team(caller: Caller) -> tuple[str, str] | None:
 def _given(caller: Caller) -> tuple[str | None, str]:
     if caller.identity is not None:
         return caller.identity, "--as"
-    if bound := sessions.bound_member(caller.root, caller.environ, caller.session):
+    if bound := joins.bound_member(caller.root, caller.environ, caller.session):
         return str(bound), "atm join"
     return _from_hook_file(caller) or (caller.environ.get("ATM_IDENTITY", "").strip() or None, "ATM_IDENTITY")
 

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from jsonschema import Draft202012Validator
 
-from atm.model import states
+from atm.model import records, states
+from tests.world import REPOSITORY
 
 HOME = Path(__file__).with_name("homes") / "0.1" / ".atm"
 LEAD = "team-lead@dev"
@@ -28,6 +30,15 @@ def stored(path):
 def test_it_uses_every_record_type():
     found = {record["type"] for path in HOME.rglob("*.jsonl") for record in stored(path)}
     assert found == {"message", "compacted", "tombstone", *states.EVENTS}
+
+
+def test_the_published_schema_describes_it():
+    schema = json.loads((REPOSITORY / "config" / "record.schema.json").read_text())
+    assert set(schema["$defs"]["message"]["properties"]) == {*records.REQUIRED[2:], *records.OPTIONAL}
+    validator = Draft202012Validator(schema)
+    for record in (record for path in HOME.glob("**/inboxes/*") for record in stored(path)):
+        validator.validate(record)
+        assert record["type"] == "compacted" or not validator.is_valid(record | {"message_id": "x", "ids": 1})
 
 
 def test_every_message_opens_in_its_state(old):

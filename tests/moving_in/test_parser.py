@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from atm.bridges import foreign_inbox
-from atm.bridges.envelope import Converter
+from atm.bridges.foreign_message import Converter
 from atm.model import records
 from tests.moving_in.stores import an_id, at, entry, ulid
 

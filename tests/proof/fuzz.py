@@ -13,8 +13,7 @@ if RUNNING:
     import atheris
 
 with atheris.instrument_imports(include=["atm"]) if RUNNING else nullcontext():
-    from atm.bridges import envelope as foreign_envelope
-    from atm.bridges import foreign_inbox
+    from atm.bridges import foreign_inbox, foreign_message
     from atm.cli import hook_reply
     from atm.model import envelope, limits, present, records, times
     from atm.model.address import Address, parse_address
@@ -62,7 +61,7 @@ def inbox_line(data):
 
 
 def imported_store(data):
-    converter, accepted = foreign_envelope.Converter("dev"), False
+    converter, accepted = foreign_message.Converter("dev"), False
     for entry in foreign_inbox.entries(data):
         try:
             mail = converter.convert(entry.value)

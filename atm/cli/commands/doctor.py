@@ -7,7 +7,7 @@ from atm.model.text import visible
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson, Team
-    from atm.mail.doctor import Report
+    from atm.mail.upkeep.doctor import Report
 
 
 def command(
@@ -17,7 +17,7 @@ def command(
     json: AsJson = False,
 ) -> int:
     """Check settings, rosters, inboxes, locks, hooks and clients, and say how to repair them."""
-    from atm.mail.doctor import doctor
+    from atm.mail.upkeep.doctor import doctor
 
     report = doctor(output.caller_for(team=team), fix=fix)
     output.result(report, _text(report), json)

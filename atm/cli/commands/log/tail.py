@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from atm.cli import output
 from atm.cli.logs import Levels, Matches, Since, as_text
-from atm.mail.events import tail
+from atm.mail.upkeep.audit_log import tail
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

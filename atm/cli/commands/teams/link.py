@@ -17,7 +17,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Tie a team to a running Claude Code team, so that mail and SendMessage cross between them."""
-    from atm.mail.link import link, unlink
+    from atm.mail.foreign.link import link, unlink
 
     if remove and claude_team:
         raise BadUsage("--remove takes no CLAUDE_TEAM", f"Run `atm teams link {team} --remove`.")

@@ -1,0 +1,1 @@
+"""Mail inside a running agent: set-up, identity, hooks, waking and idle notices."""
