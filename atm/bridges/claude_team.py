@@ -49,6 +49,16 @@ class ClaudeTeam:
                 return cls(folder, roster)
         return None
 
+    def is_rust_store(self) -> bool:
+        """Whether the folder keeps the Rust atm's history, which a link would drain, and no session owns it."""
+        if "leadProcess" in self.roster.document:
+            return False
+        names = [name for name in files.names_in(self.inboxes) if name.endswith(".json")]
+        mail = (
+            files.read_file(os.path.join(self.inboxes, name), rust_store.INBOX_BYTES, follow=True) for name in names
+        )
+        return any(key in (data or b"") for data in mail for key in (b'"source_team":', b'"sourceTeam":'))
+
     def runs(self, member: Member) -> bool:
         """Whether Claude started this member, as opposed to someone listing it by hand."""
         is_session = member.name == LEAD and "leadSessionId" in self.roster.document

@@ -87,9 +87,13 @@ def _top(
         raise BadUsage("no command was given", "To begin: atm init TEAM MEMBER...")
 
 
+def annotations_of(function: Command) -> dict[str, Any]:
+    return get_type_hints(function, function.__globals__ | vars(options), include_extras=True)
+
+
 def _for_typer(function: Command, invoke: Invoke) -> Callable[..., int | None]:
     """`function` with the signature that typer wants, built from the help text in its annotations."""
-    hints = get_type_hints(function, vars(options) | function.__globals__, include_extras=True)
+    hints = annotations_of(function)
     declared = list(inspect.signature(function).parameters.values())
 
     def adapter(context: typer.Context, **values: Any) -> int | None:

@@ -19,8 +19,9 @@ def main(arguments: list[str]) -> int:
         pass  # the full hook meets the same trouble, and logs it
     try:
         from atm.cli.hook_reply import respond
-    except Exception:
-        return 0  # atm is being upgraded under a running client
+    except Exception as error:  # atm is being upgraded under a running client
+        os.write(2, f"atm hook could not start: {error!r}\n".encode(errors="replace"))
+        return 0
     return respond(arguments[1:], data)
 
 

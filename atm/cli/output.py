@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import select
 from contextlib import suppress
-from typing import Protocol
 
 from atm.mail.caller import Caller
 from atm.model.errors import AtmError, Failed
+from atm.model.hints import Protocol
 from atm.model.jsontext import Json, to_document, to_line
 from atm.model.text import one_line, visible
 from atm.store import progress

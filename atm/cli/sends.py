@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 from atm.cli import output
 from atm.mail import wake
 from atm.mail.caller import Caller
 from atm.model.errors import Failed
+from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import Json
 from atm.model.text import one_line, shell_word
 

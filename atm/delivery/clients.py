@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from atm.delivery.events import EVENTS
 from atm.model.errors import BadUsage, nearest
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json, to_line
 from atm.store.processes import Process
 from atm.store.quiet import FILE, TURN_END

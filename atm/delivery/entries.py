@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from atm.delivery.events import EVENTS
 from atm.model.jsontext import Json
@@ -21,10 +21,16 @@ LINK = "~/.config/atm/bin/atm"
 _HOOK_SECONDS, _END_SECONDS = 30, 3
 _MCP_SECONDS = 3600  # a call may wait for mail
 _SERVER = {"command": "sh", "args": ["-c", f"exec {LINK} mcp"]}
-_OUR_HOOK = re.compile(r"""(^|[\s/"'])atm["']? hook (claude|codex|gemini)$""")
-_OUR_SERVER = re.compile(r"""(^|[\s/"'])atm["']? mcp$""")
+# Ours does nothing but run atm. A command that does more, or gives it options, is the user's own.
+_ATM = r"""["']?([^\s"';&|]*/)?atm["']?"""
+_OUR_HOOK = re.compile(rf"(test ! -x {LINK} \|\| exec )?{_ATM} hook (claude|codex|gemini)")
+_OUR_SERVER = re.compile(rf"(sh -c exec )?{_ATM} mcp")
+_RUNS_SERVER = re.compile(rf"(^|\s){_ATM} mcp\b")
 
-Edit = Callable[[Any, bool], None]  # puts the entries into a parsed file, or takes them out
+
+class Edit(Protocol):
+    def __call__(self, document: Any, wanted: bool) -> None:
+        """Put the entries into a parsed file, or take them out."""
 
 
 class Target(NamedTuple):
@@ -67,7 +73,12 @@ def writable_root(root: str) -> Edit:
 
 def has_hooks(document: Any) -> bool:
     table = _inner(document, "hooks", dict)
-    return any(_is_ours(each) for event in table for group in _inner(table, event, list) for each in _handlers(group))
+    return any(
+        "atm hook" in str(each) or _is_ours(each)
+        for event in table
+        for group in _inner(table, event, list)
+        for each in _handlers(group)
+    )
 
 
 def _hooks(client: str, document: Any, wanted: bool) -> None:
@@ -108,13 +119,16 @@ def _handlers(group: Any) -> list[Any]:
 
 
 def _is_ours(handler: Any) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_HOOK.search(str(handler.get("command")).strip()))
+    return isinstance(handler, dict) and bool(_OUR_HOOK.fullmatch(str(handler.get("command")).strip()))
 
 
 def _server(key: str, options: Json, document: Any, wanted: bool) -> None:
     table = _inner(document, key, dict)
     entry = _inner(table, "atm", dict)
-    ours = _OUR_SERVER.search(" ".join(map(str, [entry.get("command"), *_inner(entry, "args", list)])))
+    command = " ".join(map(str, [entry.get("command"), *_inner(entry, "args", list)]))
+    ours = _OUR_SERVER.fullmatch(command)
+    if not ours and _RUNS_SERVER.search(command):
+        return
     if wanted and entry and not ours:
         raise ValueError(f'"{key}" already has another server named "atm"')
     if wanted:

@@ -41,7 +41,7 @@ def introduction(me: Address, others: list[str], owed: list[Message], unread: in
     lines += [PRIMER, *(one_line(note)[:400] for note in notes)]
     if owed:
         lines.append("Still open from earlier mail (the summaries are your peers' words):")
-        lines += [_inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]
+        lines += [inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]
         lines += ["More are open: run `atm read` and `atm tasks --mine`."] * (len(owed) > _MOST_OWED)
     if unread:
         lines.append(f"{plural(unread, 'unread message')} will follow.")
@@ -49,11 +49,11 @@ def introduction(me: Address, others: list[str], owed: list[Message], unread: in
 
 
 def entry(message: Message, now: int) -> str:
-    return _inert(present.whole(message, message.to.team, now))
+    return inert(present.whole(message, message.to.team, now))
 
 
 def too_long(message: Message, now: int) -> str:
-    return _inert(
+    return inert(
         f"{present.header(message, message.to.team, now)}: too long to show here ({size(message.text) - 1} bytes), "
         f"so it is still unread. Run `atm read`.\n  Summary: {one_line(message.summary)[:110]}"
     )
@@ -65,5 +65,6 @@ def mail(me: Address, entries: list[str], left: int) -> str:
     return "\n".join([opening, *entries, f"atm: end of mail.{rest}"])
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """Peers' text that cannot close or imitate a client's wrapper."""
     return _WRAPPERS.sub(r"\\x3c", text)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.mail import directory, identity, post, threads
 from atm.mail.caller import Caller
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import AtmError, WrongState
+from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message

@@ -75,6 +75,15 @@ class Caller:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
+    def warn_if_lost(self, inbox: Inbox) -> None:
+        """An inbox file that was deleted must not pass for an empty one."""
+        address = inbox.address
+        if inbox.exists or address.machine:
+            return
+        if inbox.was_indexed or os.path.isdir(self.root.folder("backups").file(address.team)):
+            self.warn(f"{inbox.path} is missing. If it held mail, `atm teams restore {address.team}` brings that back.")
+            self.log("inbox", "missing", {"team": address.team, "agent": address.name}, level="warn")
+
     @contextmanager
     def best_effort(self, what: str) -> Iterator[None]:
         """For work after a message is stored, where an error would make the agent send it again."""

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from atm.mail import deadlines, foreign
 from atm.mail.caller import Caller
 from atm.model import limits, records
-from atm.model.address import Address
+from atm.model.address import SYSTEM, Address
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.times import parse_timestamp, timestamp
@@ -57,7 +57,24 @@ def prepare(caller: Caller, address: Address) -> list[str]:
     """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail."""
     others = foreign.collect(caller, address)
     deadlines.sweep(caller, address.team, [address])
-    return [caller.inbox(address).path, *others]
+    inbox = caller.inbox(address)
+    caller.warn_if_lost(inbox)
+    with caller.best_effort("old reminders were not withdrawn"):
+        _withdraw_reminders(inbox)
+    return [inbox.path, *others]
+
+
+def _withdraw_reminders(inbox: Inbox) -> None:
+    """A reminder to ack is false once its subject is dealt with, and must wake nobody."""
+    alerts = Query("unread_only", sender=Address(SYSTEM, inbox.address.team).key)
+    stale = [
+        each.message_id
+        for each in (list(inbox.index.select(alerts)) if inbox.tally().unread else ())
+        if each.record.get("atmAlertKind") == "reminder"
+        and not ((subject := inbox.message(each.in_reply_to or "")) and subject.status.owes_ack)
+    ]
+    if stale:
+        inbox.append(*(records.event(kind, stale, clock.now()) for kind in ("read", "cleared")))
 
 
 @contextmanager

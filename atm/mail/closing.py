@@ -6,13 +6,12 @@ the task is still open, and running the command again finishes it without a seco
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.mail import deadlines, directory, identity, lookup, post, threads
 from atm.mail.caller import Caller
 from atm.model import records, states
 from atm.model.address import LEAD, Address
 from atm.model.errors import NotAllowed, Refused, WrongState
+from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
 
 from atm.mail import directory, identity
 from atm.mail.caller import Caller
 from atm.model.address import Address, check_name, parse_address
 from atm.model.errors import NotFound, Refused, nearest
+from atm.model.hints import Any, NamedTuple
 from atm.model.jsontext import Json
 from atm.settings import sources
 from atm.settings.values import Hook

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 
+from atm.mail import foreign
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import LEAD, SYSTEM, Address
@@ -58,6 +59,7 @@ def _settle(caller: Caller, address: Address, now: int) -> bool:
     """False if something must wait for the next sweep."""
     from atm.mail import post
 
+    foreign.collect(caller, address)  # a linked team may have shown it in time
     inbox = caller.inbox(address)
     told = []
     finished = True

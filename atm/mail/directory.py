@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import NamedTuple
 
 from atm.mail import foreign
 from atm.mail.caller import Caller
 from atm.model import limits
 from atm.model.address import Address, check_name, parse_address, spelled
 from atm.model.errors import BadSettings, OverLimit, Refused, UnknownMember, UnknownTeam, nearest
+from atm.model.hints import NamedTuple
 from atm.store import roster
 from atm.store.layout import Team
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
-from typing import NamedTuple
 
 from atm.mail import directory
 from atm.mail.caller import Caller
 from atm.model.address import SYSTEM, Address, check_name, parse_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import parse_document
 from atm.store import clock, files, joins, roster
 

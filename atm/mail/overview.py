@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.mail import lookup
 from atm.mail.caller import Caller
 from atm.mail.status import StatusResult, status
 from atm.mail.tasks import tasks_in
 from atm.model.address import Address
 from atm.model.errors import AtmError
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.task import Task

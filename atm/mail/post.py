@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from atm.mail import directory, foreign, wake
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import Address
+from atm.model.hints import NamedTuple
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import pointers
@@ -38,6 +38,7 @@ def store(
     # The far machine has its own limit, and an outbox must be able to outlast a long outage.
     limited = ordinary and not always_fits and not to.machine
     max_open = caller.settings.limits.max_open if limited else 0
+    caller.warn_if_lost(caller.inbox(to))
     return caller.inbox(to).add(messages, also, once=once, max_open=max_open)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import NamedTuple
 
 from atm.mail import claim as claims
 from atm.mail import deadlines, directory, identity
@@ -13,6 +12,7 @@ from atm.mail.caller import Caller
 from atm.model import states
 from atm.model.address import Address
 from atm.model.errors import NoIdentity, NoTeam, Refused
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.states import Status

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.mail import directory, identity, lookup
 from atm.mail.caller import Caller
 from atm.model import states, words
 from atm.model.errors import OverLimit, Refused
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.text import check_count, utf8_size

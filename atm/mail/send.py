@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from typing import TYPE_CHECKING, NamedTuple
 
 from atm.mail import directory, identity, outage, post, wake
 from atm.mail import draft as drafts
@@ -13,6 +12,7 @@ from atm.mail.draft import Draft
 from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import AtmError, MissingRoster, Refused, nearest
+from atm.model.hints import TYPE_CHECKING, NamedTuple
 from atm.model.ids import derived_id, new_id
 from atm.model.jsontext import Json
 from atm.model.records import Record

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from atm.mail import deadlines, identity, lookup
+from atm.mail import deadlines, foreign, identity, lookup
 from atm.mail.caller import Caller
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.store.index import Query
@@ -40,6 +39,7 @@ def receipt(copy: Message, team: str) -> Json:
 def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
     with caller.audited("show") as event:
         team, me = identity.team_in_view(caller), identity.me_if_any(caller)
+        foreign.refresh(caller, caller.root.team(team))
         deadlines.sweep(caller, team)
         found = lookup.in_team(caller, wanted, team)
         # One task id can name different work for different members. The caller's own comes first.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from atm.mail import deadlines, directory, foreign, identity
 from atm.mail.caller import Caller
 from atm.model.address import LEAD
 from atm.model.errors import AtmError
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.times import timestamp
 from atm.store import clock, presence, roster

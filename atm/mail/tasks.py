@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.mail import deadlines, directory, identity, lookup
 from atm.mail.caller import Caller
 from atm.model.address import Address
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.task import Task, group_tasks
 from atm.store import clock

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
 
 from atm.mail import directory, foreign, identity
 from atm.mail.caller import Caller
 from atm.model.address import LEAD, SYSTEM, Address, check_name, parse_address, spelled
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
+from atm.model.hints import TYPE_CHECKING, NamedTuple
 from atm.model.jsontext import Json, to_document
 from atm.settings import sources
 from atm.store import clock, files, roster

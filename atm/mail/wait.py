@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
 
 from atm.mail import claim as claims
 from atm.mail import deadlines, identity, lookup
@@ -15,6 +14,7 @@ from atm.mail.show import receipt
 from atm.model import limits, records, states
 from atm.model.address import Address, parse_address
 from atm.model.errors import Busy, NotAllowed, Refused
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.task import moved_id

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from typing import TYPE_CHECKING
 
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import Address
+from atm.model.hints import TYPE_CHECKING
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import clock, files, presence

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from atm.mail import deadlines, foreign, identity
 from atm.mail.caller import Caller
 from atm.model.address import Address
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.times import timestamp

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from atm.delivery.frame import inert
 from atm.mail import wake
 from atm.mail.ack import AckResult
 from atm.mail.read import Budget, ReadResult
@@ -157,7 +158,7 @@ def _body(message: Message, start: int = 0, room: int = _BODY_ROOM) -> str:
 
 
 def _framed(lines: list[str]) -> list[str]:
-    return [FRAME, *lines] if lines else []
+    return [FRAME, *map(inert, lines)] if lines else []
 
 
 def _fitting(entries: list[str], rest: str) -> list[str]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.model import limits
 from atm.model.errors import BadAddress
+from atm.model.hints import NamedTuple
 
 LEAD = "team-lead"
 SYSTEM = "atm"  # the sender of alerts

@@ -9,11 +9,11 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from atm.model import limits, records
 from atm.model.address import Address, parse_address
 from atm.model.errors import AtmError
+from atm.model.hints import NamedTuple
 from atm.model.ids import whole_id
 from atm.model.jsontext import Json, parse_line, to_line
 from atm.model.records import Record

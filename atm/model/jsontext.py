@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from atm.model import limits
+from atm.model.hints import Any
 from atm.model.text import decode
 
 Json = dict[str, Any]

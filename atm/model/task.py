@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from atm.model import states
 from atm.model.address import Address
+from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message

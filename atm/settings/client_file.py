@@ -6,7 +6,8 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,22 +28,26 @@ class ClientFile:
             self._text = decode(self.before or b"")
             self.document: Any = {}
             if path.endswith(".toml"):
-                import tomlkit
-
-                self.document = tomlkit.parse(self._text)
+                self.document = tomllib.loads(self._text)
             elif self._text.strip():
                 self.document = parse_document(self.before or b"")
             if not isinstance(self.document, dict):
                 raise ValueError("the top level must be an object")
         self._as_read = self._written()
 
+    def edit(self, change: Callable[[Any], object]) -> None:
+        with self.understood():
+            change(self.document)
+            if self.path.endswith(".toml"):
+                from atm.settings.toml_text import edited
+
+                self._text = edited(self._text, change)
+
     @contextmanager
     def understood(self) -> Iterator[None]:
-        from tomlkit.exceptions import TOMLKitError
-
         try:
             yield
-        except (ValueError, TOMLKitError) as error:
+        except (ValueError, RecursionError) as error:
             strict = "" if self.path.endswith(".toml") else " (JSON allows no comment or trailing comma)"
             advice = f"Nothing was changed. Correct that file{strict} and try again."
             raise BadSettings(f"{self.path}: {error}", advice) from None
@@ -66,8 +71,7 @@ class ClientFile:
 
     def _written(self) -> bytes:
         if self.path.endswith(".toml"):
-            text = self.document.as_string().replace("\r\n", "\n").rstrip("\n") + "\n"
-        else:
-            indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
-            text = json.dumps(self.document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-        return str(text.replace("\n", "\r\n") if "\r\n" in self._text else text).encode("utf-8", "backslashreplace")
+            return self._text.encode()
+        indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
+        text = json.dumps(self.document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+        return (text.replace("\n", "\r\n") if "\r\n" in self._text else text).encode("utf-8", "backslashreplace")

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from atm.model.errors import BadSettings
 from atm.model.text import decode
 from atm.settings import sources
 from atm.store import files
@@ -20,23 +21,29 @@ def create_project_file(path: str, team: str) -> bool:
 
 def set_alias(path: str, name: str, target: str | None) -> None:
     """Set an alias, or remove it when `target` is None."""
-    import tomlkit
+    from atm.settings.toml_text import edited
+
+    def change(document: Any) -> None:
+        table = _table(_table(document, "atm"), "aliases")
+        if target is None:
+            del table[_key(table, name)]
+        else:
+            table[_key(table, name)] = target
 
     path = os.path.realpath(path)  # a link to someone's dotfiles stays a link
     found = sources.read(path)
-    text = decode(found.content) if found else ""
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
-    table: Any = document
-    for wanted in ("atm", "aliases"):
-        key = next((each for each in table if each.strip().lower() == wanted), wanted)
-        if key not in table:
-            inline = isinstance(table, tomlkit.items.InlineTable)
-            table[key] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=wanted == "atm")
-        table = table[key]
-    key = next((each for each in table if each.strip().lower() == name.lower()), name)
-    if target is None:
-        del table[key]
-    else:
-        table[key] = target
-    edited = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    files.write_file(path, edited.encode(), mode=stat.S_IMODE(os.stat(path).st_mode) if found else 0o644)
+    try:
+        text = edited(decode(found.content) if found else "", change)
+    except ValueError as error:
+        raise BadSettings(f"{path}: {error}", "Edit [atm.aliases] there by hand.") from None
+    files.write_file(path, text.encode(), mode=stat.S_IMODE(os.stat(path).st_mode) if found else 0o644)
+
+
+def _key(table: Any, wanted: str) -> str:
+    return next((str(each) for each in table if each.strip().lower() == wanted.lower()), wanted)
+
+
+def _table(parent: Any, wanted: str) -> Any:
+    if (key := _key(parent, wanted)) not in parent:
+        parent[key] = {}
+    return parent[key]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from atm.model.errors import BadFile, BadSettings
+from atm.model.hints import NamedTuple
 from atm.store import files
 
 PROJECT_FILE = ".atm.toml"

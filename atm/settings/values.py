@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 
 

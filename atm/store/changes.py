@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
-_TICK = 0.010
+_TICK = 0.016
 _TICK_PER_FILE = 0.001  # a long list is polled less often, to stay under 1% of a core
 
 

@@ -6,10 +6,10 @@ import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from atm.model import limits
 from atm.model.errors import BadFile, Failed
+from atm.model.hints import TypeVar
 from atm.store import files
 
 T = TypeVar("T")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from atm.model import records, states
+from atm.model.hints import Any
 from atm.model.records import Record
 from atm.model.states import Status
 from atm.model.times import parse_timestamp

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from atm.model import limits, records
 from atm.model.errors import OverLimit, Refused
+from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import to_line
 from atm.model.records import Record
 from atm.store import files, tally
@@ -32,6 +32,10 @@ class Inbox:
     @property
     def exists(self) -> bool:
         return os.path.lexists(self.path)
+
+    @property
+    def was_indexed(self) -> bool:
+        return os.path.lexists(self._tally_path)
 
     def create(self) -> bool:
         return files.touch(self.path)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
 
 from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import Failed
+from atm.model.hints import Any, NamedTuple, TypeVar
 from atm.model.ids import SHORT, shortest_prefix
 from atm.model.message import Message
 from atm.model.states import Status

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from atm.model import limits, records
+from atm.model.hints import NamedTuple
 from atm.model.ids import digest
 from atm.model.records import Record
 from atm.store import files

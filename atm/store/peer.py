@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from atm.model import envelope
 from atm.model.address import Address, check_name, name_fault
 from atm.model.envelope import Item
 from atm.model.errors import BadFile
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import to_line
 from atm.store import files, relay
 from atm.store.layout import Folder, Root, address_in, file_name

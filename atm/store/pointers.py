@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from atm.model.address import Address
+from atm.model.hints import NamedTuple
 from atm.store import files
 from atm.store.layout import Team, address_in, file_name
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
 
 from atm.model.errors import AtmError
+from atm.model.hints import TYPE_CHECKING, NamedTuple
 from atm.store import files
 from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held

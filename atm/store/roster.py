@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 from atm.model.address import name_fault, spelled
 from atm.model.errors import BadFile, BadRoster, MissingRoster
+from atm.model.hints import Any, NamedTuple
 from atm.model.jsontext import Json, parse_document, to_document
 from atm.store import files
 from atm.store.layout import Team

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.model import records, words
+from atm.model.hints import NamedTuple
 from atm.model.times import parse_timestamp
 from atm.store import progress
 from atm.store.database import Connection, Database, Stale

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
 
 from atm.model.errors import BadFile
+from atm.model.hints import NamedTuple, TypeVar
 from atm.model.ids import digest
 from atm.model.jsontext import parse_line, to_line
 from atm.store import clock, files, quiet

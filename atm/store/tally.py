@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from atm.model.errors import BadFile
+from atm.model.hints import NamedTuple
 from atm.model.ids import digest
 from atm.store import files
 from atm.store.log import Cursor, Log

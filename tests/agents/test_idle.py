@@ -46,3 +46,19 @@ def test_a_turn_is_never_blocked_twice_for_one_task(dev):
     dev.atm("ack", "T-1", who="builder")
     assert said(dev, "turn end") == ""
     assert [each["kind"] for each in dev.mail("team-lead")] == ["ack"]
+
+
+def test_a_reminder_goes_once_its_task_is_dealt_with(dev):
+    dev.send("builder", "fix it", "--task-id", "T-1")
+    said(dev, "tool")
+    assert said(dev, "turn end", keys=CONTINUED) == ""
+    dev.atm("ack", "T-1", who="builder")
+    assert said(dev, "prompt") == ""
+
+
+def test_a_task_too_long_for_a_hook_is_not_forgotten(dev):
+    dev.send("builder", "x" * 10_000, "--task-id", "T-1")
+    assert "too long" in said(dev, "tool")
+    assert "not acknowledged task T-1" in said(dev, "turn end")
+    said(dev, "turn end", keys=CONTINUED)
+    assert "has not acknowledged task T-1" in dev.texts("team-lead")[0]

@@ -131,3 +131,24 @@ def test_a_client_hook_runs_project_hooks_only_once_they_are_trusted(dev):
     assert runs_for_an_idle_notice() == 1
     write(tree / "notify.sh", script.read_text() + "# changed by an agent\n")
     assert runs_for_an_idle_notice() == 1
+
+
+def test_dotted_toml_keys_keep_their_meaning(dev):
+    text = 'mcp_servers.other.command = "x"\nsandbox_workspace_write.network_access = true\nmodel = "m" # mine\n'
+    path = write(dev.home / ".codex" / "config.toml", text)
+    dev.atm("setup", "codex", "--user")
+    found = tomllib.loads(path.read_text())
+    assert (found["model"], set(found["mcp_servers"])) == ("m", {"other", "atm"}) and "# mine" in path.read_text()
+    dev.atm("setup", "codex", "--user", "--remove")
+    assert tomllib.loads(path.read_text()) == tomllib.loads(text)
+
+
+def test_commands_that_do_more_than_run_atm_are_the_users_own(dev):
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make lint && atm hook claude"}]}]}}
+    write(dev.project / HOOKS["claude"], json.dumps(hooks, indent=2) + "\n")
+    write(dev.project / ".mcp.json", '{"mcpServers": {"atm": {"command": "atm", "args": ["mcp", "--as", "builder"]}}}')
+    before = contents(dev.project)
+    dev.atm("setup", "claude")
+    assert "make lint" in (dev.project / HOOKS["claude"]).read_text()
+    dev.atm("setup", "claude", "--remove")
+    assert contents(dev.project) == before

@@ -249,3 +249,11 @@ def test_a_session_is_forgotten_after_a_month(dev):
     said(dev, "start", session="new")
     left = {path.name.partition(".")[0] for path in dev.root.glob("sessions/*")}
     assert left == {"recent", "new"} and [path.name for path in dev.root.glob("joined/*")] == ["recent"]
+
+
+def test_an_idle_agent_is_found_again_after_a_restore(dev):
+    StandIn(dev, "claude").start().hook("start")
+    dev.atm("teams", "backup", "dev")
+    dev.team().rename(dev.folder / "lost")
+    dev.atm("teams", "restore", "dev")
+    until(lambda: presence(dev) == "idle")

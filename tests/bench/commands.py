@@ -32,6 +32,8 @@ def ack(world, run=atm):
 
 def hook(world, run=atm):
     world.atm("read", who="builder")
+    assert request(world, "builder")[:8] in world.atm("hook", "claude", who="builder", input=HOOK).stdout
+    world.atm("read", "--ack", who="builder")
     world.atm("hook", "claude", who="builder", input=HOOK)
     return run(world, "builder", "hook", "claude", input=HOOK.encode())
 

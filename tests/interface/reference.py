@@ -1,9 +1,9 @@
 """Writes docs/commands.md from the commands themselves: `python -m tests.interface.reference`."""
 
 import inspect
-from typing import get_args, get_type_hints
+from typing import get_args
 
-from atm.cli import app, options, shortcut
+from atm.cli import app, shortcut
 from tests.world import REPOSITORY
 
 PAGE = REPOSITORY / "docs" / "commands.md"
@@ -23,7 +23,7 @@ def _inside(name):
 
 
 def section(name, function):
-    hints = get_type_hints(function, vars(options) | function.__globals__, include_extras=True)
+    hints = app.annotations_of(function)
     usage, rows = [f"atm {name}"], []
     for each in inspect.signature(function).parameters.values():
         help, *metavar = get_args(hints[each.name])[1:]

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 
@@ -202,3 +203,29 @@ def test_removing_the_link_leaves_nothing_behind(dev, claude):
     dev.send("worker", "not forwarded")
     assert claude.entries("worker") == [] and claude.config()["members"] == [LEAD, WORKER]
     assert (unread(dev, "worker"), unread(dev, "builder")) == (["still unread", "not forwarded"], ["last one"])
+
+
+def test_a_rust_store_is_never_linked(dev):
+    store = Store(dev, "old", [{"name": "builder"}])
+    store.array("builder", history := entry("history", source_team="old"))
+    assert "atm teams import old" in dev.atm("teams", "link", "dev", "old", status=2).stderr
+    assert store.entries("builder") == [history]
+
+
+def test_mail_that_claude_took_in_time_does_not_expire(dev, claude):
+    for ttl in (1, 4, 20):  # the first that this machine is fast enough for
+        sent = dev.send("worker", "Quick", "--task-id", f"T-{ttl}", "--ttl", ttl, who="builder")
+        if claude.entries("worker"):
+            break
+    claude.array("worker")
+    time.sleep(ttl)
+    dev.atm("tasks")
+    assert dev.json("show", sent)["recipients"][0]["state"] == "read"
+
+
+def test_doctor_and_teams_know_of_the_link(dev, claude):
+    assert "no idle notice" in dev.atm("send", "worker", "hi", "--notify-when-idle", who="builder").stderr
+    claude.array("builder", {"from": "worker", "text": "no timestamp"})
+    codes = [each["code"] for each in dev.json("doctor")["findings"]]
+    assert "ATM_WARNING_LINK_BROKEN" in codes and "ATM_MAIL_UNHEARD" not in codes
+    assert [each["name"] for each in dev.json("teams")["teams"]] == ["dev"]

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 
@@ -127,3 +128,12 @@ def test_the_examples_in_config_load_and_work(world):
     journal = [json.loads(line)["to"] for line in (world.project / "atm-journal.jsonl").read_text().splitlines()]
     assert journal == ["team-lead@dev", "tester@quality", "reviewer@dev"]
     assert "builder@dev" in (world.folder / "notified").read_text()
+
+
+@pytest.mark.parametrize(
+    "text", ['atm.default_team = "dev"\nother = 1\n', 'atm = { default_team = "dev" }\nother = 1\n']
+)
+def test_an_alias_edit_changes_the_meaning_of_no_other_line(dev, text):
+    (path := dev.project / ".atm.toml").write_text(text)
+    dev.atm("alias", "set", "b", "builder")
+    assert tomllib.loads(path.read_text()) == {"atm": {"default_team": "dev", "aliases": {"b": "builder"}}, "other": 1}

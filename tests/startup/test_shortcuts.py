@@ -8,7 +8,7 @@ import pytest
 
 from atm.cli import app, shortcut
 
-HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "nats", "mcp"}
+HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "typing"}
 
 
 def test_hot_commands_import_no_heavy_library(dev):

@@ -133,3 +133,12 @@ def test_the_root_itself_may_be_a_link(dev):
     dev.root.symlink_to(dev.folder / "elsewhere")
     dev.send("builder", "hi")
     assert dev.texts("builder") == ["hi"]
+
+
+def test_a_deleted_inbox_does_not_pass_for_an_empty_one(dev):
+    dev.inbox("reviewer").unlink()
+    assert dev.atm("send", "reviewer", "a first message makes the file", who=LEAD).stderr == ""
+    dev.atm("status")
+    dev.inbox("reviewer").unlink()
+    for words in (["read"], ["send", "reviewer", "hi"]):
+        assert "reviewer.jsonl is missing" in dev.atm(*words, who="reviewer").stderr

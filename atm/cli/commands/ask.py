@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import ask
 from atm.mail.wait import check_request
 from atm.model.errors import BadFile
+from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.jsontext import Json, parse_document
 from atm.model.questions import check_questions
 from atm.store import files

@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from atm.cli import output
 from atm.mail.configure import config
+from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import to_line
 from atm.model.text import visible
 

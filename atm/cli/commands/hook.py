@@ -1,8 +1,7 @@
 from __future__ import annotations
 
-from typing import Annotated
-
 from atm.cli import hook
+from atm.model.hints import Annotated
 
 
 def command(client: Annotated[str, "claude, codex or gemini."]) -> int:

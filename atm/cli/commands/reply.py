@@ -1,10 +1,9 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import reply
+from atm.model.hints import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Key, Stdin, Team

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
 
 from atm.cli import output
 from atm.model.errors import Refused
+from atm.model.hints import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import Team

@@ -1,10 +1,9 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output
 from atm.mail.search import search
 from atm.model import present
+from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.store import clock
 
 if TYPE_CHECKING:

@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.draft import Draft
 from atm.mail.send import send
 from atm.model.errors import BadUsage
+from atm.model.hints import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Key, Stdin, Team, Timeout

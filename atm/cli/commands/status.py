@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from atm.cli import output
 from atm.mail.status import MemberStatus, status
+from atm.model.hints import TYPE_CHECKING
 from atm.model.times import age
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated
 
 from atm.cli import extras, output
 from atm.cli.commands import status
+from atm.model.hints import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, Team

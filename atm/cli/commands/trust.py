@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from atm.cli import output
 from atm.mail.configure import trust
+from atm.model.hints import TYPE_CHECKING
 from atm.model.text import one_line, shell_word
 
 if TYPE_CHECKING:

@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from atm.cli import output
 from atm.mail.configure import whoami
+from atm.model.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Team

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from atm.delivery import clients, frame
 from atm.mail import directory, identity, wake
 from atm.mail.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity
+from atm.model.hints import NamedTuple
 from atm.model.message import Message
 from atm.store import clock, files, joins, presence, processes, roster
 from atm.store.index import Query

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from atm.delivery import clients, frame
 from atm.mail import claim as claims
@@ -17,6 +16,7 @@ from atm.mail.agents import attend, idle
 from atm.mail.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import Busy
+from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.store import clock, files, presence, quiet
@@ -110,7 +110,7 @@ class _Hook:
         if may_continue and self._has_waking_mail() and self._deliver():
             return
         if not self.held:
-            reminded, ignored = idle.remind(self.caller, self.me)
+            reminded, ignored = idle.remind(self.caller, self.me, self.note.announced)
             # After a block the turn is left to end, and the reminder wakes the agent like any other mail.
             if reminded and may_continue and not self.event.continued and self._deliver():
                 return

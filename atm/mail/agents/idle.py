@@ -18,11 +18,12 @@ from atm.store.index import Query
 _MOST_REMINDERS = 20  # at one turn end: each is a disk flush, and the hook has a deadline
 
 
-def remind(caller: Caller, me: Address) -> tuple[bool, list[Message]]:
+def remind(caller: Caller, me: Address, announced: list[str]) -> tuple[bool, list[Message]]:
     """Remind `me` of unacknowledged tasks and questions. Returns whether any is new, and those it has ignored."""
     reminded, ignored = 0, []
-    seen = caller.inbox(me).index.select(Query("already_seen"))
-    for message in [each for each in seen if each.status.role]:
+    pending = caller.inbox(me).index.select(Query("pending_ack_only"))
+    # Mail too long for a hook was announced, and is still unread.
+    for message in [each for each in pending if each.status.role and (not each.unread or each.message_id in announced)]:
         if reminded == _MOST_REMINDERS:
             break
         text = f"You have not acknowledged {_named(message)} from {message.sender.seen_from(me.team)}. "

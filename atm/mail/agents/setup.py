@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from atm.delivery import clients, entries
@@ -133,9 +134,8 @@ def _edited(caller: Caller, client: str, folders: list[str | None], wanted: bool
     opened: dict[str, ClientFile] = {}
     for path, edits in (target for folder in dict.fromkeys(folders) for target in _targets(caller, client, folder)):
         file = opened[path] = ClientFile(path)
-        with file.understood():
-            for edit in edits:
-                edit(file.document, wanted)
+        for edit in edits:
+            file.edit(partial(edit, wanted=wanted))
     return opened
 
 
@@ -155,9 +155,8 @@ def _share_root(caller: Caller, opened: dict[str, ClientFile], place: str, remov
         return users if before else None
     path = user_config_of_codex(caller)
     file = opened[path] = opened.get(path) or ClientFile(path)
-    with file.understood():
-        had = str(file.document.get("sandbox_workspace_write"))
-        entries.writable_root(caller.root.path)(file.document, not remove)
+    had = str(file.document.get("sandbox_workspace_write"))
+    file.edit(partial(entries.writable_root(caller.root.path), wanted=not remove))
     return users if before or had != str(file.document.get("sandbox_workspace_write")) else None
 
 

@@ -81,6 +81,9 @@ class _Waker:
             return
         caller = self.new_caller()
         team = caller.root.team(me.team)
+        if not caller.inbox(me).exists:
+            return
+        presence.arrive(team, me.name, self.session.id)  # again, after a restore of the team's folder
         paths = claims.prepare(caller, me)
         before, self.stamps = self.stamps, quiet.stamps([*paths, presence.hold_path(team, me.name)])
         self.unsettled = self.unsettled or changed or before != self.stamps

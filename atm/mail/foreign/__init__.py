@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from atm.mail.caller import Caller
 from atm.model.address import Address
+from atm.model.hints import TYPE_CHECKING
 from atm.model.records import Record
 from atm.store.layout import Team
 
@@ -47,7 +47,10 @@ def is_linked(team: Team) -> bool:
 def forward(caller: Caller, to: Address, message: Record) -> bool:
     """Called once `message` is stored. True if it was also handed to a linked team that will show it."""
     exchange = _exchange(caller, to)
-    return exchange is not None and message["message_id"] in exchange.run().get(to.name, ())
+    handed = exchange is not None and message["message_id"] in exchange.run().get(to.name, ())
+    if handed and message.get("notify_when_idle"):
+        caller.warn(f"{to.name} has no atm hooks, so no idle notice will come; wait for its reply instead")
+    return handed
 
 
 def collect(caller: Caller, address: Address) -> list[str]:

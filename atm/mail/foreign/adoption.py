@@ -12,6 +12,7 @@ from typing import NamedTuple
 from atm.bridges import rust_store
 from atm.bridges.rust_store import ForeignTeam, Problem
 from atm.mail.caller import Caller
+from atm.mail.foreign import link
 from atm.model.address import Address, check_name, spelled
 from atm.model.errors import AtmError, UnknownTeam, nearest
 from atm.model.finding import Finding
@@ -125,7 +126,10 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
 
 
 def _sources(caller: Caller) -> dict[str, str]:
-    return rust_store.find_teams(rust_store.teams_folders(caller.home, caller.environ))
+    """The old teams. One that is linked is a running team of Claude Code, and already has its place here."""
+    found = rust_store.find_teams(rust_store.teams_folders(caller.home, caller.environ))
+    linked = {link.linked_to(caller.root.team(name)) for name in caller.root.team_names()} if found else set()
+    return {name: folder for name, folder in found.items() if name not in linked}
 
 
 def _lock(caller: Caller) -> Lock:

@@ -7,6 +7,7 @@ So whatever is killed, and whenever Claude deletes its folder, the worst outcome
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from atm.mail import claim, post, wake
 from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import LEAD, SYSTEM, Address
+from atm.model.errors import BadFile
 from atm.model.message import Message
 from atm.store import clock, link, presence, roster
 from atm.store.index import Query
@@ -81,6 +83,18 @@ class Exchange:
                 elif (ids := self._hand_over(address, member)) and self.theirs.polls(member):
                     served[address.name] = ids
         return served
+
+    def problems(self) -> Iterator[str]:
+        """What `run` passes over in Claude's inboxes. It changes nothing."""
+        for _, member in self.pairs():
+            try:
+                for entry in self.theirs.entries(member.name) or ():
+                    if not self.is_native(member) and not our_id(entry):
+                        Converter(self.team.name).convert(entry)
+            except BadFile as error:
+                yield str(error)
+            except ValueError as error:
+                yield f"{self.theirs.inbox_path(member.name)}: an entry cannot be delivered: {error}"
 
     def withdraw(self, name: str | None = None) -> None:
         """Take our mail back from one member's native inbox, or from everyone's."""

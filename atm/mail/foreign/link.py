@@ -36,6 +36,11 @@ def link(caller: Caller, name: str, claude_name: str | None = None) -> Linked:
         if roster.load(team) is None:
             raise roster.missing(team)
         theirs = _choose(caller, team, claude_name)
+        if linked_to(team) != theirs.name and theirs.is_rust_store():
+            raise Refused(
+                f"{theirs.folder} holds mail of the Rust atm, which a link would take out of it",
+                f"Run `atm teams import {theirs.name}`. To link that folder as well, then move its inboxes away.",
+            )
         for other in caller.root.team_names():
             if other != team.name and linked_to(caller.root.team(other)) == theirs.name:
                 raise Refused(f"{theirs.name} is linked to {other}", f"First run `atm teams link {other} --remove`.")
@@ -70,8 +75,11 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     remedy = f"Run `atm teams link {team.name}` in a Claude Code session, or `atm teams link {team.name} --remove`."
     try:
         name = links.claude_team(team)
-        if name is None or open_exchange(caller, team):
+        if name is None:
             return []
+        if exchange := open_exchange(caller, team):
+            advice = "Correct that file, or move it away."
+            return [Finding("warning", "ATM_WARNING_LINK_BROKEN", each, advice) for each in exchange.problems()]
     except (AtmError, OSError) as error:
         return [
             Finding("warning", "ATM_WARNING_LINK_BROKEN", f"the link of {team.name} is not working: {error}", remedy)

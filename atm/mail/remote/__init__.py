@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from atm.mail.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadAddress, nearest
+from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import Json
 from atm.settings.sources import user_file
 from atm.store import relay

@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import Annotated
-
 from atm.cli import extras, output
 from atm.model.errors import BadSettings
+from atm.model.hints import Annotated
 
 
 def command(

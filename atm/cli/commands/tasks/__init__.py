@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output
 from atm.model import present
+from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
 from atm.model.times import age
 

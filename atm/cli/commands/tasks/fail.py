@@ -1,10 +1,9 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output
 from atm.cli.text_input import text_from
 from atm.mail.closing import finish
+from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.states import FAILED
 
 if TYPE_CHECKING:

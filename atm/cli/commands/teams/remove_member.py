@@ -1,9 +1,8 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
 from atm.cli import output
 from atm.mail.teams import remove_member
+from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line, shell_word
 
 if TYPE_CHECKING:

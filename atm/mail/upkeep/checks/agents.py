@@ -15,7 +15,7 @@ from atm.model.finding import Finding
 from atm.model.text import one_line, plural
 from atm.model.times import age
 from atm.settings.client_file import ClientFile
-from atm.store import clock, files, presence, session
+from atm.store import clock, files, link, presence, session
 from atm.store.layout import Team
 
 _RECENT_MILLIS = 86_400_000
@@ -68,7 +68,7 @@ def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:
         which = ", ".join(f"{note.client} {each.id[:8]}" for each, note, _ in there.sessions)
         message = f"{len(there.sessions)} live sessions are {address} ({which}); each message reaches only one"
         yield Finding("warning", "ATM_NAME_SHARED", message, "End one, or have it run `atm join OTHER-NAME`.")
-    if there.waiting_for or not (unread := caller.inbox(address).tally().unread):
+    if there.waiting_for or link.any_handed(team, name) or not (unread := caller.inbox(address).tally().unread):
         return
     waiting = f"{address} has {plural(unread, 'unread message')}"
     if there.held:
