@@ -1,7 +1,8 @@
-# Every target sets up what it needs, in .venv. None touches your real home's mail or client settings.
+# Every target sets up what it needs, in .venv, and writes nothing in your home.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
 
 .PHONY: demo test lint bench soak clients
 
@@ -15,12 +16,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.bench $(ARGS)
 
 soak: $(VENV)/.dev
-	$(BIN)/python -m pip install --quiet atheris
+	$(INSTALL) atheris
 	ATM_TEST_SOAK=1 $(BIN)/python -m pytest tests/proof $(ARGS)
 
 # The real agent clients that the tests drive, at the versions that docs/agents.md names.
@@ -32,9 +34,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	$(INSTALL) -e .
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	@touch $@

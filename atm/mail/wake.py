@@ -66,7 +66,7 @@ def sentence(delivery: str, name: str) -> str:
         LIVE: f"{name} is there and is getting it now.",
         HOOKED: f"{name} will see it at its next tool call or turn.",
         STORED: f"{name} will see it only when it runs `atm read`.",
-        QUEUED: f"It is in the outbox, and the relay will carry it to {name}.",
+        QUEUED: f"{name} will get it once the relay has carried it from the outbox.",
     }[delivery]
 
 

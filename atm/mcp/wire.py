@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import sys
 from collections import deque
 
 from atm.mcp.call import Call
@@ -19,7 +20,8 @@ class Wire:
         self._fd = os.dup(1)
         os.dup2(2, 1)  # stray output must not pass for protocol
         for fd in (0, self._fd):
-            os.set_blocking(fd, True)  # Node leaves its children's pipes non-blocking
+            if sys.platform != "win32":
+                os.set_blocking(fd, True)  # Node leaves its children's pipes non-blocking
         self._held: dict[str, Call] = {}
         self._marking: list[Call] = []
         self.late_warnings: deque[str] = deque()  # from after a result was out; the next result carries them

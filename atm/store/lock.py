@@ -49,17 +49,16 @@ class Lock:
 
     def _try_once(self) -> bool:
         """The common case, without the cost of importing portalocker."""
-        if sys.platform == "win32":
-            return False
-        try:
-            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if not self._wait:
-                raise self._busy() from None
-            return False
-        except OSError as error:
-            raise self._cannot_lock(error) from None
-        return True
+        if sys.platform != "win32":
+            try:
+                fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            except BlockingIOError:
+                if not self._wait:
+                    raise self._busy() from None
+            except OSError as error:
+                raise self._cannot_lock(error) from None
+        return False
 
     def _wait_for_it(self) -> None:
         import portalocker

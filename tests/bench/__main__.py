@@ -18,7 +18,7 @@ def from_a_wheel(scratch):
     """Install atm as a user would, and run the benchmark again with that Python."""
     subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
     python = scratch / "venv" / "bin" / "python"
-    install = [python, "-m", "pip", "install", "--quiet", f"{REPOSITORY}[all]", "pytest"]
+    install = [python, "-m", "pip", "install", "--quiet", "--no-cache-dir", f"{REPOSITORY}[all]", "pytest"]
     subprocess.run(install, check=True, stderr=subprocess.DEVNULL)
     return subprocess.run([python, "-m", "tests.bench", "--installed", *sys.argv[1:]], cwd=REPOSITORY).returncode
 

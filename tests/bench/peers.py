@@ -14,7 +14,9 @@ OFFLINE = ["unshare", "--net", "--map-root-user"]
 
 def installed(folder, package, program):
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin" / "pip", "install", "--quiet", package], check=True, stderr=subprocess.DEVNULL)
+    subprocess.run(
+        [folder / "bin" / "pip", "install", "--quiet", "--no-cache-dir", package], check=True, stderr=subprocess.DEVNULL
+    )
     return str(folder / "bin" / program)
 
 

@@ -14,7 +14,7 @@ from tests.proof.effort import size, strace
 from tests.world import ATM, event, message
 
 LEAD = "team-lead"
-STEPS = ("write", "fsync", "rename", "renameat", "renameat2", "link", "linkat")
+STEPS = ("write", "fsync", "rename", "renameat", "renameat2", "link", "linkat", *size([], ["pwrite64"]))  # SQLite's
 PROMPT = json.dumps({"session_id": "s1", "cwd": ".", "hook_event_name": "UserPromptSubmit", "prompt": "hi"})
 
 
@@ -150,17 +150,16 @@ class Trial:
 @pytest.mark.parametrize("name", CASES)
 def test_killed_at_each_step(dev, name):
     trial = Trial(dev, CASES[name])
+    trial.first_try()  # so that writing byte code is not counted among its steps
     trial.first_try(strace(dev, "-e", "trace=" + ",".join(f"?{step}" for step in STEPS)))
     counts = Counter(line.partition("(")[0] for line in (dev.folder / "trace").read_text().splitlines())
     moments = [(step, nth) for step in STEPS for nth in range(1, counts[step] + 1)]
     assert counts["fsync"] >= 1
-    kills = 0
     for step, nth in random.Random(name).sample(moments, min(len(moments), size(8, len(moments)))):
         killed, printed = trial.first_try(strace(dev, "-e", f"inject={step}:signal=KILL:when={nth}"))
+        assert killed, (step, nth)
         trial.recover(printed)
-        kills += killed
-    assert kills >= 3
-    print(f"{name}: killed at {kills} of {len(moments)} steps")
+    print(f"{name}: {len(moments)} steps")
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -18,13 +18,17 @@ def command(
     """Show who is there, and what each member has unread or owes."""
     result = status(output.caller_for(as_, team))
     rows = [[result.team, "PRESENCE", "SEEN", "UNREAD", "TO ACK", "OWES", "OLDEST"]]
-    rows += [_row(member, result.now) for member in result.members]
+    rows += [_row(member, result.team, result.now) for member in result.members]
     relay = f"\nRelay: {result.relay['summary']}" if result.relay else ""
     output.result(result, output.table(rows) + relay, json)
 
 
-def _row(member: MemberStatus, now: int) -> list[str]:
-    name = member.name + (member.machine and f":{member.machine}") + ("" if member.on_roster else " (not on roster)")
+def _row(member: MemberStatus, team: str, now: int) -> list[str]:
+    name = (
+        member.name
+        + (member.machine and f"@{team}:{member.machine}")
+        + ("" if member.on_roster else " (not on roster)")
+    )
     seen, oldest = ("-" if moment is None else age(now - moment) for moment in (member.last_seen, member.oldest))
     counts = ["?" if count is None else str(count) for count in (member.unread, member.pending_ack, member.owed)]
-    return [name, member.presence, seen, *counts, oldest]
+    return [name, "unknown" if member.machine else member.presence, seen, *counts, oldest]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from atm.mail.caller import Caller
 from atm.model.address import Address
-from atm.model.errors import BadAddress, nearest
+from atm.model.errors import BadAddress, Refused, nearest
 from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import Json
 from atm.settings.sources import user_file
@@ -53,6 +53,20 @@ def queued(caller: Caller, to: Address) -> None:
         caller.warn(f"{to.machine} is not under [atm.relay.peers], so mail for it stays in the outbox")
     elif not relay.is_running(caller.root):
         caller.warn("no relay is running, so mail for other machines waits in the outbox. Start `atm relay`.")
+
+
+def awaiting_receipts(caller: Caller, address: Address) -> list[str]:
+    """The peers that could never learn how their mail ended, if it left this inbox now."""
+    from atm.mail.remote import outbox
+
+    return [machine for machine in peers(caller) if outbox.owes_receipts(caller, machine, address)]
+
+
+def check_not_refused(caller: Caller, to: Address, message_id: str) -> None:
+    """A keyed repeat of mail that the far side refused must not look as if it were on its way."""
+    first = caller.inbox(to).message(message_id)
+    if first and first.ending.get("type") == "refused":
+        raise Refused(f"{to.machine} refused this message: {first.ending.get('reason')}", "Send it under a new --key.")
 
 
 def health(caller: Caller) -> Json | None:

@@ -11,7 +11,7 @@ from atm.mail.remote import receipts
 from atm.model import limits, records
 from atm.model.address import Address
 from atm.model.envelope import Item
-from atm.model.errors import NotAllowed, NotFound, OverLimit, Refused, UnknownMember
+from atm.model.errors import BadRoster, Failed, NotAllowed, NotFound, OverLimit, Refused, UnknownMember
 from atm.model.records import Record
 from atm.model.text import body_too_long
 from atm.model.times import parse_timestamp
@@ -43,9 +43,18 @@ def deliver(caller: Caller, machine: str, named: Address, items: list[Item], ref
     messages = {item.record["message_id"]: item for item in items if item.record["type"] == "message"}
     try:
         check_grant(caller, machine, named.team)
+    except NotAllowed as error:
+        for message_id in messages:
+            refuse(message_id, error)
+        messages = {}  # it may still take back what it sent while it had one
+        if not events or not caller.root.team(named.team).exists:
+            return []
+    try:
         to = _find(caller, named)
         withdrawn = [each for event in events for each in event["ids"]]
         sent_by = senders.machines_of(caller.inbox(to.address), [*messages, *withdrawn])
+    except BadRoster as error:
+        raise Failed(str(error), error.recovery) from None  # perhaps half-way through an edit: hold the mail
     except (Refused, NotFound) as error:
         for message_id in messages:
             refuse(message_id, error)

@@ -6,6 +6,7 @@ starting that log again: the far inbox drops what it already has.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 from atm.mail import attachment
@@ -107,6 +108,16 @@ def add_receipts(caller: Caller, batch: Batch, machine: str, address: Address, p
             batch.add(Item(address, event | {"ids": ids}, receipt=True))
     batch.places[str(address)] = reached
     return room > 0 and not batch.full
+
+
+def owes_receipts(caller: Caller, machine: str, address: Address) -> bool:
+    """Whether `machine` has yet to hear what became of its mail in this inbox."""
+    place = Peer(caller.root, machine).places().get(str(address), Place())
+    while True:
+        finished = add_receipts(caller, batch := Batch(), machine, address, place, sys.maxsize)
+        if batch.count or finished:
+            return batch.count > 0
+        place = batch.places[str(address)]
 
 
 def unpublished(log: Log, place: Place) -> Iterator[tuple[Line, Record | None]]:

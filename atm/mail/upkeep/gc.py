@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from atm.mail import identity
+from atm.mail import identity, remote
 from atm.mail.caller import Caller
 from atm.model.errors import AtmError, Failed, NoTeam
 from atm.model.jsontext import Json
@@ -76,10 +76,14 @@ def _compact_team(
     for name in team.inbox_names():
         inbox = caller.inbox(team.address(name))
         try:
+            before = cleared_before
+            if machines := remote.awaiting_receipts(caller, inbox.address):
+                caller.warn(f"{inbox.address} keeps its mail until `atm relay` has sent {machines[0]} its receipts")
+                before = -1
             if dry_run:
-                done.append(compact.preview(inbox, cleared_before))
+                done.append(compact.preview(inbox, before))
             else:
-                done.append(compact.compact(inbox, cleared_before, ledger=backups.ledger(caller.root, team.name, name)))
+                done.append(compact.compact(inbox, before, ledger=backups.ledger(caller.root, team.name, name)))
         except AtmError as error:
             failures.append(error)
         except OSError as error:

@@ -15,7 +15,7 @@ from atm.model.address import check_name, spelled
 from atm.model.errors import BadRoster, UnknownTeam
 from atm.model.jsontext import Json
 from atm.model.text import plural
-from atm.store import files, outage, roster, upkeep
+from atm.store import files, outage, pointers, roster, upkeep
 from atm.store.layout import Folder, Team
 from atm.store.log import Log
 from atm.store.upkeep import backups, merge, sweep
@@ -136,6 +136,9 @@ def _restore_files(caller: Caller, team: Team, saved: Team) -> None:
             for each in folders:
                 place = place.folder(each)  # refuses a link on the way
             backups.copy_file(saved.file(path), place.file(name))
+    for far in pointers.sent_to(saved):
+        if far.machine:
+            backups.copy_mirror(backups.saved_outbox(saved, far), caller.root.team(far.team, far.machine), far.name)
 
 
 def _restore_members(caller: Caller, team: Team, saved: SavedTeam, dry_run: bool) -> list[str]:

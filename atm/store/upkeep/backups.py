@@ -7,17 +7,18 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 
+from atm.model.address import Address
 from atm.model.errors import Failed
 from atm.model.jsontext import to_document
 from atm.model.times import timestamp
-from atm.store import clock, files, progress, upkeep
+from atm.store import clock, files, pointers, progress, upkeep
 from atm.store.inbox import Inbox
 from atm.store.layout import Folder, Root, Team
 from atm.store.log import Log
 
 MANIFEST = "backup.json"
 RESTORE_MARK = "restore.unfinished"  # in the team's folder; it holds the backup's path
-_NOT_STATE = ("cache", "presence", "rate", "inboxes", "missing-config.alert", MANIFEST, RESTORE_MARK)
+_NOT_STATE = ("cache", "presence", "rate", "inboxes", "outbox", "missing-config.alert", MANIFEST, RESTORE_MARK)
 _STILL_SECONDS = 10
 
 
@@ -57,6 +58,9 @@ def make(root: Root, team: Team, warn: Callable[[str], None]) -> str:
             # After the inboxes: a member, a shared file or a pointer is always older than its mail.
             for path in state_files(team, warn):
                 copy_file(team.file(path), staged.file(path))
+            for far in pointers.sent_to(team):
+                if far.machine:
+                    copy_mirror(root.team(far.team, far.machine), saved_outbox(staged, far), far.name)
             manifest = {"v": 1, "team": team.name, "timestamp": timestamp(clock.now()), "inbox_bytes": sizes}
             files.write_file(staged.file(MANIFEST), to_document(manifest))
             os.rename(staged.path, target := place.file(_next_name(place)))
@@ -64,6 +68,22 @@ def make(root: Root, team: Team, warn: Callable[[str], None]) -> str:
             shutil.rmtree(staged.path, ignore_errors=True)
     files.sync_folder(place.path)
     return target
+
+
+def saved_outbox(saved: Team, far: Address) -> Team:
+    return Team(saved.folder("outbox").folder(far.machine).file(far.team), far.team, far.machine)
+
+
+def copy_mirror(source: Team, target: Team, name: str) -> None:
+    """Copy what was sent to a remote member, with its files, unless the target has that mirror."""
+    if os.path.lexists(target.inbox_path(name)):
+        return
+    shared = source.folder("share")
+    for digest in shared.names():
+        for each in files.names_in(shared.folder(digest).path):
+            if not upkeep.is_aside(each):
+                copy_file(shared.folder(digest).file(each), target.folder("share").folder(digest).file(each))
+    copy_file(source.inbox_path(name), target.inbox_path(name))
 
 
 def copy_file(source: str, target: str, label: str = "Copying") -> bool:
