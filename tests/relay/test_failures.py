@@ -111,7 +111,9 @@ def test_repeats_that_the_server_does_not_drop_are_dropped_by_the_inbox(net):
     assert laptop.stop_relay() == gpu1.stop_relay() == 0
     gpu1.atm("read", "--limit", "1", "--oldest", who="builder")
     gpu1.atm("clear", who="builder")
-    until(lambda: gpu1.json("gc", "--older-than", "0")["removed_total"] == 1)  # once its receipt has left
+    gpu1.configure(net.server.url, {})  # or gc would keep it until its receipt, which stops the repeat, had left
+    assert gpu1.json("gc", "--older-than", "0")["removed_total"] == 1
+    gpu1.configure(net.server.url, {"laptop": ["dev"]})
     (laptop.root / "relay/peers/gpu1/cursors.json").write_text('{"builder@dev:gpu1": [3, ')
     laptop.send(BUILDER, "new")
     laptop.start_relay()
