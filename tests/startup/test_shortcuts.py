@@ -9,6 +9,7 @@ import pytest
 from atm.cli import app, shortcut
 
 HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "typing"}
+EXTRAS = {"nats", "mcp"}
 
 
 def test_hot_commands_import_no_heavy_library(dev):
@@ -22,7 +23,7 @@ def test_hot_commands_import_no_heavy_library(dev):
     ):
         run = dev.atm(*words, who=who, input="text", env={"PYTHONPROFILEIMPORTTIME": "1"})
         loaded = set(re.findall(r"\| +(\w+)", run.stderr))
-        assert "atm" in loaded and not loaded & HEAVY
+        assert "atm" in loaded and not loaded & (HEAVY | EXTRAS)
         assert words[0] != "send" or "sqlite3" not in loaded
 
 
