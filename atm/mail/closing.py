@@ -16,7 +16,7 @@ from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
-from atm.model.task import Task, group_tasks, moved_id
+from atm.model.task import Task, group_tasks, moved_copy, moved_id
 from atm.model.text import check_body, shell_word
 from atm.store import clock, share
 from atm.store.index import Query
@@ -193,9 +193,7 @@ def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str |
 
 
 def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
-    copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
-    copy |= {"message_id": moved_id(message.message_id, to), "thread": message.thread}
-    copy.setdefault("first_id", message.message_id)
+    copy = moved_copy(message, moved_id(message.message_id, to))
     if message.sender.machine and to.machine:  # a relay can vouch only for its own members
         del copy["source_machine"]
         copy |= {"from": me.name, "source_team": me.team}

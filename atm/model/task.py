@@ -72,6 +72,14 @@ def moved_id(message_id: str, to: Address) -> str:
     return derived_id("moved", message_id, to.key)
 
 
+def moved_copy(message: Message, message_id: str) -> Json:
+    """A task's message as its new assignee holds it: in the same thread, less what applied only to the first send."""
+    copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
+    copy |= {"message_id": message_id, "thread": message.thread}
+    copy.setdefault("first_id", message.message_id)
+    return copy
+
+
 def group_tasks(messages: Iterable[Message]) -> list[Task]:
     """The tasks and questions among one inbox's messages, which come in file order."""
     groups: dict[str, list[Message]] = {}

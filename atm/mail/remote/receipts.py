@@ -9,7 +9,7 @@ from atm.model.address import SYSTEM, Address, parse_address
 from atm.model.ids import derived_id
 from atm.model.message import Message
 from atm.model.records import Record
-from atm.model.task import moved_id
+from atm.model.task import moved_copy, moved_id
 from atm.model.text import one_line
 from atm.store import clock, senders
 
@@ -82,10 +82,8 @@ def _follow_move(caller: Caller, mirror: Address, event: Record) -> None:
     to = parse_address(event["moved_to"]) if "moved_to" in event else None
     task = caller.inbox(mirror).message(event["ids"][0]) if to and to.machine == mirror.machine else None
     if to and task and task.status.role == "task" and "moved_to" not in task.ending:
-        # Its file is in this mirror's share folder, and must go again if the task moves again.
-        dropped = ("key", "expires_at", "chain", *(() if to.team == mirror.team else ("file",)))
-        copy = {key: value for key, value in task.record.items() if key not in dropped}
-        copy.setdefault("first_id", task.message_id)
         # It is already there under this id, so it is not published. A copy under a later id will be.
-        copy |= {"message_id": event["moved_as"], "arrived_as": event["moved_as"], "thread": task.thread}
+        copy = moved_copy(task, event["moved_as"]) | {"arrived_as": event["moved_as"]}
+        if to.team != mirror.team:  # its file is in this team's share folder, not in that one's
+            copy.pop("file", None)
         post.store_once(caller, to, copy)
