@@ -140,10 +140,11 @@ def dispatch(
     key = draft.key.strip() if draft.key else os.urandom(6).hex()
     copies = _compose(caller, sender, recipients, draft, parent, key, dry_run=True)
     repeats = [draft.key is not None and caller.inbox(copy.to).holds(copy.record) for copy in copies]
-    for copy in (copy for copy, repeat in zip(copies, repeats, strict=True) if repeat and copy.to.machine):
-        from atm.mail import remote
+    for copy, repeat in zip(copies, repeats, strict=True):
+        if repeat and copy.to.machine:
+            from atm.mail import remote
 
-        remote.check_not_refused(caller, copy.to, copy.record["message_id"])
+            remote.check_not_refused(caller, copy.to, copy.record["message_id"])
     if limits.max_per_minute and not all(repeats):
         from atm.store import rate
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.mail.status import MemberStatus, status
+from atm.model.address import Address
 from atm.model.hints import TYPE_CHECKING
 from atm.model.times import age
 
@@ -24,11 +25,7 @@ def command(
 
 
 def _row(member: MemberStatus, team: str, now: int) -> list[str]:
-    name = (
-        member.name
-        + (member.machine and f"@{team}:{member.machine}")
-        + ("" if member.on_roster else " (not on roster)")
-    )
+    name = Address(member.name, team, member.machine).seen_from(team) + ("" if member.on_roster else " (not on roster)")
     seen, oldest = ("-" if moment is None else age(now - moment) for moment in (member.last_seen, member.oldest))
     counts = ["?" if count is None else str(count) for count in (member.unread, member.pending_ack, member.owed)]
     return [name, "unknown" if member.machine else member.presence, seen, *counts, oldest]

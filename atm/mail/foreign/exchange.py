@@ -87,9 +87,10 @@ class Exchange:
     def problems(self) -> Iterator[str]:
         """What `run` passes over in Claude's inboxes. It changes nothing."""
         for _, member in self.pairs():
+            native = self.is_native(member)
             try:
                 for entry in self.theirs.entries(member.name) or ():
-                    if not self.is_native(member) and not our_id(entry):
+                    if not native and not our_id(entry):
                         Converter(self.team.name).convert(entry)
             except BadFile as error:
                 yield str(error)
