@@ -3,8 +3,10 @@
 `python -m tests.interface.released` adds the new ones to released.txt. It never takes one out.
 """
 
+import ast
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -14,9 +16,10 @@ from atm.mcp.tools import TOOLS
 from atm.model import errors
 from atm.settings import schema
 from tests.interface import reference
-from tests.world import World
+from tests.world import REPOSITORY, World
 
 LIST = Path(__file__).with_name("released.txt")
+ATTRIBUTES = Path(__file__).with_name("attributes.py")
 LEAD = "team-lead"
 
 
@@ -64,8 +67,24 @@ def printed(world):
     return found
 
 
+def codes():
+    """Every ATM_ name in the source: error and finding codes, wherever they are raised, and variables."""
+    for path in (REPOSITORY / "atm").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Constant) and re.fullmatch(r"ATM_[A-Z_]*[A-Z]", str(node.value)):
+                yield f"code {node.value}"
+
+
+def first_lines(world):
+    """Scripts take the id from the first line of a text `send`."""
+    for _ in range(2):
+        line = world.atm("send", "builder", "hi", "--key", "first-line", who=LEAD).stdout.split("\n")[0]
+        yield "text send " + re.sub(r"[0-9a-f-]{36}", "ID", line)
+
+
 def offered(world):
-    names = printed(world)
+    names = [*printed(world), *codes(), *first_lines(world)]
+    names += World(world.folder / "python").run_python(ATTRIBUTES.read_text()).splitlines()
     for name, function in reference.commands().items():
         names += [f"command {name}", *(f"flag {name} {shortcut.flag(each)}" for each in function.__kwdefaults__ or ())]
     names += [f"python {name}" for name in atm.__all__]

@@ -16,7 +16,11 @@ LEAD = "team-lead@dev"
 
 @pytest.fixture
 def old(world):
-    shutil.copytree(HOME, world.root)
+    return opened(world, "0.1")
+
+
+def opened(world, name):
+    shutil.copytree(HOME.parent.with_name(name) / ".atm", world.root)
     for path in [world.root, *world.root.rglob("*")]:  # git keeps no permissions
         path.chmod(0o700 if path.is_dir() else 0o600)
     world.env["ATM_TEAM"] = "dev"
@@ -83,3 +87,23 @@ def test_work_carries_on(old):
     shutil.rmtree(old.team("quality"))
     old.atm("teams", "restore", "quality")
     assert len(old.json("members", "--team", "quality")["members"]) == 2
+
+
+def test_tasks_in_every_state_open_and_carry_on(world):
+    old = opened(world, "0.1-tasks")
+    listed = {(task["task_id"], task["assignee"]): task["state"] for task in old.json("tasks", "--all")["tasks"]}
+    as_named = {(name, "builder"): name for name in ("assigned", "accepted", "done", "failed", "cancelled", "expired")}
+    assert listed == as_named | {
+        ("retracted", "builder"): "cancelled",
+        ("reopened", "builder"): "assigned",
+        ("moved", "builder"): "cancelled",
+        ("moved", "reviewer"): "cancelled",
+        ("moved", "tester"): "assigned",
+    }
+    assert old.json("wait", "done", who=LEAD)["answer"]["text"] == "Task done done: Green"
+    old.atm("wait", "failed", who=LEAD, status=6)
+    for name, who, text in (("moved", "tester", "More on moved"), ("reopened", "builder", "Round 2")):
+        old.atm("wait", name, "--timeout", "0", who=LEAD, status=4)
+        assert text in old.atm("read", who=who).stdout
+        old.atm("tasks", "done", name, who=who)
+        old.atm("wait", name, who=LEAD)
