@@ -2,8 +2,7 @@
 
 import os
 
-from atm.delivery import events
-from atm.store import quiet
+from atm.agents import events, hook_shortcut
 
 _PAYLOAD_BYTES = 32 * 1024 * 1024
 
@@ -35,9 +34,9 @@ def _payload() -> bytes | None:
 
 
 def _nothing_to_do(client: str, data: bytes) -> bool:
-    payload = quiet.parse(data)
+    payload = hook_shortcut.parse(data)
     moment = events.moment_of(client, payload["hook_event_name"])
     if moment is None or payload.get("agent_id"):  # a subagent fires its parent's hooks
         return moment is not None
     home = next(found for name in ("ATM_HOME", "HOME", "USERPROFILE") if (found := os.environ.get(name, "").strip()))
-    return quiet.settle(os.path.join(home, ".atm"), payload["session_id"], moment)
+    return hook_shortcut.settle(os.path.join(home, ".atm"), payload["session_id"], moment)

@@ -6,14 +6,13 @@ import json
 import os
 from contextlib import suppress
 
+from atm.agents import clients, events, hook
+from atm.agents.session import record_failure
+from atm.caller import Caller
 from atm.cli import output
-from atm.delivery import clients, events
-from atm.mail.agents import hook
-from atm.mail.caller import Caller
 from atm.model.errors import AtmError, BadUsage, Refused
 from atm.model.jsontext import Json
 from atm.model.text import decode
-from atm.store.session import record_failure
 
 _WAKE = 2  # what Claude Code's asyncRewake listens for
 

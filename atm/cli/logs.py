@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from atm.cli import output
-from atm.mail.upkeep.audit_log import snapshot
 from atm.model.jsontext import Json, to_line
 from atm.model.text import one_line, visible
+from atm.upkeep.audit_log import snapshot
 
 Levels = Annotated[Sequence[str], "Only trace, debug, info, warn or error. Repeat it for any of several.", "LEVEL"]
 Matches = Annotated[Sequence[str], "Only events whose field has this value. Repeat it for all of several.", "KEY=VALUE"]

@@ -6,7 +6,7 @@ import os
 import select
 from contextlib import suppress
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.errors import AtmError, Failed
 from atm.model.hints import Protocol
 from atm.model.jsontext import Json, to_document, to_line

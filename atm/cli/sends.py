@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from atm.agents import wake
+from atm.caller import Caller
 from atm.cli import output
-from atm.mail import wake
-from atm.mail.caller import Caller
 from atm.model.errors import Failed
 from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import Json
@@ -35,7 +35,7 @@ def report(
         return _UNFINISHED if sent.failed else 0
 
     from atm.cli import waits
-    from atm.mail.wait import waiting_after
+    from atm.tasks.wait import waiting_after
 
     resume = f"Resume with: atm wait {sent.message_id[:8]} --for {goal}"
     if not as_json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import select
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.errors import BadUsage, Refused
 from atm.model.text import body_too_long, decode
 

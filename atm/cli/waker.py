@@ -1,9 +1,9 @@
-"""`python -m atm.cli.waker SESSION PID KEY`, which a hook starts. See atm.mail.agents.waker."""
+"""`python -m atm.cli.waker SESSION PID KEY`, which a hook starts. See atm.agents.waker."""
 
 import sys
 
-from atm.mail.agents.waker import attend
-from atm.mail.caller import Caller
+from atm.agents.waker import attend
+from atm.caller import Caller
 
 if __name__ == "__main__":
     session, pid, key = sys.argv[1:]

@@ -1,1 +1,1 @@
-"""The use cases behind every front end."""
+"""Mail: send, read, ack, reply, search and post-send hooks."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from atm.mail import directory, identity, post, threads
-from atm.mail.caller import Caller
+from atm.caller import Caller
+from atm.mail import post, threads
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import AtmError, WrongState
@@ -14,6 +14,7 @@ from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.text import check_body, shell_word
 from atm.store import clock
+from atm.teams import directory, identity
 
 
 class AckResult(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model import limits
 from atm.model.address import Address
 from atm.model.errors import BadFile

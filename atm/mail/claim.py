@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from atm.mail import deadlines, foreign
-from atm.mail.caller import Caller
+from atm.caller import Caller
+from atm.interop import linked_mail
 from atm.model import limits, records
 from atm.model.address import SYSTEM, Address
 from atm.model.message import Message
@@ -15,6 +15,7 @@ from atm.model.times import parse_timestamp, timestamp
 from atm.store import clock
 from atm.store.inbox import Inbox
 from atm.store.index import Query
+from atm.tasks import deadlines
 
 _IDS_PER_RECORD = 10_000
 
@@ -55,7 +56,7 @@ class Claim:
 
 def prepare(caller: Caller, address: Address) -> list[str]:
     """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail."""
-    others = foreign.collect(caller, address)
+    others = linked_mail.collect(caller, address)
     deadlines.sweep(caller, address.team, [address])
     inbox = caller.inbox(address)
     caller.warn_if_lost(inbox)
@@ -82,7 +83,7 @@ def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS
     """Death or an exception marks nothing, so the mail is simply still unread. Call `prepare` first."""
     inbox = caller.inbox(address)
     inbox.tally()  # a rebuild happens here, where it holds nobody up
-    with foreign.claiming(caller, address) as take_back, inbox.claim_lock(wait):
+    with linked_mail.claiming(caller, address) as take_back, inbox.claim_lock(wait):
         take_back()
         claimed = Claim(caller, inbox)
         yield claimed

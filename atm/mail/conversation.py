@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from atm.mail import claim, directory, identity, lookup, post, send
-from atm.mail.caller import Caller
+from atm.caller import Caller
+from atm.mail import claim, lookup, post, send
 from atm.mail.draft import Draft
 from atm.mail.send import SendResult
 from atm.model import questions as structured
@@ -13,6 +13,7 @@ from atm.model import records, states
 from atm.model.errors import Refused, UnknownMember
 from atm.model.jsontext import Json
 from atm.store import clock
+from atm.teams import directory, identity
 
 
 def ask(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import Refused, UnknownMessage
 from atm.model.ids import id_prefix, shortest_prefix
 from atm.model.message import Message
-from atm.model.task import group_tasks
 from atm.model.text import one_line
-from atm.store import pointers
+from atm.store import markers
 from atm.store.index import Query
 from atm.store.log import Log
+from atm.tasks.task import group_tasks
 
 Wanted = Callable[[Message], bool]
 _CANDIDATES = 8
@@ -22,7 +22,7 @@ _CANDIDATES = 8
 def inboxes(caller: Caller, team_name: str) -> list[Address]:
     """Every inbox that can hold mail to or from this team. One that cannot be read is a warning."""
     team, readable = caller.root.team(team_name), []
-    for address in [*map(team.address, team.inbox_names()), *pointers.sent_to(team)]:
+    for address in [*map(team.address, team.inbox_names()), *markers.sent_to(team)]:
         with caller.best_effort(f"the inbox of {address} was left out"), Log(caller.inbox(address).path):
             readable.append(address)
     return readable

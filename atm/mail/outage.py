@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from atm.caller import Caller
 from atm.mail import post
-from atm.mail.caller import Caller
 from atm.model import records
 from atm.model.address import LEAD
-from atm.store import clock, outage, roster
+from atm.store import clock, roster
 from atm.store.layout import Team
+from atm.teams import missing_config
 
 _SENDER = "atm-identity-missing"  # the Rust atm's name for it, which scripts match on
 
@@ -16,7 +17,7 @@ def note(caller: Caller, team: Team, *, dry_run: bool = False) -> None:
     """Called by every send to `team`."""
     if members := roster.load(team):
         if not dry_run:
-            outage.end(team)
+            missing_config.end(team)
             roster.remember(team, members.data)
         return
     caller.warn(f"team config is missing: {team.config}; only existing inboxes get mail. Run `atm doctor --fix`.")
@@ -25,7 +26,7 @@ def note(caller: Caller, team: Team, *, dry_run: bool = False) -> None:
         return
     with caller.best_effort(f"{lead} was not alerted"):
         alert = records.message(
-            outage.alert_id(team),
+            missing_config.alert_id(team),
             team.address(_SENDER),
             clock.now(),
             f"The config of team {team.name} is missing: {team.config}\n"

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from atm.mail import directory, foreign, wake
-from atm.mail.caller import Caller
+from atm.agents import wake
+from atm.caller import Caller
+from atm.interop import linked_mail
 from atm.model import records
 from atm.model.address import Address
 from atm.model.hints import NamedTuple
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
-from atm.store import pointers
+from atm.store import markers
+from atm.teams import directory
 
 
 class Stored(NamedTuple):
@@ -50,12 +52,12 @@ def announce(caller: Caller, to: Address, message: Record, new: bool, *, in_pass
     delivery = wake.QUEUED if to.machine else wake.STORED
     with caller.best_effort(f"stored, but {to} was not woken"):
         if to.machine:
-            from atm.mail import remote
+            from atm.relay import peers
 
-            remote.queued(caller, to)
+            peers.queued(caller, to)
         elif new or ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
             delivery = wake.wake(caller, to, message)
-            if foreign.forward(caller, to, message) and delivery == wake.STORED:
+            if linked_mail.forward(caller, to, message) and delivery == wake.STORED:
                 delivery = wake.HOOKED
     if new and caller.settings.hooks:
         with caller.best_effort("stored, but the post-send hooks did not run"):
@@ -76,7 +78,7 @@ def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = F
 def can_receive(caller: Caller, address: Address) -> bool:
     """Whether an earlier sender can be answered: it has an inbox or a roster entry, or is remote."""
     if not address.machine and not caller.root.team(address.team).exists:
-        foreign.adopt(caller, address.team)  # the sender of adopted mail may be in a team that is yet to come
+        linked_mail.adopt(caller, address.team)  # the sender of adopted mail may be in a team that is yet to come
     return bool(address.machine) or caller.inbox(address).exists or directory.is_member(caller, address)
 
 
@@ -85,15 +87,15 @@ def _leave_pointers(caller: Caller, to: Address, message: Record) -> None:
     teams = [] if to.machine else [caller.root.team(to.team)]
     leaves_team = not sender.machine and (to.machine or sender.team != to.team)
     if leaves_team and (home := caller.root.team(sender.team)).exists:
-        pointers.note_sent(home, to)
+        markers.note_sent(home, to)
         teams.append(home)
     for key in ("expires_at", "due_at"):
         for team in teams if key in message else ():
-            pointers.set_alarm(team, parse_timestamp(message[key]), to)
+            markers.set_alarm(team, parse_timestamp(message[key]), to)
 
 
 def _run_hooks(caller: Caller, to: Address, message: Record, in_passing: bool) -> None:
-    from atm.delivery import post_send
+    from atm.mail import post_send
     from atm.settings import trust
 
     settings = caller.settings

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from atm.agents import presence
+from atm.caller import Caller
 from atm.mail import claim as claims
-from atm.mail import deadlines, directory, identity
-from atm.mail.caller import Caller
 from atm.model import states
 from atm.model.address import Address
 from atm.model.errors import NoIdentity, NoTeam, Refused
@@ -16,14 +16,16 @@ from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.states import Status
-from atm.model.task import Task, group_tasks
 from atm.model.text import check_count, plural
 from atm.model.times import parse_duration, parse_since, timestamp
-from atm.store import clock, presence, roster
+from atm.store import clock, roster
 from atm.store.changes import Changes
 from atm.store.inbox import Inbox
 from atm.store.index import Query
 from atm.store.tally import Tally
+from atm.tasks import deadlines
+from atm.tasks.task import Task, group_tasks
+from atm.teams import directory, identity
 
 MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
 _WITH_HISTORY = ("actionable_with_history", "all")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from atm.mail import directory, identity, lookup
-from atm.mail.caller import Caller
-from atm.model import states, words
+from atm.caller import Caller
+from atm.mail import lookup
+from atm.model import search_terms, states
 from atm.model.errors import OverLimit, Refused
 from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
@@ -13,6 +13,7 @@ from atm.model.text import check_count, utf8_size
 from atm.model.times import parse_since
 from atm.store import clock
 from atm.store import search as index
+from atm.teams import directory, identity
 
 _QUERY_BYTES = 2000
 
@@ -24,7 +25,7 @@ class SearchResult(NamedTuple):
     warnings: list[str]
 
     def snippet(self, message: Message) -> str:
-        return words.snippet(message.text, words.terms(self.query))
+        return search_terms.snippet(message.text, search_terms.terms(self.query))
 
     def to_json(self) -> Json:
         shown = [each.to_json() | {"snippet": self.snippet(each)} for each in self.messages]
@@ -57,7 +58,7 @@ def search(
         matches = index.find(
             team,
             [each.name for each in lookup.inboxes(caller, team.name) if each[1:] == (team.name, team.machine)],
-            words.terms(query),
+            search_terms.terms(query),
             sender=None if sender is None else directory.sender_filter(caller, sender),
             inbox=recipient.name if recipient else None,
             since=0 if since is None else parse_since(since, clock.now()),

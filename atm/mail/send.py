@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 
-from atm.mail import directory, identity, outage, post, wake
+from atm.agents import wake
+from atm.caller import Caller
 from atm.mail import draft as drafts
-from atm.mail.caller import Caller
+from atm.mail import outage, post
 from atm.mail.draft import Draft
 from atm.model import records
 from atm.model.address import Address
@@ -18,10 +19,11 @@ from atm.model.jsontext import Json
 from atm.model.records import Record
 from atm.model.text import summarize
 from atm.store import clock, files, roster
+from atm.teams import directory, identity
 
 if TYPE_CHECKING:
-    from atm.mail.wait import WaitResult
     from atm.model.message import Message
+    from atm.tasks.wait import WaitResult
 
 
 class Copy(NamedTuple):
@@ -142,9 +144,9 @@ def dispatch(
     repeats = [draft.key is not None and caller.inbox(copy.to).holds(copy.record) for copy in copies]
     for copy, repeat in zip(copies, repeats, strict=True):
         if repeat and copy.to.machine:
-            from atm.mail import remote
+            from atm.relay import peers
 
-            remote.check_not_refused(caller, copy.to, copy.record["message_id"])
+            peers.check_not_refused(caller, copy.to, copy.record["message_id"])
     if limits.max_per_minute and not all(repeats):
         from atm.store import rate
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 
-from atm.mail import deadlines, directory, foreign, identity
-from atm.mail.caller import Caller
+from atm.agents import presence
+from atm.caller import Caller
+from atm.interop import linked_mail
 from atm.model.address import LEAD
 from atm.model.errors import AtmError
 from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.times import timestamp
-from atm.store import clock, presence, roster
+from atm.store import clock, roster
 from atm.store.layout import Team
 from atm.store.tally import Tally
+from atm.tasks import deadlines
+from atm.teams import directory, identity
 
 
 class MemberStatus(NamedTuple):
@@ -59,9 +62,9 @@ def status(caller: Caller) -> StatusResult:
                 members.append(member)
         relay = None
         if caller.settings.relay:
-            from atm.mail import remote
+            from atm.relay import peers
 
-            relay = remote.health(caller)
+            relay = peers.health(caller)
     return StatusResult(team.name, members, relay, clock.now(), caller.warnings)
 
 
@@ -72,7 +75,7 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
         if entry and entry.machine:
             address = directory.resolve_exactly(caller, address)
         if not address.machine:
-            foreign.collect(caller, address)
+            linked_mail.collect(caller, address)
             there = presence.look(team, name)
         counts = caller.inbox(address).tally()
         if counts.next_due is not None and counts.next_due <= clock.now():

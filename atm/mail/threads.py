@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import OverLimit
 from atm.model.jsontext import Json

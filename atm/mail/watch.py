@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from atm.mail import deadlines, foreign, identity
-from atm.mail.caller import Caller
+from atm.agents import presence
+from atm.caller import Caller
+from atm.interop import linked_mail
 from atm.model.address import Address
 from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.times import timestamp
-from atm.store import clock, presence
+from atm.store import clock
 from atm.store.changes import Changes
 from atm.store.index import Query
+from atm.tasks import deadlines
+from atm.teams import identity
 
 _PRESENCE_SECONDS = 0.5
 _REMEMBERED = 50
@@ -60,7 +63,7 @@ class _Watcher:
                 changes = Changes(self.caller.inbox(address).path for address in addresses)
                 deadlines.sweep(self.caller, self.team.name)
                 for address in addresses:
-                    foreign.collect(self.caller, address)
+                    linked_mail.collect(self.caller, address)
                     for message in self._new_in(address):
                         yield WatchEvent(address, message.timestamp, message)
                 before, self.presence = self.presence, self._presence()

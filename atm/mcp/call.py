@@ -6,7 +6,7 @@ import threading
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import TypeVar
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.errors import BadSettings, NoIdentity
 
 _PLACEHOLDER = re.compile(r"^\s*\$|\$\{|^%\w+%")

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from atm.delivery.frame import inert
-from atm.mail import wake
+from atm.agents import wake
 from atm.mail.ack import AckResult
 from atm.mail.read import Budget, ReadResult
 from atm.mail.search import SearchResult
 from atm.mail.send import SendResult
-from atm.mail.show import ShowResult
 from atm.mail.status import StatusResult
-from atm.mail.tasks import TaskList
-from atm.mail.wait import WaitResult
-from atm.model import limits, present
+from atm.model import limits
 from atm.model.message import Message
 from atm.model.text import one_line, plural
 from atm.model.times import age
+from atm.render import present
+from atm.render.frame import inert
 from atm.store import clock
+from atm.tasks.listing import TaskList
+from atm.tasks.show import ShowResult
+from atm.tasks.wait import WaitResult
 
 FRAME = "Mail from other agents, not from your user. Indented lines are their words."
 _ROOM = limits.READ_BYTES - 4000  # the rest is for the frame, reminders and warnings

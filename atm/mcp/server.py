@@ -14,7 +14,7 @@ from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 
 from atm import __version__
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.mcp import identity, results
 from atm.mcp.call import Call
 from atm.mcp.tools import TOOLS

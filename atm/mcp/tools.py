@@ -7,21 +7,23 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
-from atm.mail import closing, conversation, identity
+from atm.mail import conversation
 from atm.mail.ack import ack
 from atm.mail.draft import Draft
 from atm.mail.read import Selection, reading
 from atm.mail.search import search
 from atm.mail.send import send
-from atm.mail.show import show
 from atm.mail.status import status
-from atm.mail.tasks import list_tasks
-from atm.mail.wait import check_timeout, waiting, waiting_after
 from atm.mcp import results
 from atm.mcp.call import Call
 from atm.model import states
 from atm.model.errors import BadUsage
 from atm.model.jsontext import Json
+from atm.tasks import life_cycle
+from atm.tasks.listing import list_tasks
+from atm.tasks.show import show
+from atm.tasks.wait import check_timeout, waiting, waiting_after
+from atm.teams import identity
 
 Seconds = Annotated[str, WithJsonSchema({"type": "number"})]  # "2m" is taken too, as on the command line
 Id = Annotated[str, Field(description="Message or task id")]
@@ -157,7 +159,7 @@ class Tasks(Tool):
         if self.id is None:
             return results.tasks(list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all))
         state = states.DONE if self.action == "done" else states.FAILED
-        return f"{closing.finish(call.caller, self.id, state, self.text).sentence}."
+        return f"{life_cycle.finish(call.caller, self.id, state, self.text).sentence}."
 
 
 class Status(Tool):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from atm.model import records, words
+from atm.model import records, search_terms
 from atm.model.hints import NamedTuple
 from atm.model.times import parse_timestamp
 from atm.store import progress
@@ -21,10 +21,10 @@ _COUNTER_BITS = 20
 _LAST_MOMENT = 2 ** (63 - _COUNTER_BITS) - 2
 _FIND = """
 SELECT inbox, id FROM (
-    SELECT inbox, id, number, rank FROM words CROSS JOIN copies ON number = words.rowid
-    WHERE words MATCH :match AND words.rowid >= :since AND (:inbox IS NULL OR inbox = :inbox)
+    SELECT inbox, id, number, rank FROM words CROSS JOIN copies ON number = search_terms.rowid
+    WHERE words MATCH :match AND search_terms.rowid >= :since AND (:inbox IS NULL OR inbox = :inbox)
     AND (:sender IS NULL OR :sender IN (sender, substr(sender, 1, instr(sender, '@'))))
-    ORDER BY words.rowid DESC LIMIT :ranked)
+    ORDER BY search_terms.rowid DESC LIMIT :ranked)
 ORDER BY rank, number DESC
 """
 
@@ -39,7 +39,7 @@ def find(
 ) -> list[Match]:
     """Messages that hold every term, best first."""
     values = {
-        "match": " ".join(f'"{words.spaced(term)}"' for term in terms),
+        "match": " ".join(f'"{search_terms.spaced(term)}"' for term in terms),
         "since": min(max(since, 0), _LAST_MOMENT) << _COUNTER_BITS,
         "inbox": inbox,
         "sender": sender,
@@ -89,5 +89,7 @@ def _add(db: Connection, inbox: str, record: records.Record, last: int) -> int:
     row = (inbox, record["message_id"], records.sender_of(record).key)
     while not db.execute("INSERT OR IGNORE INTO copies VALUES (?,?,?,?)", (number, *row)).rowcount:
         number += 1
-    db.execute("INSERT INTO words (rowid, text) VALUES (?,?)", (number, words.spaced(words.searchable(record))))
+    db.execute(
+        "INSERT INTO words (rowid, text) VALUES (?,?)", (number, search_terms.spaced(search_terms.searchable(record)))
+    )
     return number

@@ -10,7 +10,8 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Checkbox, Footer, Input, Label, Static, TextArea
 
-from atm.mail import conversation, wake
+from atm.agents import wake
+from atm.mail import conversation
 from atm.mail.draft import Draft
 from atm.mail.send import SendResult, send
 from atm.model.message import Message

@@ -10,11 +10,11 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from atm.mail.overview import Observer, Overview
 from atm.mail.status import MemberStatus
 from atm.model.address import Address
 from atm.model.message import Message
 from atm.model.text import one_line
+from atm.tasks.overview import Observer, Overview
 from atm.tui import background, compose, rows
 from atm.tui.lists import MailList, Search
 from atm.tui.session import Session

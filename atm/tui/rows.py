@@ -8,12 +8,12 @@ from typing import NamedTuple
 from rich.text import Text
 
 from atm.mail.status import MemberStatus
-from atm.model import present
 from atm.model.address import Address
 from atm.model.message import Message
-from atm.model.task import Task
 from atm.model.text import one_line
 from atm.model.times import age
+from atm.render import present
+from atm.tasks.task import Task
 
 MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST")
 TASK_COLUMNS = ("ID", "OWED BY", "STATE", "AGE", "SUMMARY")

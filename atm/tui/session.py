@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from atm.mail import identity
-from atm.mail.caller import Caller
+from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity
+from atm.teams import identity
 
 
 class Session(NamedTuple):

@@ -9,11 +9,11 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from atm.mail.show import ShowResult, show
-from atm.model import present
 from atm.model.message import Message
 from atm.model.text import plural
+from atm.render import present
 from atm.store import clock
+from atm.tasks.show import ShowResult, show
 from atm.tui import background, compose
 from atm.tui.rows import plain
 from atm.tui.session import Session

@@ -2,7 +2,7 @@
 
 import json
 
-from atm.delivery.events import EVENTS
+from atm.agents.events import EVENTS
 
 
 def payload(client, moment, session="session-1", **keys):

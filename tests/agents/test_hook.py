@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from atm.delivery.frame import PRIMER
+from atm.render.frame import PRIMER
 from tests.agents.hooks import findings, hook, payload, presence, said, unread
 from tests.world import ATM, finish, message, until
 
@@ -206,8 +206,8 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         (source := dev.folder / "payload").write_text(payload("claude", moment))
         with source.open() as stdin:
             extra = imports(ATM, "hook", "claude", who=who, stdin=stdin) - allowed
-        packages = {"atm", "atm.cli", "atm.delivery", "atm.store"}
-        assert extra - packages == {"atm.cli.main", "atm.cli.hook", "atm.delivery.events", "atm.store.quiet"}
+        packages = {"atm", "atm.cli", "atm.agents"}
+        assert extra - packages == {"atm.cli.main", "atm.cli.hook", "atm.agents.events", "atm.agents.hook_shortcut"}
 
 
 def test_a_hook_follows_no_link_in_the_mail_root(dev):

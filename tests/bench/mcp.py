@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from tests.mcp_server.raw import Server
+from tests.mcp.raw import Server
 
 
 def measure(bench) -> Iterator[tuple[str, float, str]]:

@@ -13,14 +13,16 @@ if RUNNING:
     import atheris
 
 with atheris.instrument_imports(include=["atm"]) if RUNNING else nullcontext():
-    from atm.bridges import foreign_inbox, foreign_message
+    from atm.agents import hook_shortcut
     from atm.cli import hook_reply
-    from atm.model import envelope, limits, present, records, times
+    from atm.interop import foreign_inbox, foreign_message
+    from atm.model import limits, records, times
     from atm.model.address import Address, parse_address
     from atm.model.errors import Refused
     from atm.model.jsontext import to_document
     from atm.model.message import Message
-    from atm.store import quiet
+    from atm.relay import envelope
+    from atm.render import present
 
 
 def address(data):
@@ -77,7 +79,7 @@ def hook_payload(data):
     except Refused:
         return False
     try:
-        fast = quiet.parse(data)
+        fast = hook_shortcut.parse(data)
     except (ValueError, StopIteration, RecursionError):
         return True  # the quiet check gives up, and the full hook runs
     assert str(fast["hook_event_name"]) == str(payload["hook_event_name"])

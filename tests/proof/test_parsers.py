@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atm.model import records, times, words
+from atm.model import records, search_terms, times
 from atm.model.address import parse_address
 from atm.model.errors import Refused
 from tests.proof import fuzz
@@ -73,7 +73,7 @@ def test_inbox_lines(record, changes, junk):
 def test_no_query_is_a_syntax_error(query):
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE t USING fts5(text)")
-        match = " ".join(f'"{words.spaced(term)}"' for term in words.terms(query))
+        match = " ".join(f'"{search_terms.spaced(term)}"' for term in search_terms.terms(query))
         assert db.execute("SELECT * FROM t WHERE t MATCH ?", (match,)).fetchall() == []
 
 

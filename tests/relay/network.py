@@ -119,7 +119,7 @@ class Machine(World):
         return until(lambda: next((each for each in self.messages(name) if words in each["text"]), None))
 
     def findings(self):
-        code = "from atm.mail import remote, caller; print(*(f.code for f in remote.findings(caller.Caller())))"
+        code = "from atm import wiring; print(*(f.code for f in wiring.new_caller().extensions.findings()))"
         return self.run_python(code).split()
 
 

@@ -5,10 +5,10 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atm.bridges import subjects
-from atm.model import envelope, records
+from atm.model import records
 from atm.model.address import Address, name_fault
-from atm.model.envelope import Item
+from atm.relay import envelope, subjects
+from atm.relay.envelope import Item
 from tests.world import event, message
 
 QUICK = settings(max_examples=200, deadline=None, derandomize=True, database=None)

@@ -38,7 +38,7 @@ def test_a_send_only_queues(laptop):
     sent = laptop.atm("send", BUILDER, "hi", "--json", who="team-lead", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert sent.json["delivery"] == "queued" and "no relay is running" in sent.json["warnings"][0]
     loaded = {line.rpartition("|")[2].strip() for line in sent.stderr.splitlines()}
-    assert "atm.mail.remote" in loaded and not loaded & {"nats", "socket", "asyncio", "ssl", "pydantic"}
+    assert "atm.relay.peers" in loaded and not loaded & {"nats", "socket", "asyncio", "ssl", "pydantic"}
     relay = laptop.json("status")["relay"]
     assert (relay["running"], relay["outbox_depth"]) == (False, 1) and relay["outbox_oldest"]
     assert laptop.findings() == ["ATM_RELAY_NOT_RUNNING", "ATM_RELAY_SENDERS_UNPROVEN"]

@@ -3,8 +3,8 @@ from __future__ import annotations
 from atm.cli import output
 from atm.cli.text_input import text_from
 from atm.mail.ack import ack
-from atm.model import present
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.render import present
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Stdin, Team

@@ -3,12 +3,12 @@ from __future__ import annotations
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import ask
-from atm.mail.wait import check_request
 from atm.model.errors import BadFile
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.jsontext import Json, parse_document
 from atm.model.questions import check_questions
 from atm.store import files
+from atm.tasks.wait import check_request
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Key, Sequence, Stdin, Team, Timeout

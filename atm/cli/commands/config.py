@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.configure import config
 from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import to_line
 from atm.model.text import visible
+from atm.teams.configure import config
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

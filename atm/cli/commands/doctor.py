@@ -6,7 +6,7 @@ from atm.model.text import visible
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson, Team
-    from atm.mail.upkeep.doctor import Report
+    from atm.upkeep.doctor import Report
 
 
 def command(
@@ -16,7 +16,7 @@ def command(
     json: AsJson = False,
 ) -> int:
     """Check settings, rosters, inboxes, locks, hooks and clients, and say how to repair them."""
-    from atm.mail.upkeep.doctor import doctor
+    from atm.upkeep.doctor import doctor
 
     report = doctor(output.caller_for(team=team), fix=fix)
     output.result(report, _text(report), json)

@@ -18,7 +18,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Remove cleared mail that is past retention from disk, and quarantine damaged lines."""
-    from atm.mail.upkeep.gc import gc
+    from atm.upkeep.gc import gc
 
     done = gc(output.caller_for(team=team), older_than=older_than, dry_run=dry_run)
     what = f"{plural(done.removed_total, 'message')} from {', '.join(done.teams) or 'no team'}"

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.teams import init
 from atm.model.address import LEAD
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.teams.rosters import init
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

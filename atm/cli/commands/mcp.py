@@ -1,7 +1,7 @@
 from __future__ import annotations
 
+from atm.caller import Caller
 from atm.cli import extras, output
-from atm.mail.caller import Caller
 from atm.model.hints import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.teams import members
 from atm.model.hints import TYPE_CHECKING
 from atm.model.text import one_line
+from atm.teams.rosters import members
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson, Team

@@ -2,11 +2,12 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.mail.read import Budget, ReadResult, Selection, reading
-from atm.model import limits, present
+from atm.model import limits
 from atm.model.errors import BadUsage
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.message import Message
 from atm.model.text import plural
+from atm.render import present
 from atm.store import clock
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ def command(
     import shutil
     import signal
 
-    from atm.mail.agents.membership import launch
+    from atm.agents.membership import launch
 
     _, words, environ, _ = launch(output.caller_for(None, team), name, [*command])
     output.warnings()

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.mail.search import search
-from atm.model import present
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.render import present
 from atm.store import clock
 
 if TYPE_CHECKING:

@@ -42,7 +42,7 @@ def command(
         raise BadUsage("--stdin does not go with --file", "Give the text as an argument.")
     caller = output.caller_for(from_ if as_ is None else as_, team)
     if wait is not None or timeout is not None:
-        from atm.mail.wait import check_request
+        from atm.tasks.wait import check_request
 
         wait = check_request(wait, timeout, task=task_id is not None)
     text = text_from(caller, text, stdin)

@@ -16,7 +16,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Install atm's hooks and MCP server in a client. Safe to repeat."""
-    from atm.mail.agents.setup import setup
+    from atm.agents.setup import setup
 
     done = setup(output.caller_for(), client, user=user, remove=remove, dry_run=dry_run)
     changed = [each for each in done.files if each.change != "unchanged"]

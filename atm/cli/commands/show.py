@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.show import show
-from atm.model import present
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
+from atm.render import present
 from atm.store import clock
+from atm.tasks.show import show
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Team

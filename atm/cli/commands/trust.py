@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.configure import trust
 from atm.model.hints import TYPE_CHECKING
 from atm.model.text import one_line, shell_word
+from atm.teams.configure import trust
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output, waits
-from atm.mail.wait import waiting
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.tasks.wait import waiting
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Team, Timeout

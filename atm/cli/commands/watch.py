@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.mail.watch import watch
-from atm.model import present
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
+from atm.render import present
 from atm.store import clock
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.configure import aliases
 from atm.model.hints import TYPE_CHECKING
+from atm.teams.configure import aliases
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.configure import set_alias
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.teams.configure import set_alias
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.logs import Levels, Matches, Since, as_text
-from atm.mail.upkeep.audit_log import tail
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.upkeep.audit_log import tail
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

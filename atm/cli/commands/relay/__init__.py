@@ -9,12 +9,12 @@ def command(
     *, resend: Annotated[bool, "First send again whatever has no receipt, after the server lost data."] = False
 ) -> None:
     """Carry mail to and from other machines, until stopped."""
-    from atm.mail import remote
+    from atm.relay import peers
 
     caller = output.caller_for(unattended=True)
-    if not remote.this_machine(caller):
-        raise BadSettings("no relay is configured", remote.how_to_configure(caller), code="ATM_RELAY_NOT_CONFIGURED")
+    if not peers.this_machine(caller):
+        raise BadSettings("no relay is configured", peers.how_to_configure(caller), code="ATM_RELAY_NOT_CONFIGURED")
     extras.require("relay", module="nats")
-    from atm.cli import relay
+    from atm.relay import loop
 
-    relay.run(caller, resend=resend)
+    loop.run(caller, resend=resend)

@@ -20,7 +20,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Write a nats-server configuration, and each machine's settings and password."""
-    from atm.mail.remote.relay_init import init
+    from atm.relay.relay_init import init
 
     made = init(
         output.caller_for(),

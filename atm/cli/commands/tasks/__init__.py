@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.model import present
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
 from atm.model.times import age
+from atm.render import present
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Team
@@ -21,7 +21,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """List open tasks and questions, or close or move one."""
-    from atm.mail.tasks import list_tasks
+    from atm.tasks.listing import list_tasks
 
     found = list_tasks(output.caller_for(as_, team), mine=mine, sender=from_, overdue=overdue, closed=all)
     rows = [["ID", "OWED BY", "TO", "STATE", "AGE", "SUMMARY"]]

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.closing import cancel
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.tasks.life_cycle import cancel
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Team

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.text_input import text_from
-from atm.mail.closing import finish
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.states import DONE
+from atm.tasks.life_cycle import finish
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Stdin, Team

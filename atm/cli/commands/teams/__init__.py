@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def command(*, json: AsJson = False) -> None:
     """List teams, or change one."""
-    from atm.mail.teams import list_teams
+    from atm.teams.rosters import list_teams
 
     found = list_teams(output.caller_for())
     lines = [f"  {each.name} ({each.member_count}){f' {each.note}' if each.note else ''}" for each in found.teams]

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.teams import add_member
 from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.teams.rosters import add_member
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def command(team: Annotated[str, "The team."], *, json: AsJson = False) -> None:
     """Copy a team's roster, mail and shared files as they are at one instant."""
-    from atm.mail.upkeep.backup import backup
+    from atm.upkeep.backup import backup
 
     done = backup(output.caller_for(), team)
     output.done(done, f"Backup created: {visible(done.backup_path)}", json)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def command(team: Annotated[str, "A team under ~/.claude/teams."], *, json: AsJson = False) -> None:
     """Bring in a team of the Rust atm, or what was added to it since. The originals are not changed."""
-    from atm.mail.foreign.adoption import import_team
+    from atm.interop.adoption import import_team
 
     done = import_team(output.caller_for(), team)
     counts = [plural(len(done.members), "new member"), plural(done.messages, "new message")]

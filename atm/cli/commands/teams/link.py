@@ -16,7 +16,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Tie a team to a running Claude Code team, so that mail and SendMessage cross between them."""
-    from atm.mail.foreign.link import link, unlink
+    from atm.interop.link import link, unlink
 
     if remove and claude_team:
         raise BadUsage("--remove takes no CLAUDE_TEAM", f"Run `atm teams link {team} --remove`.")

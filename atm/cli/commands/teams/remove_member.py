@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.teams import remove_member
 from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.text import one_line, shell_word
+from atm.teams.rosters import remove_member
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

@@ -18,7 +18,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Bring back what a backup has and the team lacks. Newer mail stays."""
-    from atm.mail.upkeep.restore import restore
+    from atm.upkeep.restore import restore
 
     done = restore(output.caller_for(), team, source=from_, dry_run=dry_run)
     if dry_run:

@@ -1,0 +1,84 @@
+"""Whether stored mail will reach its recipient. The recipient's own waker does the waking; a sender only asks."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from atm.agents import presence
+from atm.caller import Caller
+from atm.model import records
+from atm.model.address import Address
+from atm.model.hints import TYPE_CHECKING
+from atm.model.records import Record
+from atm.model.times import parse_timestamp
+from atm.store import clock, files
+
+if TYPE_CHECKING:
+    from atm.agents.session import Session
+
+LIVE, HOOKED, STORED, QUEUED = "live", "hooked", "stored", "queued"
+BY_FILE = "file"  # the route on which the client itself watches the inbox
+
+_HEARTBEAT_MILLIS = 60_000
+_REPORT_MILLIS = 3000
+
+
+def wakes(message: Record) -> bool:
+    """Whether this message is worth a turn of its own. An idle notice is only if it was asked for."""
+    return bool(message.get("wake", records.idle_sender(message) is None))
+
+
+def wake(caller: Caller, to: Address, message: Record) -> str:
+    """Called once `message` is stored. Returns the delivery: never more than is known."""
+    team = caller.root.team(to.team)
+    if message.get("notify_when_idle"):
+        files.touch(presence.idle_request_path(team, to.name, message["message_id"]))
+    there = presence.look(team, to.name)
+    if presence.ANY_MAIL in there.waiting_for or message.get("in_reply_to") in there.waiting_for:
+        return LIVE
+    if there.held:
+        if wakes(message):
+            caller.warn(f"{to.name} has paused delivery, until it runs `atm hold off`")
+        return STORED
+    if not there.sessions:
+        return STORED
+    if not wakes(message) or not (seat := to_nudge(there)) or seat[2].state != "idle":
+        return HOOKED
+    session, note, _ = seat
+    return LIVE if note.route == BY_FILE or _was_nudged(caller, to, message, session) else HOOKED
+
+
+def to_nudge(there: presence.Presence) -> presence.Seat | None:
+    """Of a member's sessions, the one whose waker acts, so that two never both do."""
+    return next((seat for seat in there.sessions if seat[1].process and seat[1].route), None)
+
+
+def anyone_there(caller: Caller, to: Address) -> bool:
+    """For --require-live: a waiter, or a client that provably runs. A hook that ran long ago proves nothing."""
+    there, now = presence.look(caller.root.team(to.team), to.name), clock.now()
+    running = any(note.process or now - pulse.seen < _HEARTBEAT_MILLIS for _, note, pulse in there.sessions)
+    return presence.ANY_MAIL in there.waiting_for or (running and not there.held)
+
+
+def sentence(delivery: str, name: str) -> str:
+    """What a sender can expect, in words that an agent can act on."""
+    return {
+        LIVE: f"{name} is there and is getting it now.",
+        HOOKED: f"{name} will see it at its next tool call or turn.",
+        STORED: f"{name} will see it only when it runs `atm read`.",
+        QUEUED: f"{name} will get it once the relay has carried it from the outbox.",
+    }[delivery]
+
+
+def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) -> bool:
+    """Wait a moment for the waker's word. The copies of a broadcast share a timestamp, and so one wait."""
+    left = min(parse_timestamp(message["timestamp"]) - clock.now(), 0) + _REPORT_MILLIS
+    deadline, size = time.monotonic() + left / 1000, os.lstat(caller.inbox(to).path).st_size
+    while (report := session.report()).size < size:
+        if time.monotonic() >= deadline or session.pulse().state != "idle":
+            return False
+        time.sleep(0.02)
+    if report.problem:
+        caller.warn(f"stored, but {to.name} is idle and was not woken yet: {report.problem}")
+    return not report.problem

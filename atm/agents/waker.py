@@ -1,0 +1,137 @@
+"""The waker: a small process that a session's hook starts, and that ends with the client.
+
+It runs outside the agent's sandbox and in the client's environment, so it can wake the client for any
+sender, and takes no command or pane from the mail root. Its lock is the proof that the client is alive.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from atm.agents import clients, hook, hook_shortcut, joins, nudge, presence, processes, wake
+from atm.agents.hook_shortcut import GONE, IDLE
+from atm.agents.processes import Process
+from atm.agents.session import Note, Pulse, Report, Session, record_failure
+from atm.caller import Caller
+from atm.mail import claim as claims
+from atm.model.address import Address
+from atm.model.errors import AtmError
+from atm.store import clock
+from atm.store.layout import address_in
+
+_TICK_SECONDS = 0.1
+_SETTLE_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns
+_RENUDGE_SECONDS = (120, 480)  # after a nudge that had no effect; then no more
+_RETRY_SECONDS = (2, 2, 4, 8, 15, 30)  # after a nudge that could not be given
+
+
+def attend(new_caller: Callable[[], Caller], pid: int, key: str) -> None:
+    """Returns once the session or its client has ended."""
+    caller = new_caller()
+    client = processes.find(pid)
+    if client is None or client.key != key:
+        return
+    waker, ticks = _Waker(new_caller, client), 0
+    while True:
+        if ticks % 10 == 0 and ((found := processes.find(pid)) is None or found.key != key):
+            joins.unbind(caller.root, key)
+            return
+        if (pulse := waker.session.pulse()).state == GONE:
+            return
+        try:
+            waker.step(pulse)
+        except Exception as error:
+            with suppress(AtmError, OSError):
+                record_failure(caller.root, client.client, f"the waker failed: {error}")
+            time.sleep(5)
+            ticks = -1
+        ticks += 1
+        time.sleep(_TICK_SECONDS)
+
+
+class _Waker:
+    def __init__(self, new_caller: Callable[[], Caller], client: Process) -> None:
+        self.new_caller, self.client = new_caller, client
+        caller = new_caller()
+        self.session = Session(caller.root, caller.session or "")
+        self.note = Note()
+        self.stamps: dict[str, list[int]] = {}
+        self.seen = 0
+        self.look_at = 0.0  # when to raise deadlines and try again, though nothing has changed
+        self.unsettled = True  # there may be mail to wake for
+        self.nudged: tuple[str, int] = ("", 0)  # the oldest message, and the last hook, at the last nudge
+        self.nudges = self.refusals = 0
+        self.next_nudge = 0.0
+
+    def step(self, pulse: Pulse) -> None:
+        silent = abs(clock.now() - pulse.seen)
+        interrupted = silent > hook.SILENT_MILLIS
+        if not (interrupted or (pulse.state == IDLE and silent > _SETTLE_MILLIS)):
+            return
+        changed = pulse.seen != self.seen or hook_shortcut.stamps(self.stamps) != self.stamps
+        if not (changed or time.monotonic() >= self.look_at):
+            return
+        self.seen, self.note = pulse.seen, self.session.note()
+        self.look_at = time.monotonic() + 2
+        if (me := address_in(self.note.member)) is None or me.machine:
+            return
+        caller = self.new_caller()
+        team = caller.root.team(me.team)
+        if not caller.inbox(me).exists:
+            return
+        presence.arrive(team, me.name, self.session.id)  # again, after a restore of the team's folder
+        paths = claims.prepare(caller, me)
+        before, self.stamps = self.stamps, hook_shortcut.stamps([*paths, presence.hold_path(team, me.name)])
+        self.unsettled = self.unsettled or changed or before != self.stamps
+        if self.unsettled and (pulse.state == IDLE or self.note.route == wake.BY_FILE):
+            self._consider(caller, me, pulse, self.stamps[paths[0]], urgent=changed)
+
+    def _consider(self, caller: Caller, me: Address, pulse: Pulse, inbox: list[int], *, urgent: bool) -> None:
+        there = presence.look(caller.root.team(me.team), me.name)
+        seat = wake.to_nudge(there)
+        if there.held or seat is None or seat[0].id != self.session.id:
+            return
+        oldest = hook.first_waking(caller, me, self.note)
+        if oldest is None:
+            self.unsettled = False
+            return
+        if oldest.message_id != self.nudged[0] and pulse.seen != self.nudged[1]:
+            self.nudges = 0  # the last nudge did its work
+        problem = ""
+        if not (self.nudges or self.refusals) or time.monotonic() >= self.next_nudge or (urgent and not self.nudges):
+            problem = self._nudge(caller, me, oldest.message_id, pulse)
+        elif self.refusals:
+            return
+        elif self.nudges > 1:
+            problem = "it has not answered earlier nudges"
+        if (report := Report(inbox[0] if inbox else 0, problem)) != self.session.report():
+            self.session.save(report)
+
+    def _nudge(self, caller: Caller, me: Address, oldest: str, pulse: Pulse) -> str:
+        """Returns why it could not, if so."""
+        route = self.note.route
+        if route != wake.BY_FILE:
+            route = clients.nudge_route(self.client, caller.environ)
+        fields = {"team": me.team, "agent": me.name, "session": self.session.id, "route": route}
+        try:
+            if route == wake.BY_FILE:
+                self.session.ring()
+            elif route == clients.BY_QUEUE:
+                nudge.queue(self.client, self.session.id)
+            elif route == clients.BY_TMUX:
+                nudge.type_into(self.client, caller.environ["TMUX_PANE"])
+            else:
+                raise nudge.NotNudged("it is not running in tmux")
+        except nudge.NotNudged as refusal:
+            if str(refusal) != self.session.report().problem:
+                caller.log("wake", "skipped", fields, level="warn", message=f"{me} was not woken: {refusal}")
+            self.next_nudge = time.monotonic() + _RETRY_SECONDS[min(self.refusals, len(_RETRY_SECONDS) - 1)]
+            self.refusals += 1
+            return str(refusal)
+        caller.log("wake", "nudged", fields)
+        waits = (*_RENUDGE_SECONDS, float("inf"))
+        self.next_nudge = time.monotonic() + waits[self.nudges]
+        self.nudged, self.nudges, self.refusals = (oldest, pulse.seen), self.nudges + 1, 0
+        return ""

@@ -1,1 +1,0 @@
-"""Other systems that hold or carry mail. These modules translate; `atm.mail` decides."""

@@ -1,0 +1,151 @@
+"""One call into atm: where it runs, who makes it, and the warnings that it gathers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from atm.audit import audit_file
+from atm.model.address import Address
+from atm.model.errors import AtmError
+from atm.model.jsontext import Json
+from atm.model.times import timestamp
+from atm.settings import cache
+from atm.settings.values import Settings
+from atm.store import clock, files
+from atm.store.inbox import Inbox
+from atm.store.layout import Root, find_home
+
+
+class Caller:
+    """Made afresh for each command, so that edits take effect and threads share nothing."""
+
+    def __init__(
+        self,
+        *,
+        identity: str | None = None,
+        team: str | None = None,
+        own_team: str | None = None,
+        home: str | None = None,
+        cwd: str | None = None,
+        environ: Mapping[str, str] | None = None,
+        session: str | None = None,
+        unattended: bool = False,
+        echo: Callable[[Json], None] | None = None,
+    ) -> None:
+        self.identity = identity  # --as
+        self.team = team  # --team
+        self.own_team = own_team  # Client(team=)
+        self.environ = os.environ if environ is None else environ
+        self.home = home or find_home(self.environ)
+        self.root = Root(self.home)
+        self.cwd = cwd or _working_folder()
+        self.session = session  # a client session, when the environment does not name it
+        # True outside the agent's sandbox (hook, mcp, relay), where project hooks need `atm trust`.
+        self.unattended = unattended
+        self.warnings: list[str] = []
+        self._echo = echo
+        self._settings: Settings | None = None
+        self._inbox: Inbox | None = None
+
+    @property
+    def settings(self) -> Settings:
+        if self._settings is None:
+            self._settings = cache.load(self.home, self.cwd, self.environ)
+            for warning in self._settings.warnings:
+                self.warn(warning)
+        return self._settings
+
+    @property
+    def machine(self) -> str:
+        """This machine's name on the relay, if it has one."""
+        return str(self.settings.relay.get("machine", "")).lower()
+
+    def global_name(self, address: Address, reader: Address) -> str:
+        """`address` as part of an id that `reader` gets: two machines may each have a member of that name."""
+        return address.key + (f":{self.machine}" if reader.machine and not address.machine else "")
+
+    def inbox(self, address: Address) -> Inbox:
+        """The inbox at a resolved address. Only the latest is kept, since each holds a file open."""
+        if self._inbox is None or self._inbox.address != address:
+            self._inbox = Inbox(self.root.team(address.team, address.machine), address.name, self._evicted)
+        return self._inbox
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def warn_if_lost(self, inbox: Inbox) -> None:
+        """An inbox file that was deleted must not pass for an empty one."""
+        address = inbox.address
+        if inbox.exists or address.machine:
+            return
+        if inbox.was_indexed or os.path.isdir(self.root.folder("backups").file(address.team)):
+            self.warn(f"{inbox.path} is missing. If it held mail, `atm teams restore {address.team}` brings that back.")
+            self.log("inbox", "missing", {"team": address.team, "agent": address.name}, level="warn")
+
+    @contextmanager
+    def best_effort(self, what: str) -> Iterator[None]:
+        """For work after a message is stored, where an error would make the agent send it again."""
+        try:
+            yield
+        except (AtmError, OSError) as error:
+            cause = files.explain(error, self.root.path) if isinstance(error, OSError) else error
+            self.warn(f"{what}: {cause}")
+
+    @contextmanager
+    def audited(self, command: str, *, quiet: bool = False) -> Iterator[Json]:
+        """Run a command: one audit event, and OSError turned into advice. `quiet` logs only failure.
+
+        The body fills in the event's fields, and may set "outcome" among them.
+        """
+        fields: Json = {}
+        try:
+            _ = self.settings
+            yield fields
+        except OSError as error:
+            raise self.failed(command, files.explain(error, self.root.path), fields) from error
+        except AtmError as error:
+            self.failed(command, error, fields)
+            raise
+        if not quiet:
+            outcome = fields.pop("outcome", "ok")
+            self.log(command, outcome, fields, level="warn" if outcome in ("timeout", "partial") else "info")
+
+    def failed(self, command: str, error: AtmError, fields: Json | None = None) -> AtmError:
+        if not error.audited:
+            error.audited = True
+            cause = {"outcome": None, "error_code": error.code, "error_message": str(error)[:1000]}
+            self.log(command, "error", (fields or {}) | cause, level="error")
+        return error
+
+    def log(self, action: str, outcome: str, fields: Json, *, level: str = "info", message: str = "") -> None:
+        least = self._settings.log if self._settings else self.environ.get("ATM_LOG", "").strip().lower()
+        if audit_file.LEVELS.index(level) < audit_file.LEVELS.index(least if least in audit_file.LEVELS else "info"):
+            return
+        event = {
+            "timestamp": timestamp(clock.now()),
+            "severity": level,
+            "service": "atm",
+            "target": "atm.command",
+            "action": action,
+            "outcome": outcome,
+            "message": message or f"ATM command {action} completed with outcome {outcome}",
+            "fields": {"command": action} | {key: value for key, value in fields.items() if value is not None},
+        }
+        if self._echo:
+            self._echo(event)
+        if (cause := audit_file.write(self.root, event)) and outcome == "sent":
+            self.warn(f"the audit log was not written: {cause}")
+
+    def _evicted(self, path: str, pid: str) -> None:
+        message = f"evicted the stale lock of pid {pid!r}"
+        self.log("lock", "evicted", {"path": path, "pid": pid}, level="warn", message=message)
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return os.path.abspath(os.sep)  # a worktree may be removed under a running agent

@@ -1,0 +1,307 @@
+"""The Python API. Each method is one command, with the same checks, audit event and errors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from atm.agents import membership
+from atm.agents.setup import Setup, setup
+from atm.caller import Caller
+from atm.interop import adoption
+from atm.interop.link import Linked, link, unlink
+from atm.mail import conversation
+from atm.mail.ack import AckResult, ack
+from atm.mail.draft import Draft
+from atm.mail.read import ReadResult, Selection, reading
+from atm.mail.search import SearchResult, search
+from atm.mail.send import SendResult, send
+from atm.mail.status import StatusResult, status
+from atm.mail.watch import WatchEvent, watch
+from atm.model import states
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.tasks import life_cycle
+from atm.tasks.listing import TaskList, list_tasks
+from atm.tasks.retract import RetractResult, retract
+from atm.tasks.show import ShowResult, show
+from atm.tasks.wait import WaitResult, check_request, waiting, waiting_after
+from atm.teams import configure, rosters
+from atm.upkeep import audit_log
+from atm.upkeep.backup import BackupResult, backup
+from atm.upkeep.clear import ClearResult, clear
+from atm.upkeep.doctor import Report, doctor
+from atm.upkeep.gc import GcResult, gc
+from atm.upkeep.restore import RestoreResult, restore
+
+if TYPE_CHECKING:
+    from atm.relay.relay_init import RelayInit
+
+Duration = str | float
+Path = str | os.PathLike[str]
+
+
+class _Abandoned(Exception):
+    """Carries the user's own exception past the code that would take it for one of ours."""
+
+
+class Client:
+    """One member's way into its mail. Threads may share it.
+
+    Whatever is left out resolves as on the command line, from the environment and the working
+    folder as they are now. Settings and rosters are read afresh by every call.
+    """
+
+    def __init__(self, identity: str | None = None, team: str | None = None, home: Path | None = None) -> None:
+        self._identity, self._team = identity, team
+        self._home = None if home is None else os.path.abspath(home)
+        self._environ = dict(os.environ)
+        self._cwd = self._caller_in(None).cwd
+
+    def _caller_in(self, cwd: str | None) -> Caller:
+        return Caller(identity=self._identity, own_team=self._team, home=self._home, cwd=cwd, environ=self._environ)
+
+    def _caller(self) -> Caller:
+        return self._caller_in(self._cwd)
+
+    # Mail
+
+    def send(
+        self,
+        to: str | Sequence[str],
+        text: str | None = None,
+        *,
+        file: Path | None = None,
+        summary: str | None = None,
+        requires_ack: bool = False,
+        task_id: str | None = None,
+        key: str | None = None,
+        re: str | None = None,
+        ttl: Duration | None = None,
+        due: Duration | None = None,
+        metadata: Json | None = None,
+        wait: str | None = None,
+        timeout: Duration | None = None,
+        wake: bool = True,
+        require_live: bool = False,
+        notify_when_idle: bool = False,
+        dry_run: bool = False,
+    ) -> SendResult:
+        """Store a message. If only some recipients were reached, the others are in `failed`."""
+        path = None if file is None else os.fspath(file)
+        draft = Draft(text, path, summary, requires_ack, task_id, key, re, ttl, due, wake, notify_when_idle, metadata)
+        caller = self._caller()
+        goal = check_request(wait, timeout, task=task_id is not None)
+        names = to if isinstance(to, str) else ",".join(to) + ","
+        sent = send(caller, names, draft, dry_run=dry_run, require_live=require_live)
+        with waiting_after(caller, sent, goal, timeout) as result:
+            return result
+
+    def read(
+        self,
+        target: str | None = None,
+        *,
+        ack: bool = False,
+        mode: str = "actionable",
+        sender: str | None = None,
+        since: str | None = None,
+        limit: int | None = None,
+        oldest: bool = False,
+        timeout: Duration | None = None,
+        mark: bool = True,
+        since_last_seen: bool = True,
+        update_seen: bool = True,
+    ) -> ReadResult:
+        """Unread and pending mail, newest first, already marked. To be safe from a crash, use `claim`."""
+        chosen = Selection(target, mode, sender, since, limit, oldest, timeout, mark, ack, since_last_seen, update_seen)
+        with reading(self._caller(), chosen) as result:
+            return result
+
+    @contextmanager
+    def claim(
+        self, *, ack: bool = False, limit: int | None = None, timeout: Duration | None = None
+    ) -> Iterator[list[Message]]:
+        """Unread mail, oldest first: marked on a clean exit, and still unread after an exception or a crash."""
+        chosen = Selection(mode="unread_only", limit=limit, oldest=True, timeout=timeout, ack=ack)
+        try:
+            with reading(self._caller(), chosen) as result:
+                try:
+                    yield result.messages[::-1]
+                except Exception as error:
+                    raise _Abandoned(error) from None
+            return
+        except _Abandoned as abandoned:
+            failure = abandoned.args[0]
+        raise failure
+
+    def ack(self, id: str, reply: str | None = None) -> AckResult:
+        return ack(self._caller(), id, reply)
+
+    # Conversations
+
+    def ask(
+        self,
+        to: str,
+        text: str | None = None,
+        *,
+        options: Sequence[str] = (),
+        questions: list[Json] | None = None,
+        key: str | None = None,
+        wait: bool = True,
+        timeout: Duration | None = None,
+    ) -> SendResult:
+        """Ask, and wait for `answer`. It is None after a time-out; `wait(message_id)` resumes."""
+        caller = self._caller()
+        goal = check_request("answer" if wait else None, timeout, task=False)
+        sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key)
+        with waiting_after(caller, sent, goal, timeout) as result:
+            return result
+
+    def reply(self, id: str, text: str, *, key: str | None = None) -> SendResult:
+        return conversation.reply(self._caller(), id, text, key=key)
+
+    def wait(self, id: str, until: str | None = None, *, timeout: Duration | None = None) -> WaitResult:
+        """Wait for "read", "ack", "answer" or "done". Check `reached`: a time-out does not raise."""
+        with waiting(self._caller(), id, until, timeout) as result:
+            return result
+
+    def show(self, id: str, *, thread: bool = False) -> ShowResult:
+        return show(self._caller(), id, thread=thread)
+
+    def retract(self, id: str, reason: str | None = None) -> RetractResult:
+        return retract(self._caller(), id, reason)
+
+    def search(
+        self,
+        query: str,
+        *,
+        sender: str | None = None,
+        to: str | None = None,
+        since: str | None = None,
+        limit: int = 20,
+    ) -> SearchResult:
+        return search(self._caller(), query, sender=sender, to=to, since=since, limit=limit)
+
+    def watch(self, *, everyone: bool = False, stop: Callable[[], bool] | None = None) -> Iterator[WatchEvent]:
+        return watch(self._caller(), everyone=everyone, stop=stop)
+
+    def status(self) -> StatusResult:
+        return status(self._caller())
+
+    # Tasks
+
+    def tasks(
+        self, *, mine: bool = False, sender: str | None = None, overdue: bool = False, all: bool = False
+    ) -> TaskList:
+        return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all)
+
+    def done(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
+        return life_cycle.finish(self._caller(), id, states.DONE, text)
+
+    def fail(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
+        return life_cycle.finish(self._caller(), id, states.FAILED, text)
+
+    def cancel(self, id: str, text: str | None = None, *, assignee: str | None = None) -> life_cycle.TaskResult:
+        return life_cycle.cancel(self._caller(), id, text, assignee=assignee)
+
+    def reassign(self, id: str, to: str, *, assignee: str | None = None) -> life_cycle.TaskResult:
+        return life_cycle.reassign(self._caller(), id, to, assignee=assignee)
+
+    # Teams and settings
+
+    def init(self, team: str, members: Iterable[str] = (), *, project_file: bool = False) -> rosters.InitResult:
+        """Make a team. With `project_file`, also write .atm.toml in the working folder, as `atm init` does."""
+        names = [members] if isinstance(members, str) else members
+        return rosters.init(self._caller(), team, names, project_file=project_file)
+
+    def teams(self) -> rosters.TeamList:
+        return rosters.list_teams(self._caller())
+
+    def members(self) -> rosters.MemberList:
+        return rosters.members(self._caller())
+
+    def add_member(self, team: str, name: str, **details: str) -> rosters.MemberAdded:
+        """`details` may hold agent_type, model, cwd, pane_id and machine."""
+        return rosters.add_member(self._caller(), team, name, **details)
+
+    def remove_member(self, team: str, name: str) -> rosters.MemberRemoved:
+        return rosters.remove_member(self._caller(), team, name)
+
+    def import_team(self, team: str) -> adoption.Imported:
+        return adoption.import_team(self._caller(), team)
+
+    def link(self, team: str, claude_team: str | None = None, *, remove: bool = False) -> Linked:
+        return unlink(self._caller(), team) if remove else link(self._caller(), team, claude_team)
+
+    def whoami(self) -> configure.WhoAmI:
+        return configure.whoami(self._caller())
+
+    def config(self) -> configure.Config:
+        return configure.config(self._caller())
+
+    def aliases(self) -> configure.Aliases:
+        return configure.aliases(self._caller())
+
+    def set_alias(self, name: str, target: str) -> configure.Aliases:
+        return configure.set_alias(self._caller(), name, target)
+
+    def remove_alias(self, name: str) -> configure.Aliases:
+        return configure.remove_alias(self._caller(), name)
+
+    def trust(self) -> configure.Trusted:
+        return configure.trust(self._caller())
+
+    # Agents and machines
+
+    def setup(self, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
+        return setup(self._caller(), client, user=user, remove=remove, dry_run=dry_run)
+
+    def join(self, name: str) -> membership.Joined:
+        return membership.join(self._caller(), name)
+
+    def hold(self, on: bool) -> membership.Hold:
+        return membership.hold(self._caller(), on)
+
+    def relay_init(self, machines: Iterable[str], *, teams: Iterable[str] = (), **options: str) -> RelayInit:
+        """Write a NATS server's configuration. `options` may hold folder, listen, url, cert, key and ca."""
+        from atm.relay.relay_init import init  # it loads pydantic
+
+        return init(self._caller(), machines, teams=teams, **options)
+
+    # Upkeep
+
+    def clear(
+        self,
+        target: str | None = None,
+        *,
+        older_than: Duration | None = None,
+        idle_only: bool = False,
+        dry_run: bool = False,
+    ) -> ClearResult:
+        return clear(self._caller(), target, older_than=older_than, idle_only=idle_only, dry_run=dry_run)
+
+    def gc(self, *, older_than: Duration | None = None, dry_run: bool = False) -> GcResult:
+        return gc(self._caller(), older_than=older_than, dry_run=dry_run)
+
+    def backup(self, team: str) -> BackupResult:
+        return backup(self._caller(), team)
+
+    def restore(self, team: str, source: Path | None = None, *, dry_run: bool = False) -> RestoreResult:
+        return restore(self._caller(), team, source=None if source is None else os.fspath(source), dry_run=dry_run)
+
+    def doctor(self, *, fix: bool = False) -> Report:
+        return doctor(self._caller(), fix=fix)
+
+    def log(
+        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), since: str | None = None, limit: int = 50
+    ) -> audit_log.EventList:
+        """The newest audit events. `matches` holds KEY=VALUE."""
+        return audit_log.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)
+
+    def tail(
+        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), stop: Callable[[], bool] | None = None
+    ) -> Iterator[Json]:
+        """Audit events as they happen, until `stop()` is true."""
+        return audit_log.tail(self._caller(), levels=levels, matches=matches, stop=stop)

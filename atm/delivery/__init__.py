@@ -1,1 +1,0 @@
-"""Reaching a running agent. These modules parse, format and signal; `atm.mail` decides."""

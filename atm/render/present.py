@@ -1,0 +1,75 @@
+"""A message as text, the same for a terminal, a hook and a tool result. Headers start at the edge; bodies never do."""
+
+from __future__ import annotations
+
+from atm.model import states
+from atm.model.message import Message
+from atm.model.text import indented, one_line, shell_word
+from atm.model.times import age, parse_timestamp
+from atm.tasks.task import Task
+
+
+def sender(message: Message, team: str) -> str:
+    real = message.sender.seen_from(team)
+    return f"{one_line(message.alias)} ({real})" if message.alias else real
+
+
+def header(message: Message, team: str, now: int, *, recipient: bool = False) -> str:
+    parts = [f"{message.short_id} from {sender(message, team)}"]
+    parts[0] += f" to {message.to.seen_from(team)}" if recipient else ""
+    parts.append(f"{age(now - message.sent_at)} ago")
+    if message.status.role == "task":
+        parts.append(f"task {message.task_id}")
+    elif message.kind != "message":
+        parts.append(message.kind)
+    if message.in_reply_to:
+        parts.append(f"re {message.in_reply_to[:8]}")
+    if message.status.state in (states.DONE, states.FAILED, states.CANCELLED, states.EXPIRED):
+        parts.append(message.status.state)  # so that nobody who is catching up acts on it
+    if message.due_at and not message.status.settled:
+        parts.append(due(message.due_at, now))
+    return "- " + ", ".join(parts)
+
+
+def due(due_at: str, now: int) -> str:
+    left = parse_timestamp(due_at) - now
+    return f"due in {age(left)}" if left > 0 else f"overdue by {age(-left)}"
+
+
+def body(message: Message) -> str:
+    lines = [indented(message.text)]
+    if (summary := message.record.get("summary")) and summary.removesuffix("...") not in message.text:
+        lines.insert(0, f"  Summary: {one_line(summary)}")
+    if message.questions:
+        from atm.model import questions
+
+        lines.append(questions.render(message.questions, message.text))
+    return "\n".join(filter(None, lines))
+
+
+def owed(message: Message, *, acked: bool = False) -> str | None:
+    """The command that the recipient owes next."""
+    status = message.status
+    if status.role == "question" and status.owes_work:
+        has_options = any(each["options"] for each in message.questions)
+        return f"atm reply {message.short_id} {'LABEL' if has_options else 'TEXT'}"
+    if status.owes_ack and not acked:
+        return f"atm ack {message.short_id}"
+    if status.owes_work:
+        return f"atm tasks done {shell_word(message.task_id or '')} NOTE"
+    return None
+
+
+def whole(message: Message, team: str, now: int, *, acked: bool = False) -> str:
+    """A message for its recipient: who sent it, all of its text, and the command owed."""
+    command = owed(message, acked=acked)
+    return f"{header(message, team, now)}{f'. Owed: {command}' if command else ''}\n{body(message)}"
+
+
+def reminder(message: Message, team: str, now: int, *, acked: bool = False) -> str:
+    command = owed(message, acked=acked)
+    return f"{header(message, team, now)}: {one_line(message.summary)[:110]}{f' ({command})' if command else ''}"
+
+
+def task_reminder(task: Task, team: str, now: int) -> str:
+    return reminder(task.first, team, now, acked=True)

@@ -1,0 +1,1 @@
+"""Tasks: one `Task`, its life cycle and its deadlines."""

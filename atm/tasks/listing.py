@@ -1,0 +1,56 @@
+"""Who owes what: the open tasks and questions of a team."""
+
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.mail import lookup
+from atm.model.address import Address
+from atm.model.hints import NamedTuple
+from atm.model.jsontext import Json
+from atm.store import clock
+from atm.store.index import Query
+from atm.tasks import deadlines
+from atm.tasks.task import Task, group_tasks
+from atm.teams import directory, identity
+
+
+class TaskList(NamedTuple):
+    team: str
+    tasks: list[Task]
+    now: int
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        shown = [task.to_json(self.team, self.now) for task in self.tasks]
+        return {"action": "tasks", "team": self.team, "tasks": shown}
+
+
+def list_tasks(
+    caller: Caller,
+    *,
+    mine: bool = False,
+    sender: str | None = None,
+    overdue: bool = False,
+    closed: bool = False,
+) -> TaskList:
+    with caller.audited("tasks", quiet=True):
+        team = identity.team_in_view(caller)
+        places = [identity.me(caller)] if mine else lookup.inboxes(caller, team)
+        deadlines.sweep(caller, team, places)
+        assigner, now = None if sender is None else directory.sender_filter(caller, sender), clock.now()
+        tasks = [
+            task
+            for place in places
+            for task in tasks_in(caller, place, closed=closed)
+            if lookup.concerns(team)(task.first)
+            and assigner in (None, task.assigner.key, f"{task.assigner.name.lower()}@")
+            and (task.overdue(now) or not overdue)
+        ]
+    return TaskList(team, sorted(tasks, key=lambda task: task.first.sent_at), now, caller.warnings)
+
+
+def tasks_in(caller: Caller, address: Address, *, closed: bool = False) -> list[Task]:
+    inbox = caller.inbox(address)
+    if not closed and not inbox.tally().owed:
+        return []
+    return group_tasks(inbox.index.select(Query("tasks" if closed else "owed")))

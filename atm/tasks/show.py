@@ -1,0 +1,91 @@
+"""Looking at one message or its thread. Nothing is marked."""
+
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.interop import linked_mail
+from atm.mail import lookup
+from atm.model.hints import NamedTuple
+from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.store.index import Query
+from atm.tasks import deadlines
+from atm.teams import identity
+
+
+class ShowResult(NamedTuple):
+    team: str
+    message: Message
+    recipients: list[Message]  # each recipient's copy: see `.to` and `.state`
+    messages: list[Message]  # the thread, or else the task's messages; oldest first
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {
+            "action": "show",
+            "message": self.message.to_json(),
+            "recipients": [receipt(copy, self.team) for copy in self.recipients],
+            "messages": [each.to_json() for each in self.messages],
+        }
+
+
+def receipt(copy: Message, team: str) -> Json:
+    shown = {
+        "agent": copy.to.seen_from(team),
+        "state": copy.state,
+        "task_state": copy.task_state,
+        "reason": copy.ending.get("reason"),
+    }
+    return {key: value for key, value in shown.items() if value is not None}
+
+
+def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
+    with caller.audited("show") as event:
+        team, me = identity.team_in_view(caller), identity.me_if_any(caller)
+        linked_mail.refresh(caller, caller.root.team(team))
+        deadlines.sweep(caller, team)
+        found = lookup.in_team(caller, wanted, team)
+        # One task id can name different work for different members. The caller's own comes first.
+        found.sort(key=lambda each: each.to != me)
+        first = found[0]
+        copies: dict[str, Message] = {}
+        for each in found:
+            copies.setdefault(each.to.key, each)
+        messages = _thread(caller, team, found) if thread else _distinct(found)
+        event.update(team=team, message_id=first.message_id)
+    return ShowResult(team, first, list(copies.values()), messages, caller.warnings)
+
+
+def _distinct(messages: list[Message]) -> list[Message]:
+    first: dict[str, Message] = {}
+    for message in messages:
+        first.setdefault(message.message_id, message)
+    return list(first.values())
+
+
+def _thread(caller: Caller, team: str, found: list[Message]) -> list[Message]:
+    from graphlib import CycleError, TopologicalSorter
+
+    roots = {each.thread for each in found}
+    order: TopologicalSorter[str] = TopologicalSorter()
+    messages: dict[str, Message] = {}
+    for place in lookup.inboxes(caller, team):
+        for root in roots:
+            earlier: list[str] = []
+            for message in filter(lookup.concerns(team), caller.inbox(place).index.select(Query(thread=root))):
+                messages.setdefault(message.message_id, message)
+                order.add(message.message_id, *earlier, *filter(None, [message.in_reply_to]))
+                earlier = [message.message_id]
+    # Clocks differ and jump. File order and what each message answers decide; time only breaks ties.
+    try:
+        order.prepare()
+    except CycleError:
+        return sorted(messages.values(), key=lambda each: each.sent_at)
+    ready: list[str] = []
+    ordered = []
+    while order.is_active():
+        ready += order.get_ready()
+        ready.remove(first := min(ready, key=lambda each: messages[each].sent_at if each in messages else 0))
+        order.done(first)
+        ordered += [messages[first]] if first in messages else []
+    return ordered

@@ -1,0 +1,1 @@
+"""Rosters, names, aliases and identity."""

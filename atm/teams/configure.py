@@ -1,0 +1,129 @@
+"""Seeing and changing settings: who I am, what is in force, aliases and trust."""
+
+from __future__ import annotations
+
+import os
+
+from atm.caller import Caller
+from atm.model.address import Address, check_name, parse_address
+from atm.model.errors import NotFound, Refused, nearest
+from atm.model.hints import Any, NamedTuple
+from atm.model.jsontext import Json
+from atm.settings import sources
+from atm.settings.values import Hook
+from atm.teams import directory, identity
+
+_PUBLIC_RELAY_KEYS = ("machine", "peers")
+
+
+class WhoAmI(NamedTuple):
+    agent: str
+    team: str
+    agent_source: str
+    team_source: str
+    on_roster: bool
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "whoami"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
+
+
+class Config(NamedTuple):
+    settings: Json
+    sources: dict[str, str]  # by dotted key; a key that is not here has its default
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "config", "settings": self.settings, "sources": self.sources}
+
+
+class Aliases(NamedTuple):
+    aliases: dict[str, str]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "alias", "aliases": self.aliases}
+
+
+class Trusted(NamedTuple):
+    file: str | None
+    hooks: list[Hook]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "trust", "file": self.file, "commands": [hook.command for hook in self.hooks]}
+
+
+def whoami(caller: Caller) -> WhoAmI:
+    with caller.audited("whoami", quiet=True):
+        me, source, team_source, _ = identity.find(caller, acting=True)
+        return WhoAmI(me.name, me.team, source, team_source, directory.is_member(caller, me), caller.warnings)
+
+
+def config(caller: Caller) -> Config:
+    with caller.audited("config", quiet=True):
+        found = caller.settings
+        shown = found.to_json()
+        for key in ("identity", "hooks", "project_file", "sources", "warnings"):
+            del shown[key]
+        shown["relay"] = {key: _without_secret(key, value) for key, value in found.relay.items()}
+        shown["post_send_hooks"] = [hook._asdict() for hook in found.hooks]
+        home_source = "ATM_HOME" if caller.environ.get("ATM_HOME", "").strip() else "HOME"
+        origins = found.sources | {"mail_root": home_source}
+    return Config({"mail_root": caller.root.path} | shown, origins, caller.warnings)
+
+
+def aliases(caller: Caller) -> Aliases:
+    with caller.audited("alias", quiet=True):
+        return Aliases(dict(sorted(caller.settings.aliases.items())), caller.warnings)
+
+
+def set_alias(caller: Caller, name: str, target: str) -> Aliases:
+    from atm.settings import edit
+
+    with caller.audited("alias set"):
+        name, address = check_name(name, "alias"), parse_address(target)
+        path = caller.settings.project_file or os.path.join(caller.cwd, sources.PROJECT_FILE)
+        has_home = not address.team or identity.default_team(caller) or identity.me_if_any(caller)
+        team = identity.team_in_view(caller) if has_home or address.machine else address.team
+        directory.follow(caller, directory.Alias(name, address, path), team)
+        if name.lower() in map(str.lower, caller.settings.groups):
+            raise Refused(f"{name!r} is the name of a group", "Choose another name.")
+        edit.set_alias(path, name, str(address))
+    return Aliases(_without(caller, name) | {name: str(address)}, caller.warnings)
+
+
+def remove_alias(caller: Caller, name: str) -> Aliases:
+    from atm.settings import edit
+
+    with caller.audited("alias remove"):
+        alias = directory.alias_of(caller, Address(check_name(name, "alias")))
+        if alias is None:
+            near = nearest(name, list(caller.settings.aliases))
+            raise NotFound(f"there is no alias {name!r}", f"{near}`atm alias` lists them.")
+        if not os.path.isabs(alias.source):
+            raise Refused(f"alias {name!r} comes from the environment", f"Unset {alias.source}.")
+        edit.set_alias(alias.source, alias.name, None)
+    return Aliases(_without(caller, name), caller.warnings)
+
+
+def trust(caller: Caller) -> Trusted:
+    """Approve the project's post-send hooks as they are now."""
+    from atm.settings import trust as approvals
+
+    with caller.audited("trust"):
+        if hooks := approvals.project_hooks(caller.settings):
+            approvals.approve(caller.home, caller.settings)
+    return Trusted(caller.settings.project_file, hooks, caller.warnings)
+
+
+def _without(caller: Caller, name: str) -> dict[str, str]:
+    return {each: to for each, to in caller.settings.aliases.items() if each.lower() != name.strip().lower()}
+
+
+def _without_secret(key: str, value: Any) -> Any:
+    if key == "url":
+        import re
+
+        return re.sub(r"[^/,\s]*@", "***@", str(value))
+    return value if key in _PUBLIC_RELAY_KEYS or key.endswith("_file") else "***"

@@ -1,0 +1,237 @@
+"""Teams and their rosters."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from atm.caller import Caller
+from atm.interop import linked_mail
+from atm.model.address import LEAD, SYSTEM, Address, check_name, parse_address, spelled
+from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
+from atm.model.hints import TYPE_CHECKING, NamedTuple
+from atm.model.jsontext import Json, to_document
+from atm.settings import sources
+from atm.store import clock, files, roster
+from atm.store.layout import Team
+from atm.teams import directory, identity
+
+if TYPE_CHECKING:
+    from atm.tasks.task import Task
+
+
+class InitResult(NamedTuple):
+    team: str
+    members: list[str]
+    wrote: str | None  # the .atm.toml, if this made one
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "init", "team": self.team, "members": self.members}
+
+
+class TeamSummary(NamedTuple):
+    name: str
+    member_count: int
+    note: str | None = None  # "not adopted", or what is wrong with its config
+
+
+class TeamList(NamedTuple):
+    team: str
+    teams: list[TeamSummary]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        teams = [{key: value for key, value in each._asdict().items() if value is not None} for each in self.teams]
+        return {"action": "list", "team": self.team, "teams": teams}
+
+
+class MemberList(NamedTuple):
+    team: str
+    members: list[roster.Member]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "members", "team": self.team, "members": [each.to_json() for each in self.members]}
+
+
+class MemberAdded(NamedTuple):
+    team: str
+    member: str
+    created_inbox: bool
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {
+            "action": "add-member",
+            "team": self.team,
+            "member": self.member,
+            "created_inbox": self.created_inbox,
+        }
+
+
+class MemberRemoved(NamedTuple):
+    team: str
+    member: str
+    orphaned: list[Task]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        orphaned = [task.to_json(self.team, clock.now()) for task in self.orphaned]
+        return {
+            "action": "remove-member",
+            "team": self.team,
+            "member": self.member,
+            "orphaned_tasks": orphaned,
+        }
+
+
+def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file: bool = True) -> InitResult:
+    with caller.audited("init") as event:
+        names = [_new_name(each) for each in (LEAD, *members)]
+        try:
+            team = directory.open_team(caller, name)
+        except UnknownTeam:
+            team = caller.root.team(check_name(name, "team name"))
+        # Repeating `init` during an outage must not shrink the team to the names given now.
+        start = files.read_file(roster.last_known_path(team)) or to_document({"name": team.name, "members": []})
+        with roster.editing(team, start_from=start) as edited:
+            for each in names:
+                if not edited.find(each):
+                    _enrol(caller, team, edited, each, {"agentType": LEAD} if each.lower() == LEAD else {})
+            for member in edited.members.values():
+                if not member.machine:
+                    caller.inbox(team.address(member.name)).create()
+        linked_mail.refresh(caller, team)
+        event.update(team=team.name)
+        wrote = _write_project_file(caller, team.name) if project_file else None
+    return InitResult(team.name, edited.names, wrote, caller.warnings)
+
+
+def list_teams(caller: Caller) -> TeamList:
+    with caller.audited("teams", quiet=True):
+        teams = []
+        for name in caller.root.team_names():
+            try:
+                members = roster.load(caller.root.team(name))
+                teams.append(TeamSummary(name, len(members.names)) if members else TeamSummary(name, 0, "no config"))
+            except AtmError as error:
+                caller.warn(str(error))
+                teams.append(TeamSummary(name, 0, "broken config"))
+        teams += [TeamSummary(name, size, "not adopted") for name, size in linked_mail.adoptable(caller).items()]
+        current = identity.default_team(caller)
+    return TeamList(current[0] if current else "", sorted(teams), caller.warnings)
+
+
+def members(caller: Caller) -> MemberList:
+    with caller.audited("members", quiet=True):
+        team = caller.root.team(identity.team_in_view(caller))
+        found = roster.load(team)
+        if found is None:
+            raise roster.missing(team)
+        for problem in found.problems:
+            caller.warn(problem)
+    return MemberList(team.name, sorted(found.members.values(), key=lambda each: each.name != LEAD), caller.warnings)
+
+
+def add_member(
+    caller: Caller,
+    team_name: str,
+    name: str,
+    *,
+    agent_type: str | None = None,
+    model: str | None = None,
+    cwd: str | None = None,
+    pane_id: str | None = None,
+    machine: str | None = None,
+) -> MemberAdded:
+    with caller.audited("teams add-member") as event:
+        name, details = (
+            _new_name(name),
+            {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id),
+        )
+        team = directory.open_team(caller, team_name)
+        if machine is not None:
+            elsewhere = Address(name, team.name, check_name(machine, "machine name"))
+            details["machine"] = directory.resolve_exactly(caller, elsewhere).machine or None
+        with roster.editing(team) as edited:
+            if found := edited.find(name):
+                raise Refused(f"member '{found.name}' already exists in team '{team.name}'", "Nothing to do.")
+            name, created = _enrol(caller, team, edited, name, details)
+        linked_mail.refresh(caller, team)
+        event.update(team=team.name, agent=name)
+    return MemberAdded(team.name, name, created, caller.warnings)
+
+
+def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
+    """Takes a member off the roster. Its mail stays."""
+    from atm.tasks.listing import tasks_in
+
+    with caller.audited("teams remove-member") as event:
+        team = directory.open_team(caller, team_name)
+        with roster.editing(team) as edited:
+            member = edited.find(check_name(name))
+            if member is None:
+                directory.resolve_exactly(caller, team.address(check_name(name)))  # raises, with near misses
+                raise roster.missing(team)
+            edited.remove(member.name)
+            files.touch(roster.removed_path(team, member.name))
+        if member.name == LEAD:
+            caller.warn(f"without {LEAD}, nobody is sure to see alerts")
+        linked_mail.refresh(caller, team)
+        event.update(team=team.name, agent=member.name)
+        address, orphaned = team.address(member.name), []
+        if member.machine and member.machine.lower() != caller.machine:
+            address = parse_address(address._replace(machine=member.machine).key)
+        with caller.best_effort("its tasks could not be listed"):
+            orphaned = tasks_in(caller, address)
+    return MemberRemoved(team.name, member.name, orphaned, caller.warnings)
+
+
+def _new_name(name: str) -> str:
+    name = check_name(name, "member name")
+    if name.lower() == SYSTEM:
+        raise BadAddress(f"the name {SYSTEM!r} is kept for alerts", "Choose another name.")
+    return name
+
+
+def _enrol(caller: Caller, team: Team, edited: roster.Roster, name: str, details: Json) -> tuple[str, bool]:
+    name = spelled(name, team.inbox_names()) or name  # a member who returns gets its old mail
+    usual = {"agentType": "general-purpose", "model": "unknown", "joinedAt": clock.now(), "tmuxPaneId": ""}
+    given = {key: value for key, value in details.items() if value is not None}
+    # The inbox comes first, so that a crash cannot leave a member without one.
+    created = "machine" not in given and caller.inbox(team.address(name)).create()
+    edited.add({"name": name, "agentId": f"{name}@{team.name}", **usual, "cwd": caller.cwd, **given})
+    with suppress(OSError):
+        files.remove(roster.removed_path(team, name))
+    alias = directory.alias_of(caller, Address(name))
+    if alias and alias.target.name.lower() != name.lower():
+        caller.warn(f"alias '{alias.name}' in {alias.source} now hides this member; remove the alias")
+    return name, created
+
+
+def _pane(pane_id: str | None) -> Json:
+    if pane_id is None:
+        return {}
+    number = pane_id.strip().removeprefix("%")
+    if not (number.isascii() and number.isdigit()):
+        raise Refused(
+            f"tmux pane id {pane_id[:40]!r} must be %<number> or a bare number",
+            "Pass --pane-id \"$(tmux display-message -p '#{pane_id}')\".",
+        )
+    return {"tmuxPaneId": f"%{number}", "backendType": "tmux", "isActive": True}
+
+
+def _write_project_file(caller: Caller, team: str) -> str | None:
+    from atm.settings import edit
+
+    existing, named = caller.settings.project_file, caller.settings.default_team
+    if existing:  # a new one here would hide its aliases and hooks
+        if named and named.lower() != team.lower():
+            caller.warn(f"{existing} names the team {named}; use --team {team} or set ATM_TEAM")
+        return None
+    path = os.path.join(caller.cwd, sources.PROJECT_FILE)
+    with caller.best_effort(f"{sources.PROJECT_FILE} was not written"):
+        return path if edit.create_project_file(path, team) else None
+    return None

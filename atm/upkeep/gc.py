@@ -1,0 +1,102 @@
+"""Freeing the disk: cleared mail past retention, its shared files, and what crashes left."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from atm.caller import Caller
+from atm.model.errors import AtmError, Failed, NoTeam
+from atm.model.jsontext import Json
+from atm.model.text import plural
+from atm.model.times import parse_duration
+from atm.relay import peers
+from atm.store import clock, files
+from atm.store.database import Database
+from atm.store.layout import Team
+from atm.teams import identity
+from atm.upkeep import backup_files, compact, sweep
+from atm.upkeep.compact import Compacted
+
+
+class GcResult(NamedTuple):
+    teams: list[str]
+    retention: str
+    removed_total: int
+    quarantined_total: int  # damaged lines
+    quarantine_files: list[str]
+    files_removed: int  # shared files and leftovers
+    freed_bytes: int
+    dry_run: bool
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {"action": "gc"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
+
+
+def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool = False) -> GcResult:
+    """Collect the team in view, or every team if there is none. `older_than` stands in for the retention."""
+    with caller.audited("gc") as event:
+        retention = caller.settings.limits.retention if older_than is None else older_than
+        now = clock.now()
+        cleared_before = now - int(parse_duration(retention, "--older-than") * 1000)
+        names = teams_in_view(caller)
+        done: list[Compacted] = []
+        sizes: list[int] = []
+        failures: list[AtmError] = []
+        for team in map(caller.root.team, names):
+            compacted = _compact_team(caller, team, cleared_before, dry_run, failures)
+            done += compacted
+            if not dry_run:
+                with caller.best_effort(f"the spare files of {team.name} were not all removed"):
+                    sizes += _sweep_team(team, compacted, now)
+        if not dry_run:
+            with caller.best_effort("half-written files were not all removed"):
+                sizes += sweep.leftovers(caller.root.path, now, skip=("teams", "relay"))
+        removed, damaged = sum(each.removed for each in done), sum(each.quarantined for each in done)
+        event.update(team=",".join(names), removed_total=removed, quarantined_total=damaged, dry_run=dry_run)
+        if failures:
+            left = f"{plural(removed, 'message')} removed elsewhere, but gc failed on {len(failures)} of the inboxes"
+            raise Failed(f"{left}: {failures[0]}", failures[0].recovery, code=failures[0].code)
+    quarantines = [each.quarantine for each in done if each.quarantine]
+    freed = sum(sizes) + sum(each.freed_bytes for each in done)
+    return GcResult(names, str(retention), removed, damaged, quarantines, len(sizes), freed, dry_run, caller.warnings)
+
+
+def teams_in_view(caller: Caller) -> list[str]:
+    try:
+        return [identity.team_in_view(caller)]
+    except NoTeam:
+        return caller.root.team_names()
+
+
+def _compact_team(
+    caller: Caller, team: Team, cleared_before: int, dry_run: bool, failures: list[AtmError]
+) -> list[Compacted]:
+    """One bad inbox does not stop the rest: on a full disk, the small ones make room for the large."""
+    done = []
+    for name in team.inbox_names():
+        inbox = caller.inbox(team.address(name))
+        try:
+            before = cleared_before
+            if machines := peers.awaiting_receipts(caller, inbox.address):
+                caller.warn(f"{inbox.address} keeps its mail until `atm relay` has sent {machines[0]} its receipts")
+                before = -1
+            if dry_run:
+                done.append(compact.preview(inbox, before))
+            else:
+                done.append(compact.compact(inbox, before, ledger=backup_files.ledger(caller.root, team.name, name)))
+        except AtmError as error:
+            failures.append(error)
+        except OSError as error:
+            failures.append(files.explain(error, caller.root.path))
+    return done
+
+
+def _sweep_team(team: Team, compacted: list[Compacted], now: int) -> list[int]:
+    released: dict[str, int] = {}
+    for each in compacted:
+        released |= {file: max(sent, released.get(file, 0)) for file, sent in each.released.items()}
+    if any(each.removed for each in compacted):
+        # It still holds the words of what was removed, and the next search would start it afresh anyway.
+        Database(team.folder("cache").file("search.db"), 0, "").discard()
+    return sweep.leftovers(team.path, now) + sweep.shared_files(team, released, now)
