@@ -10,6 +10,7 @@ from atm.audit import audit_file
 from atm.model.address import Address
 from atm.model.errors import AtmError
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.times import timestamp
 from atm.settings import cache
 from atm.settings.values import Settings
@@ -17,12 +18,16 @@ from atm.store import clock, files
 from atm.store.inbox import Inbox
 from atm.store.layout import Root, find_home
 
+if TYPE_CHECKING:
+    from atm.extensions import Extensions
+
 
 class Caller:
     """Made afresh for each command, so that edits take effect and threads share nothing."""
 
     def __init__(
         self,
+        wiring: Callable[[Caller], Extensions],
         *,
         identity: str | None = None,
         team: str | None = None,
@@ -33,7 +38,10 @@ class Caller:
         session: str | None = None,
         unattended: bool = False,
         echo: Callable[[Json], None] | None = None,
+        cancelled: Callable[[], bool] | None = None,
     ) -> None:
+        self.wiring = wiring
+        self.cancelled = cancelled or (lambda: False)  # once it is true, a wait ends and marks nothing
         self.identity = identity  # --as
         self.team = team  # --team
         self.own_team = own_team  # Client(team=)
@@ -48,6 +56,18 @@ class Caller:
         self._echo = echo
         self._settings: Settings | None = None
         self._inbox: Inbox | None = None
+
+    @property
+    def extensions(self) -> Extensions:
+        return self.wiring(self)
+
+    def afresh(self) -> Caller:
+        """The same caller for another command, in a process that runs many."""
+        return Caller(self.wiring, **self.options())
+
+    def options(self) -> Json:
+        names = ("identity", "team", "own_team", "home", "cwd", "environ", "session", "unattended", "cancelled")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def settings(self) -> Settings:

@@ -19,15 +19,17 @@ from atm.mail.read import ReadResult, Selection, reading
 from atm.mail.search import SearchResult, search
 from atm.mail.send import SendResult, send
 from atm.mail.status import StatusResult, status
+from atm.mail.wait_result import WaitResult, check_request
 from atm.mail.watch import WatchEvent, watch
 from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.tasks import life_cycle
 from atm.tasks.listing import TaskList, list_tasks
+from atm.tasks.remove_member import MemberRemoved, remove_member
 from atm.tasks.retract import RetractResult, retract
 from atm.tasks.show import ShowResult, show
-from atm.tasks.wait import WaitResult, check_request, waiting, waiting_after
+from atm.tasks.wait import waiting, waiting_after
 from atm.teams import configure, rosters
 from atm.upkeep import audit_log
 from atm.upkeep.backup import BackupResult, backup
@@ -35,11 +37,13 @@ from atm.upkeep.clear import ClearResult, clear
 from atm.upkeep.doctor import Report, doctor
 from atm.upkeep.gc import GcResult, gc
 from atm.upkeep.restore import RestoreResult, restore
+from atm.wiring import new_caller
 
 if TYPE_CHECKING:
     from atm.relay.relay_init import RelayInit
 
 Duration = str | float
+Stop = Callable[[], bool] | None  # once it returns true, a blocked call ends as a time-out and marks nothing
 Path = str | os.PathLike[str]
 
 
@@ -58,13 +62,11 @@ class Client:
         self._identity, self._team = identity, team
         self._home = None if home is None else os.path.abspath(home)
         self._environ = dict(os.environ)
-        self._cwd = self._caller_in(None).cwd
+        self._cwd = new_caller(home=self._home).cwd
 
-    def _caller_in(self, cwd: str | None) -> Caller:
-        return Caller(identity=self._identity, own_team=self._team, home=self._home, cwd=cwd, environ=self._environ)
-
-    def _caller(self) -> Caller:
-        return self._caller_in(self._cwd)
+    def _caller(self, stop: Stop = None) -> Caller:
+        who = {"identity": self._identity, "own_team": self._team}
+        return new_caller(**who, home=self._home, cwd=self._cwd, environ=self._environ, cancelled=stop)
 
     # Mail
 
@@ -88,11 +90,25 @@ class Client:
         require_live: bool = False,
         notify_when_idle: bool = False,
         dry_run: bool = False,
+        stop: Stop = None,
     ) -> SendResult:
         """Store a message. If only some recipients were reached, the others are in `failed`."""
         path = None if file is None else os.fspath(file)
-        draft = Draft(text, path, summary, requires_ack, task_id, key, re, ttl, due, wake, notify_when_idle, metadata)
-        caller = self._caller()
+        draft = Draft(
+            text,
+            file=path,
+            summary=summary,
+            requires_ack=requires_ack,
+            task_id=task_id,
+            key=key,
+            re=re,
+            ttl=ttl,
+            due=due,
+            wake=wake,
+            notify_when_idle=notify_when_idle,
+            metadata=metadata,
+        )
+        caller = self._caller(stop)
         goal = check_request(wait, timeout, task=task_id is not None)
         names = to if isinstance(to, str) else ",".join(to) + ","
         sent = send(caller, names, draft, dry_run=dry_run, require_live=require_live)
@@ -113,20 +129,33 @@ class Client:
         mark: bool = True,
         since_last_seen: bool = True,
         update_seen: bool = True,
+        stop: Stop = None,
     ) -> ReadResult:
         """Unread and pending mail, newest first, already marked. To be safe from a crash, use `claim`."""
-        chosen = Selection(target, mode, sender, since, limit, oldest, timeout, mark, ack, since_last_seen, update_seen)
-        with reading(self._caller(), chosen) as result:
+        chosen = Selection(
+            target,
+            mode=mode,
+            sender=sender,
+            since=since,
+            limit=limit,
+            oldest=oldest,
+            timeout=timeout,
+            mark=mark,
+            ack=ack,
+            since_last_seen=since_last_seen,
+            update_seen=update_seen,
+        )
+        with reading(self._caller(stop), chosen) as result:
             return result
 
     @contextmanager
     def claim(
-        self, *, ack: bool = False, limit: int | None = None, timeout: Duration | None = None
+        self, *, ack: bool = False, limit: int | None = None, timeout: Duration | None = None, stop: Stop = None
     ) -> Iterator[list[Message]]:
         """Unread mail, oldest first: marked on a clean exit, and still unread after an exception or a crash."""
         chosen = Selection(mode="unread_only", limit=limit, oldest=True, timeout=timeout, ack=ack)
         try:
-            with reading(self._caller(), chosen) as result:
+            with reading(self._caller(stop), chosen) as result:
                 try:
                     yield result.messages[::-1]
                 except Exception as error:
@@ -151,9 +180,10 @@ class Client:
         key: str | None = None,
         wait: bool = True,
         timeout: Duration | None = None,
+        stop: Stop = None,
     ) -> SendResult:
         """Ask, and wait for `answer`. It is None after a time-out; `wait(message_id)` resumes."""
-        caller = self._caller()
+        caller = self._caller(stop)
         goal = check_request("answer" if wait else None, timeout, task=False)
         sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key)
         with waiting_after(caller, sent, goal, timeout) as result:
@@ -162,9 +192,11 @@ class Client:
     def reply(self, id: str, text: str, *, key: str | None = None) -> SendResult:
         return conversation.reply(self._caller(), id, text, key=key)
 
-    def wait(self, id: str, until: str | None = None, *, timeout: Duration | None = None) -> WaitResult:
+    def wait(
+        self, id: str, until: str | None = None, *, timeout: Duration | None = None, stop: Stop = None
+    ) -> WaitResult:
         """Wait for "read", "ack", "answer" or "done". Check `reached`: a time-out does not raise."""
-        with waiting(self._caller(), id, until, timeout) as result:
+        with waiting(self._caller(stop), id, until, timeout) as result:
             return result
 
     def show(self, id: str, *, thread: bool = False) -> ShowResult:
@@ -184,8 +216,8 @@ class Client:
     ) -> SearchResult:
         return search(self._caller(), query, sender=sender, to=to, since=since, limit=limit)
 
-    def watch(self, *, everyone: bool = False, stop: Callable[[], bool] | None = None) -> Iterator[WatchEvent]:
-        return watch(self._caller(), everyone=everyone, stop=stop)
+    def watch(self, *, everyone: bool = False, stop: Stop = None) -> Iterator[WatchEvent]:
+        return watch(self._caller(stop), everyone=everyone)
 
     def status(self) -> StatusResult:
         return status(self._caller())
@@ -226,8 +258,8 @@ class Client:
         """`details` may hold agent_type, model, cwd, pane_id and machine."""
         return rosters.add_member(self._caller(), team, name, **details)
 
-    def remove_member(self, team: str, name: str) -> rosters.MemberRemoved:
-        return rosters.remove_member(self._caller(), team, name)
+    def remove_member(self, team: str, name: str) -> MemberRemoved:
+        return remove_member(self._caller(), team, name)
 
     def import_team(self, team: str) -> adoption.Imported:
         return adoption.import_team(self._caller(), team)
@@ -300,8 +332,6 @@ class Client:
         """The newest audit events. `matches` holds KEY=VALUE."""
         return audit_log.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)
 
-    def tail(
-        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), stop: Callable[[], bool] | None = None
-    ) -> Iterator[Json]:
+    def tail(self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), stop: Stop = None) -> Iterator[Json]:
         """Audit events as they happen, until `stop()` is true."""
         return audit_log.tail(self._caller(), levels=levels, matches=matches, stop=stop)

@@ -8,8 +8,8 @@ from atm.agents.events import EVENTS
 from atm.agents.hook_shortcut import FILE, TURN_END
 from atm.agents.processes import Process
 from atm.model.errors import BadUsage, nearest
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json, to_line
+from atm.model.light_typing import NamedTuple
 
 # Codex cuts context near 10,000 bytes, and Claude Code at 10,000 characters.
 OUTPUT_BYTES = 9000

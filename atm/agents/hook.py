@@ -9,15 +9,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
-from atm.agents import clients, hook_shortcut, presence, registration, turn_end, wake
+from atm.agents import clients, hook_shortcut, presence, registration, turn_end
 from atm.agents.hook_shortcut import BUSY, END, FILE, IDLE, START, TURN_END
 from atm.agents.session import Note, Session
 from atm.caller import Caller
 from atm.mail import claim as claims
+from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import Busy
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.render import frame
 from atm.store import clock, files
@@ -61,7 +62,7 @@ def undelivered(caller: Caller, me: Address, note: Note) -> Iterator[Message]:
 
 
 def first_waking(caller: Caller, me: Address, note: Note) -> Message | None:
-    return next((each for each in undelivered(caller, me, note) if wake.wakes(each.record)), None)
+    return next((each for each in undelivered(caller, me, note) if records.wakes(each.record)), None)
 
 
 class _Hook:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 
 from atm.agents import hook_shortcut
+from atm.agents.session import safe_id
 from atm.model.address import Address
 from atm.model.errors import BadFile
 from atm.store import files
@@ -17,10 +18,6 @@ VARIABLES = {"codex": "CODEX_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
 
 def bound_member(root: Root, environ: Mapping[str, str], session: str | None) -> Address | None:
     """The member that `atm join` bound to the calling session."""
-    if not os.path.lexists(root.file(hook_shortcut.JOINED)):
-        return None  # the usual case, on every send
-    from atm.agents.session import safe_id
-
     ids = [session] if session else [environ[name] for name in VARIABLES.values() if environ.get(name)]
     key = hook_shortcut.binding(root.path, map(safe_id, ids))
     data = key and files.read_file(path := root.folder(hook_shortcut.JOINED).file(key))

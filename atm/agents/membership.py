@@ -2,81 +2,43 @@
 
 from __future__ import annotations
 
-import os
-from typing import NamedTuple
-
-from atm.agents import joins, presence, processes, registration
+from atm.agents import joins, presence, processes, registration, setup
 from atm.agents.session import safe_id
 from atm.caller import Caller
 from atm.model.address import Address
-from atm.model.errors import BadUsage, Refused
+from atm.model.errors import Refused
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.store import files
 from atm.teams import directory, identity
 
-# A client started from another agent's shell must not pass for that agent.
-_INHERITED = (*joins.VARIABLES.values(), "CODEX_THREAD_ID", "GEMINI_CLI", "GEMINI_SESSION_ID")
 
-
-class Launch(NamedTuple):
-    member: Address
-    command: list[str]
-    environ: dict[str, str]
-    warnings: list[str]
-
-
-class Joined(NamedTuple):
+class Joined(Result):
+    action: str = "join"
     member: Address
     client: str
     session: str | None
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         who = {"agent": self.member.name, "team": self.member.team}
-        return {"action": "join", **who, "client": self.client, "session": self.session}
+        return {**who, "client": self.client, "session": self.session}
 
 
-class Hold(NamedTuple):
+class Hold(Result):
+    action: str = "hold"
     member: Address
     held: bool
     unread: int
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         who = {"agent": self.member.name, "team": self.member.team}
-        return {"action": "hold", **who, "held": self.held, "unread": self.unread}
-
-
-def launch(caller: Caller, name: str, command: list[str]) -> Launch:
-    """What to run, and in what environment, for `command` to be that member."""
-    from atm.agents import setup
-
-    with caller.audited("run") as event:
-        if not command:
-            raise BadUsage("no command was given", f"Write it after --, as in: atm run {name} -- claude")
-        member = _member(caller, name)
-        event.update(team=member.team, agent=member.name, program=command[0])
-        if warning := registration.rivalry(caller, member):
-            caller.warn(warning)
-        if client := processes.client_in(command)[0]:
-            setup.ensure(caller, client)
-        if client == "codex" and not {"--no-daemon", "--remote"} & set(command):
-            # The shared daemon would give hooks and commands the environment of whoever started it.
-            at = command.index(processes.client_in(command)[1]) + 1
-            command = [*command[:at], "--no-daemon", *command[at:]]
-        environ = {key: value for key, value in caller.environ.items() if key not in _INHERITED}
-        environ |= {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}
-        if "ATM_HOME" in environ:
-            environ["ATM_HOME"] = caller.home
-    return Launch(member, command, environ, caller.warnings)
+        return {**who, "held": self.held, "unread": self.unread}
 
 
 def join(caller: Caller, name: str) -> Joined:
     """Bind the client session that this is called from."""
-    from atm.agents import setup
-
     with caller.audited("join") as event:
-        member = _member(caller, name)
+        member = member_named(caller, name)
         client, session, keys = _calling_session(caller)
         if warning := registration.rivalry(caller, member, keys):
             caller.warn(warning)
@@ -84,7 +46,7 @@ def join(caller: Caller, name: str) -> Joined:
             joins.bind(caller.root, key, member)
         setup.warn_if_missing(caller, client)
         event.update(team=member.team, agent=member.name, client=client, session=session)
-    return Joined(member, client, session, caller.warnings)
+    return Joined(member=member, client=client, session=session, warnings=caller.warnings)
 
 
 def hold(caller: Caller, on: bool) -> Hold:
@@ -97,10 +59,10 @@ def hold(caller: Caller, on: bool) -> Hold:
         else:
             files.remove(path)
         event.update(team=me.team, agent=me.name, held=on)
-        return Hold(me, on, caller.inbox(me).tally().unread, caller.warnings)
+        return Hold(member=me, held=on, unread=caller.inbox(me).tally().unread, warnings=caller.warnings)
 
 
-def _member(caller: Caller, name: str) -> Address:
+def member_named(caller: Caller, name: str) -> Address:
     caller.identity = name
     if not (caller.team or directory.team_named_in(caller, name) or identity.default_team(caller)):
         teams = caller.root.team_names()

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from atm.model.errors import AtmError
-from atm.model.hints import TYPE_CHECKING, NamedTuple
-from atm.store import files
+from atm.model.light_typing import TYPE_CHECKING, NamedTuple
+from atm.model.presence import ANY_MAIL, Presence
+from atm.store import clock, files
 from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held
 
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 
     Seat = tuple[Session, Note, Pulse]
 
-ANY_MAIL = "any"
+_HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY = "hold", "session.", "notify."
 
 
-class Presence(NamedTuple):
+class Attendance(NamedTuple):
     state: str = "offline"
     last_seen: int | None = None
     waiting_for: tuple[str, ...] = ()  # ANY_MAIL, or the id of a message whose answer is awaited
@@ -46,12 +47,12 @@ def listening(team: Team, name: str, waiting_for: str) -> Iterator[None]:
         yield
 
 
-def look(team: Team, name: str) -> Presence:
+def look(team: Team, name: str) -> Attendance:
     place = folder(team, name)
     try:
         names, seen = os.listdir(place.path), [os.lstat(place.path).st_mtime_ns // 1_000_000]
     except FileNotFoundError:
-        return Presence()
+        return Attendance()
     waiting, seats = [], []
     for each in names:
         with suppress(OSError, AtmError):
@@ -68,12 +69,15 @@ def look(team: Team, name: str) -> Presence:
     seats.sort(key=lambda seat: -seat[2].seen)
     held = _HOLD in names
     at_work = min((pulse.state for _, _, pulse in seats), default="offline")  # busy sorts before idle
-    return Presence("listening" if waiting else "held" if held else at_work, max(seen), (*waiting,), held, (*seats,))
+    return Attendance("listening" if waiting else "held" if held else at_work, max(seen), (*waiting,), held, (*seats,))
 
 
-def has_hooks(team: Team, name: str) -> bool:
-    """Whether a client session with atm's hooks runs as this member."""
-    return bool(look(team, name).sessions)
+def summary(team: Team, name: str) -> Presence:
+    there, now = look(team, name), clock.now()
+    # A hook that ran long ago proves nothing; a waker's lock does.
+    running = any(note.process or now - pulse.seen < _HEARTBEAT_MILLIS for _, note, pulse in there.sessions)
+    live = ANY_MAIL in there.waiting_for or (running and not there.held)
+    return Presence(there.state, there.last_seen, there.waiting_for, there.held, hooked=bool(there.sessions), live=live)
 
 
 def arrive(team: Team, name: str, session: str) -> None:

@@ -13,7 +13,7 @@ from atm.agents.session import Note, Pulse, Session, sweep
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.render import frame
 from atm.store import clock, files, roster

@@ -8,9 +8,9 @@ from contextlib import suppress
 from atm.agents import hook_shortcut
 from atm.agents.hook_shortcut import GONE
 from atm.model.errors import BadFile
-from atm.model.hints import NamedTuple, TypeVar
 from atm.model.ids import digest
 from atm.model.jsontext import parse_line, to_line
+from atm.model.light_typing import NamedTuple, TypeVar
 from atm.store import clock, files
 from atm.store.layout import Folder, Root
 from atm.store.lock import is_held

@@ -16,6 +16,7 @@ from atm.caller import Caller
 from atm.model.errors import AtmError, Refused
 from atm.model.ids import digest
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.settings import sources
 from atm.store import files
 
@@ -33,17 +34,16 @@ class Change(NamedTuple):
     backup: str | None = None
 
 
-class Setup(NamedTuple):
+class Setup(Result):
+    action: str = "setup"
     client: str
     files: list[Change]
     removed: bool
     dry_run: bool
     trust_step: str | None  # what is left for the user to do
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        shown = {key: value for key, value in self._asdict().items() if key != "warnings"}
-        return {"action": "setup", **shown, "files": [each._asdict() for each in self.files]}
+    def _json(self) -> Json:
+        return super()._json() | {"files": [each._asdict() for each in self.files]}
 
 
 def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
@@ -64,7 +64,14 @@ def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = Fal
         if not remove and not _has_mcp():
             caller.warn("the MCP server needs the mcp extra (`pip install '.[mcp]'`); hooks work without it")
         event.update(client=client, user=user, removed=remove)
-    return Setup(client, changes, remove, dry_run, None if remove else TRUST_STEPS[client], caller.warnings)
+    return Setup(
+        client=client,
+        files=changes,
+        removed=remove,
+        dry_run=dry_run,
+        trust_step=None if remove else TRUST_STEPS[client],
+        warnings=caller.warnings,
+    )
 
 
 def ensure(caller: Caller, client: str) -> None:

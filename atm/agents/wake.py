@@ -9,7 +9,9 @@ from atm.agents import presence
 from atm.caller import Caller
 from atm.model import records
 from atm.model.address import Address
-from atm.model.hints import TYPE_CHECKING
+from atm.model.delivery import HOOKED, LIVE, STORED
+from atm.model.light_typing import TYPE_CHECKING
+from atm.model.presence import ANY_MAIL
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import clock, files
@@ -17,16 +19,9 @@ from atm.store import clock, files
 if TYPE_CHECKING:
     from atm.agents.session import Session
 
-LIVE, HOOKED, STORED, QUEUED = "live", "hooked", "stored", "queued"
 BY_FILE = "file"  # the route on which the client itself watches the inbox
 
-_HEARTBEAT_MILLIS = 60_000
 _REPORT_MILLIS = 3000
-
-
-def wakes(message: Record) -> bool:
-    """Whether this message is worth a turn of its own. An idle notice is only if it was asked for."""
-    return bool(message.get("wake", records.idle_sender(message) is None))
 
 
 def wake(caller: Caller, to: Address, message: Record) -> str:
@@ -35,40 +30,23 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
     if message.get("notify_when_idle"):
         files.touch(presence.idle_request_path(team, to.name, message["message_id"]))
     there = presence.look(team, to.name)
-    if presence.ANY_MAIL in there.waiting_for or message.get("in_reply_to") in there.waiting_for:
+    if ANY_MAIL in there.waiting_for or message.get("in_reply_to") in there.waiting_for:
         return LIVE
     if there.held:
-        if wakes(message):
+        if records.wakes(message):
             caller.warn(f"{to.name} has paused delivery, until it runs `atm hold off`")
         return STORED
     if not there.sessions:
         return STORED
-    if not wakes(message) or not (seat := to_nudge(there)) or seat[2].state != "idle":
+    if not records.wakes(message) or not (seat := to_nudge(there)) or seat[2].state != "idle":
         return HOOKED
     session, note, _ = seat
     return LIVE if note.route == BY_FILE or _was_nudged(caller, to, message, session) else HOOKED
 
 
-def to_nudge(there: presence.Presence) -> presence.Seat | None:
+def to_nudge(there: presence.Attendance) -> presence.Seat | None:
     """Of a member's sessions, the one whose waker acts, so that two never both do."""
     return next((seat for seat in there.sessions if seat[1].process and seat[1].route), None)
-
-
-def anyone_there(caller: Caller, to: Address) -> bool:
-    """For --require-live: a waiter, or a client that provably runs. A hook that ran long ago proves nothing."""
-    there, now = presence.look(caller.root.team(to.team), to.name), clock.now()
-    running = any(note.process or now - pulse.seen < _HEARTBEAT_MILLIS for _, note, pulse in there.sessions)
-    return presence.ANY_MAIL in there.waiting_for or (running and not there.held)
-
-
-def sentence(delivery: str, name: str) -> str:
-    """What a sender can expect, in words that an agent can act on."""
-    return {
-        LIVE: f"{name} is there and is getting it now.",
-        HOOKED: f"{name} will see it at its next tool call or turn.",
-        STORED: f"{name} will see it only when it runs `atm read`.",
-        QUEUED: f"{name} will get it once the relay has carried it from the outbox.",
-    }[delivery]
 
 
 def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) -> bool:

@@ -13,6 +13,7 @@ from atm.cli import output
 from atm.model.errors import AtmError, BadUsage, Refused
 from atm.model.jsontext import Json
 from atm.model.text import decode
+from atm.wiring import new_caller
 
 _WAKE = 2  # what Claude Code's asyncRewake listens for
 
@@ -32,7 +33,7 @@ def respond(words: list[str], data: bytes | None) -> int:
 
     try:
         output.start(stderr_logs=False)
-        caller = Caller(unattended=True)
+        caller = new_caller(unattended=True)
         if len(words) != 1:
             raise BadUsage("expected `atm hook CLIENT`", "Run `atm setup CLIENT` to install the hooks afresh.")
         fields["client"] = client = clients.check_client(words[0])

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from atm.caller import Caller
 from atm.model.errors import AtmError, Failed
-from atm.model.hints import Protocol
 from atm.model.jsontext import Json, to_document, to_line
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, visible
 from atm.store import progress
+from atm.wiring import new_caller
 
-
-class Result(Protocol):
-    def to_json(self) -> Json: ...
+if TYPE_CHECKING:
+    from atm.model.result import Result
 
 
 class _Run:
@@ -40,7 +40,9 @@ def start(*, stderr_logs: bool) -> None:
 
 
 def caller_for(identity: str | None = None, team: str | None = None, *, unattended: bool = False) -> Caller:
-    _Run.caller = Caller(identity=identity, team=team, unattended=unattended, echo=_echo if _Run.stderr_logs else None)
+    _Run.caller = new_caller(
+        identity=identity, team=team, unattended=unattended, echo=_echo if _Run.stderr_logs else None
+    )
     return _Run.caller
 
 
@@ -58,18 +60,16 @@ def show_line(value: Json) -> None:
     _write_out(to_line(value))
 
 
-def result(value: Result | Json, text: str, as_json: bool) -> None:
+def result(value: Result, text: str, as_json: bool) -> None:
     """The output of a command that has yet to change anything, or never does."""
     warnings()
     if as_json:
-        shown = value if isinstance(value, dict) else value.to_json()
-        found = current_caller().warnings
-        _write_out(to_document(shown | ({"warnings": found} if found else {})))
+        _write_out(to_document(value.to_json()))
     else:
         show(text)
 
 
-def done(value: Result | Json, text: str, as_json: bool) -> None:
+def done(value: Result, text: str, as_json: bool) -> None:
     """The output of a command whose work is stored. Failing now would make an agent do it again."""
     try:
         result(value, text, as_json)

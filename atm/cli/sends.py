@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import sys
 
-from atm.agents import wake
 from atm.caller import Caller
 from atm.cli import output
+from atm.model import delivery as deliveries
 from atm.model.errors import Failed
-from atm.model.hints import TYPE_CHECKING
-from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, shell_word
 
 if TYPE_CHECKING:
@@ -21,17 +20,17 @@ _UNFINISHED = 4
 def report(
     caller: Caller,
     sent: SendResult,
-    action: str,
     as_json: bool,
     to: str | None = None,
     goal: str | None = None,
     timeout: str | None = None,
 ) -> int:
     """Print what was sent, after waiting for `goal` if there is one. Returns the exit status."""
-    retry = _retry(sent, action, to) if sent.failed and not sent.dry_run else None
+    if sent.failed and not sent.dry_run:
+        sent.retry = _retry(sent, to)
     if goal is None or sent.dry_run or sent.failed:
-        text = _text(sent) + (f"\nRetry only that: {retry}" if retry else "")
-        output.done(_json(sent, action) | ({"retry": retry} if retry else {}), text, as_json)
+        text = _text(sent) + (f"\nRetry only that: {sent.retry}" if sent.retry else "")
+        output.done(sent, text, as_json)
         return _UNFINISHED if sent.failed else 0
 
     from atm.cli import waits
@@ -39,20 +38,15 @@ def report(
 
     resume = f"Resume with: atm wait {sent.message_id[:8]} --for {goal}"
     if not as_json:
-        output.done({}, _text(sent), False)  # now, in case the client kills a long wait
+        output.done(sent, _text(sent), False)  # now, in case the client kills a long wait
     try:
         with waiting_after(caller, sent, goal, timeout) as ended:
-            output.result(_json(ended, action), waits.describe(ended.waited) if ended.waited else resume, as_json)
+            output.result(ended, resume if ended.waited is None else waits.describe(ended.waited), as_json)
     except Failed as failure:
         output.to_stderr(f"warning: it was sent, but {failure}. {resume}")
         return _UNFINISHED
     output.warnings()
-    return waits.exit_status(ended.waited) if ended.waited else _UNFINISHED
-
-
-def _json(sent: SendResult, action: str) -> Json:
-    shown = sent.to_json() | {"action": action}
-    return {**shown, "answer": shown.get("answer")} if action == "ask" else shown
+    return _UNFINISHED if ended.waited is None else waits.exit_status(ended.waited)
 
 
 def _text(sent: SendResult) -> str:
@@ -62,21 +56,23 @@ def _text(sent: SendResult) -> str:
         lines = [f"Dry run: nothing was sent. It would go to {names}."]
     else:
         lines = [f"{'Already sent' if sent.duplicate else 'Sent'} to {names} [message_id: {sent.message_id}]"]
-        for delivery in dict.fromkeys(copy.delivery or wake.STORED for copy in reached):
+        for delivery in dict.fromkeys(copy.delivery or deliveries.STORED for copy in reached):
             alike = [copy.to.name for copy in reached if copy.delivery == delivery]
             who = (
                 alike[0] if len(alike) == 1 else "Each" if len(alike) == len(reached) else f"Each of {', '.join(alike)}"
             )
-            lines.append(wake.sentence(delivery, who))
+            lines.append(deliveries.sentence(delivery, who))
     lines += [f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in sent.failed]
     return "\n".join(lines)
 
 
-def _retry(sent: SendResult, action: str, typed_to: str | None) -> str:
+def _retry(sent: SendResult, typed_to: str | None) -> str:
     """This command line again, for the failed recipients only. The key gives their copies the same id."""
     words, to = sys.argv[1:], ",".join(str(copy.to) for copy in sent.failed)
     if typed_to is None or len(str(words)) > 400 or not all(word.isprintable() for word in words):
-        return f"atm {'send' if typed_to is None else action} {to} --key {shell_word(sent.key)} (and the same text)"
+        return (
+            f"atm {'send' if typed_to is None else sent.action} {to} --key {shell_word(sent.key)} (and the same text)"
+        )
     words[words.index(typed_to, 1)] = to
     if not any(word.partition("=")[0] == "--key" for word in words):
         words[1:1] = ["--key", sent.key]

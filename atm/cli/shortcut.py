@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 
 from atm.cli import commands
-from atm.model.hints import Any, NamedTuple
+from atm.model.light_typing import Any, NamedTuple
 
 Command = Callable[..., int | None]
 _VARARGS = 0x04  # inspect.CO_VARARGS; importing inspect would cost more than the command

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult
 from atm.model.text import one_line, shell_word
 from atm.render import present
 from atm.store import clock
-from atm.tasks.wait import REACHED, TIMED_OUT, WaitResult
 
 UNFINISHED, UNSUCCESSFUL = 4, 6
 _PAST = {"read": "Read", "ack": "Acknowledged", "answer": "Answered", "done": "Done"}

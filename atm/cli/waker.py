@@ -3,8 +3,8 @@
 import sys
 
 from atm.agents.waker import attend
-from atm.caller import Caller
+from atm.wiring import new_caller
 
 if __name__ == "__main__":
     session, pid, key = sys.argv[1:]
-    attend(lambda: Caller(session=session, unattended=True), int(pid), key)
+    attend(lambda: new_caller(session=session, unattended=True), int(pid), key)

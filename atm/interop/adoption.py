@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from atm.caller import Caller
 from atm.interop import changed_ids, link, rust_store
@@ -17,6 +16,7 @@ from atm.model.errors import AtmError, UnknownTeam, nearest
 from atm.model.finding import Finding
 from atm.model.jsontext import Json
 from atm.model.records import Record
+from atm.model.result import Result
 from atm.model.text import plural
 from atm.store import files, markers, progress, roster
 from atm.store.inbox import Inbox
@@ -28,7 +28,8 @@ _WAIT_SECONDS = 600  # whoever is adopting may have a large store to get through
 _PROBLEMS_SHOWN = 20
 
 
-class Imported(NamedTuple):
+class Imported(Result):
+    action: str = "import"
     team: str
     source: str
     adopted: bool  # the team was not here before
@@ -36,11 +37,9 @@ class Imported(NamedTuple):
     messages: int
     updated: int  # messages that were here, and have since been read or acked there
     problems: list[Problem]
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         return {
-            "action": "import",
             "team": self.team,
             "source": self.source,
             "adopted": self.adopted,
@@ -152,7 +151,8 @@ def _adopt(caller: Caller, name: str, source: str) -> Imported:
     files.make_folder(teams.path)
     os.rename(staged.path, teams.file(name))
     files.sync_folder(teams.path)
-    return done._replace(adopted=True)
+    done.adopted = True
+    return done
 
 
 def _merge(caller: Caller, team: Team, source: str) -> Imported:
@@ -175,7 +175,16 @@ def _merge(caller: Caller, team: Team, source: str) -> Imported:
         _inbox(team, name).create()
     for problem in [*(theirs.roster.problems if theirs.roster else ()), *_told(theirs.problems)]:
         caller.warn(problem)
-    return Imported(team.name, source, False, members, added, updated, theirs.problems, caller.warnings)
+    return Imported(
+        team=team.name,
+        source=source,
+        adopted=False,
+        members=members,
+        messages=added,
+        updated=updated,
+        problems=theirs.problems,
+        warnings=caller.warnings,
+    )
 
 
 def _lacking(inbox: Inbox, offered: list[Record]) -> Iterator[merge.Batch]:

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from atm.agents import presence, wake
 from atm.caller import Caller
 from atm.interop import claude_team, link_file
 from atm.interop.claude_team import GUEST_OF, ClaudeTeam, our_id
@@ -21,6 +20,7 @@ from atm.model import records
 from atm.model.address import LEAD, SYSTEM, Address
 from atm.model.errors import BadFile
 from atm.model.message import Message
+from atm.model.presence import ANY_MAIL
 from atm.store import clock, roster
 from atm.store.index import Query
 from atm.store.layout import Team
@@ -147,15 +147,17 @@ class Exchange:
     def _due(self, address: Address, there: set[str]) -> list[Message]:
         """The unread mail that Claude should show: none that a hook, a read or a wait is about to."""
         inbox = self.caller.inbox(address)
-        member = presence.look(self.team, address.name)
+        member = self.caller.extensions.presence(address)
         waiting = member.waiting_for
-        if member.held or presence.ANY_MAIL in waiting or presence.has_hooks(self.team, address.name):
+        if member.held or ANY_MAIL in waiting or member.hooked:
             return []
         reading = is_held(inbox.claim_lock().path)
         due = (
             each
             for each in claim.deliverable(inbox.index.select(Query("unread_only")), clock.now())
-            if wake.wakes(each.record) and each.in_reply_to not in waiting and (not reading or each.message_id in there)
+            if records.wakes(each.record)
+            and each.in_reply_to not in waiting
+            and (not reading or each.message_id in there)
         )
         return list(islice(due, _MOST_WAITING))
 

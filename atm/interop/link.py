@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import NamedTuple
 
-from atm.agents import presence
 from atm.caller import Caller
 from atm.interop import claude_session, claude_team, rust_store
 from atm.interop import link_file as links
@@ -14,21 +12,18 @@ from atm.interop.exchange import Exchange, open_exchange
 from atm.model.address import check_name, spelled
 from atm.model.errors import AtmError, BadFile, Refused, UnknownTeam, nearest
 from atm.model.finding import Finding
-from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.store import roster
 from atm.store.layout import Team
 from atm.teams import directory
 
 
-class Linked(NamedTuple):
+class Linked(Result):
+    action: str = "link"
     team: str
     claude_team: str | None  # None once the link is removed
     native: list[str]  # members that Claude runs
     guests: list[str]  # ours, whom SendMessage can now reach
-    warnings: list[str]
-
-    def to_json(self) -> Json:
-        return {"action": "link"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
 
 
 def link(caller: Caller, name: str, claude_name: str | None = None) -> Linked:
@@ -54,13 +49,13 @@ def link(caller: Caller, name: str, claude_name: str | None = None) -> Linked:
         native, guests = list[str](), list[str]()
         for address, member in exchange.pairs():
             (native if exchange.is_native(member) else guests).append(address.name)
-            if address.name in native and not theirs.polls(member) and not presence.has_hooks(team, address.name):
+            if address.name in native and not theirs.polls(member) and not caller.extensions.presence(address).hooked:
                 caller.warn(
                     f"Claude shows {address.name} no team mail until it has spawned a teammate. "
                     "Until then it needs `atm read`, or the hooks of `atm setup claude`."
                 )
         event.update(team=team.name, claude_team=theirs.name)
-    return Linked(team.name, theirs.name, native, guests, caller.warnings)
+    return Linked(team=team.name, claude_team=theirs.name, native=native, guests=guests, warnings=caller.warnings)
 
 
 def unlink(caller: Caller, name: str) -> Linked:
@@ -69,7 +64,7 @@ def unlink(caller: Caller, name: str) -> Linked:
         _part(caller, team)
         links.save(team, None)
         event.update(team=team.name, outcome="removed")
-    return Linked(team.name, None, [], [], caller.warnings)
+    return Linked(team=team.name, claude_team=None, native=[], guests=[], warnings=caller.warnings)
 
 
 def findings(caller: Caller, team: Team) -> list[Finding]:

@@ -1,47 +1,15 @@
-"""Where the core meets other tools' teams. Every hot command loads this, so the work is elsewhere."""
+"""What each send, read and claim does in a team that is linked to a Claude Code team."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from atm.caller import Caller
+from atm.interop.exchange import Exchange, open_exchange
 from atm.model.address import Address
-from atm.model.hints import TYPE_CHECKING
 from atm.model.records import Record
 from atm.store.layout import Team
-
-if TYPE_CHECKING:
-    from atm.interop.exchange import Exchange
-    from atm.model.finding import Finding
-
-
-def adopt(caller: Caller, name: str) -> str | None:
-    """Called for a team that is not in the mail root. Returns its name if it has now been brought in."""
-    from atm.interop import adoption
-
-    return adoption.adopt(caller, name)
-
-
-def adoptable(caller: Caller) -> dict[str, int]:
-    """Teams that could be adopted, and how many members each has."""
-    from atm.interop import adoption
-
-    return adoption.adoptable(caller)
-
-
-def findings(caller: Caller, team: Team) -> list[Finding]:
-    """For `doctor`."""
-    from atm.interop import adoption, link
-
-    # Importing from the very team that it is linked to would take mail that Claude is about to show.
-    own_source = link.linked_to(team) == team.name
-    return [*([] if own_source else adoption.findings(caller, team)), *link.findings(caller, team)]
-
-
-def is_linked(team: Team) -> bool:
-    return os.access(f"{team.path}/link/claude.json", os.F_OK)
 
 
 def forward(caller: Caller, to: Address, message: Record) -> bool:
@@ -86,9 +54,7 @@ def claiming(caller: Caller, address: Address) -> Iterator[Callable[[], None]]:
 
 
 def _exchange(caller: Caller, address: Address) -> Exchange | None:
-    if not address.machine and is_linked(team := caller.root.team(address.team)):
-        from atm.interop.exchange import open_exchange
-
-        with caller.best_effort(f"the link of {team.name} to Claude Code is not working"):
-            return open_exchange(caller, team)
+    team = caller.root.team(address.team)
+    with caller.best_effort(f"the link of {team.name} to Claude Code is not working"):
+        return open_exchange(caller, team)
     return None

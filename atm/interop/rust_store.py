@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from atm.caller import Caller
 from atm.interop import foreign_inbox
 from atm.interop.foreign_message import Converter, Mail
 from atm.model import limits, records
@@ -157,3 +158,19 @@ class _Reader:
             cause = error.strerror if isinstance(error, OSError) else str(error).removeprefix(f"{path} ")
             self.problems.append(Problem(path, 0, cause or "it cannot be read"))
             return b""
+
+
+def backup_folders(caller: Caller) -> list[str]:
+    return [os.path.join(each, ".backups") for each in teams_folders(caller.home, caller.environ)]
+
+
+def read_backup(caller: Caller, path: str, team: str) -> tuple[Roster | None, dict[str, list[Record]]]:
+    found = read_team(path, team)
+    if found.roster is None and not found.inboxes:
+        raise BadFile(f"{path} is not a backup", "Name a folder that holds config.json and inboxes/.")
+    for problem in found.problems:
+        caller.warn(f"not restored: {problem}")
+    tasks = os.path.join(path, "tasks")
+    if any(name.endswith(".json") for name in files.names_in(tasks)):
+        caller.warn(f"{tasks} holds Claude Code's own task list, which atm does not restore; copy it if you need it")
+    return found.roster, found.inboxes

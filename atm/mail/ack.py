@@ -7,30 +7,29 @@ from atm.mail import post, threads
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import AtmError, WrongState
-from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
+from atm.model.result import Result
 from atm.model.text import check_body, shell_word
 from atm.store import clock
 from atm.teams import directory, identity
 
 
-class AckResult(NamedTuple):
+class AckResult(Result):
+    action: str = "ack"
     message: Message
     reply: Record | None  # None when there is nobody to tell
     duplicate: bool
-    warnings: list[str]
 
     @property
     def message_id(self) -> str:
         return self.message.message_id
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         message = self.message
         return {
-            "action": "ack",
             "team": message.to.team,
             "agent": message.to.name,
             "message_id": message.message_id,
@@ -94,7 +93,7 @@ def _acknowledge(caller: Caller, me: Address, shown: Message, text: str | None) 
         inbox.append(*([] if repeat else [records.event("ack", [message.message_id], clock.now())]))
     if reply:
         post.announce(caller, to, reply, new)
-    return AckResult(message, reply, repeat, caller.warnings)
+    return AckResult(message=message, reply=reply, duplicate=repeat, warnings=caller.warnings)
 
 
 def _wants_reply(caller: Caller, message: Message) -> bool:

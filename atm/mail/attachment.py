@@ -8,7 +8,7 @@ from atm.caller import Caller
 from atm.model import limits
 from atm.model.address import Address
 from atm.model.errors import BadFile
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.model.text import utf8_size
 from atm.settings.sources import work_tree
 from atm.store import files, share

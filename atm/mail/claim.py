@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model import limits, records
 from atm.model.address import SYSTEM, Address
 from atm.model.message import Message
@@ -15,7 +14,6 @@ from atm.model.times import parse_timestamp, timestamp
 from atm.store import clock
 from atm.store.inbox import Inbox
 from atm.store.index import Query
-from atm.tasks import deadlines
 
 _IDS_PER_RECORD = 10_000
 
@@ -56,8 +54,8 @@ class Claim:
 
 def prepare(caller: Caller, address: Address) -> list[str]:
     """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail."""
-    others = linked_mail.collect(caller, address)
-    deadlines.sweep(caller, address.team, [address])
+    others = caller.extensions.before_read(address)
+    caller.extensions.run_due(address.team, [address])
     inbox = caller.inbox(address)
     caller.warn_if_lost(inbox)
     with caller.best_effort("old reminders were not withdrawn"):
@@ -83,7 +81,7 @@ def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS
     """Death or an exception marks nothing, so the mail is simply still unread. Call `prepare` first."""
     inbox = caller.inbox(address)
     inbox.tally()  # a rebuild happens here, where it holds nobody up
-    with linked_mail.claiming(caller, address) as take_back, inbox.claim_lock(wait):
+    with caller.extensions.claiming(address) as take_back, inbox.claim_lock(wait):
         take_back()
         claimed = Claim(caller, inbox)
         yield claimed

@@ -40,6 +40,7 @@ def ask(
             raise Refused("you cannot ask yourself: nobody would answer", "For a note, use `atm send`.")
         draft = Draft(text, key=key, kind="question", questions=questions)
         result = send.dispatch(caller, sender, recipients, draft, several=several)
+        result.action = "ask"
         event.update(send.audit_fields(result))
     return result
 
@@ -59,6 +60,7 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
             caller.warn(f"message {parent.short_id} is {parent.status.state}")
         draft = Draft(text, key=key, kind="answer" if answering else None)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
+        result.action = "reply"
         if answering:
             with caller.best_effort(f"the reply was sent, but {parent.short_id} was not marked as answered"):
                 answered = records.event("answered", [parent.message_id], clock.now(), note=result.message_id)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from atm.model import limits
 from atm.model.errors import OverLimit, Refused
-from atm.model.hints import Any, NamedTuple
 from atm.model.jsontext import Json, parse_line, to_line
+from atm.model.light_typing import Any, NamedTuple
 from atm.model.text import check_body, check_label, utf8_size
 from atm.model.times import parse_duration, timestamp
 

@@ -13,7 +13,6 @@ from atm.model.text import one_line
 from atm.store import markers
 from atm.store.index import Query
 from atm.store.log import Log
-from atm.tasks.task import group_tasks
 
 Wanted = Callable[[Message], bool]
 _CANDIDATES = 8
@@ -36,18 +35,12 @@ def concerns(team: str) -> Wanted:
 def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -> list[Message]:
     """The current messages of a task, or else the copies of one message. Empty if there are none."""
     label, prefix = text.strip(), id_prefix(text)
-    of_task: list[Message] = []
+    places = [place for place in places if label.isprintable() and caller.inbox(place).exists]
+    if of_task := [each for each in caller.extensions.task_messages(label, places) if wanted(each)]:
+        return of_task
     by_id: list[Message] = []
-    for place in places if label.isprintable() else ():
-        inbox = caller.inbox(place)
-        if not inbox.exists:
-            continue
-        for task in group_tasks(inbox.index.select(Query(task=label))):
-            of_task += filter(wanted, task.messages)
-        if prefix and not of_task:
-            by_id += filter(wanted, inbox.index.select(Query(prefix=prefix), limit=_CANDIDATES))
-    if of_task:
-        return _without_moved(of_task)
+    for place in places if prefix else ():
+        by_id += filter(wanted, caller.inbox(place).index.select(Query(prefix=prefix), limit=_CANDIDATES))
     distinct = {message.message_id: message for message in by_id}
     if len(distinct) > 1:
         listed = [
@@ -74,12 +67,6 @@ def sent(caller: Caller, text: str, me: Address) -> list[Message]:
 def closest(caller: Caller, text: str, me: Address) -> Message:
     """The message to follow in a thread: one received if possible, else any of the team's."""
     return (find(caller, text, [me], lambda _: True) or in_team(caller, text, me.team))[-1]
-
-
-def _without_moved(messages: list[Message]) -> list[Message]:
-    """A reassigned task is found at its new assignee."""
-    places = {message.to.key for message in messages}
-    return [each for each in messages if each.ending.get("moved_to", "").lower() not in places] or messages
 
 
 def _missing(text: str, where: str) -> list[Message]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from atm.agents import wake
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model import records
 from atm.model.address import Address
-from atm.model.hints import NamedTuple
+from atm.model.delivery import QUEUED, STORED
+from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import markers
@@ -49,16 +48,9 @@ def announce(caller: Caller, to: Address, message: Record, new: bool, *, in_pass
 
     A repeat runs no hooks, but wakes again, since the first try may have died before it could.
     """
-    delivery = wake.QUEUED if to.machine else wake.STORED
+    delivery = QUEUED if to.machine else STORED
     with caller.best_effort(f"stored, but {to} was not woken"):
-        if to.machine:
-            from atm.relay import peers
-
-            peers.queued(caller, to)
-        elif new or ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
-            delivery = wake.wake(caller, to, message)
-            if linked_mail.forward(caller, to, message) and delivery == wake.STORED:
-                delivery = wake.HOOKED
+        delivery = caller.extensions.after_store(to, message, new)
     if new and caller.settings.hooks:
         with caller.best_effort("stored, but the post-send hooks did not run"):
             _run_hooks(caller, to, message, in_passing)
@@ -78,7 +70,7 @@ def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = F
 def can_receive(caller: Caller, address: Address) -> bool:
     """Whether an earlier sender can be answered: it has an inbox or a roster entry, or is remote."""
     if not address.machine and not caller.root.team(address.team).exists:
-        linked_mail.adopt(caller, address.team)  # the sender of adopted mail may be in a team that is yet to come
+        caller.extensions.adopt_team(address.team)  # the sender of adopted mail may be in a team that is yet to come
     return bool(address.machine) or caller.inbox(address).exists or directory.is_member(caller, address)
 
 

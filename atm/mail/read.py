@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
-from atm.agents import presence
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.model import states
 from atm.model.address import Address
 from atm.model.errors import NoIdentity, NoTeam, Refused
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING, NamedTuple
 from atm.model.message import Message
+from atm.model.result import ListResult
 from atm.model.states import Status
 from atm.model.text import check_count, plural
 from atm.model.times import parse_duration, parse_since, timestamp
 from atm.store import clock, roster
-from atm.store.changes import Changes
 from atm.store.inbox import Inbox
 from atm.store.index import Query
 from atm.store.tally import Tally
-from atm.tasks import deadlines
-from atm.tasks.task import Task, group_tasks
 from atm.teams import directory, identity
+
+if TYPE_CHECKING:
+    from atm.extensions import OpenTask
 
 MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
 _WITH_HISTORY = ("actionable_with_history", "all")
@@ -52,26 +52,28 @@ class Budget(NamedTuple):
     cost: Callable[[Message, bool], int]  # the flag: shown as a reminder line
 
 
-class ReadResult(NamedTuple):
+class ReadResult(ListResult[Message]):
+    action: str = "read"
     address: Address
     mode: str
     messages: list[Message]  # newest first, as they were before this read
     after: dict[str, Status]  # what this read changes
     acked: list[str]
     remaining: int  # selected, but past the limit or the budget
-    accepted: list[Task]  # accepted tasks and acknowledged questions that are still open
+    accepted: Sequence[OpenTask]  # accepted tasks and acknowledged questions that are still open
     counts: Tally
     timed_out: bool
     marking: bool
-    warnings: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.messages) and not self.timed_out
 
     def is_reminder(self, message: Message) -> bool:
         return self.mode == "actionable" and not message.unread
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         counts = self.counts
         return {
-            "action": "read",
             "team": self.address.team,
             "agent": self.address.name,
             "selection_mode": self.mode,
@@ -88,11 +90,12 @@ class ReadResult(NamedTuple):
             "timed_out": self.timed_out,
         }
 
+    def _items(self) -> list[Message]:
+        return self.messages
+
 
 @contextmanager
-def reading(
-    caller: Caller, selection: Selection, budget: Budget | None = None, stop: Callable[[], bool] | None = None
-) -> Iterator[ReadResult]:
+def reading(caller: Caller, selection: Selection, budget: Budget | None = None) -> Iterator[ReadResult]:
     """Yields the mail to show. It is marked, and acked if asked, only if the block ends cleanly."""
     with caller.audited("read") as event:
         address, own = _whose(caller, selection)
@@ -102,14 +105,16 @@ def reading(
         marking = own and selection.mark
         deadline = None if selection.timeout is None else time.monotonic() + parse_duration(selection.timeout)
         while True:
-            timed_out = not _await_mail(caller, address, query, deadline, marking, stop)
+            timed_out = not _await_mail(caller, address, query, deadline, marking)
+            if caller.cancelled():
+                marking, timed_out = False, True  # nobody is left to show it to
             with ExitStack() as stack:
                 claim = stack.enter_context(claims.claim(caller, address)) if marking else None
                 inbox = caller.inbox(address)
                 if deadline is not None and not timed_out and not _has_mail(inbox, query):
                     continue  # another consumer got there first
                 result = _choose(caller, inbox, selection, query, limit, budget, claim)
-                result = result._replace(timed_out=timed_out)
+                result.timed_out = timed_out
                 event.update(outcome="timeout" if timed_out else "ok", count=len(result.messages))
                 event.update(marked=[each.message_id for each in claim.taken][:100] if claim else None)
                 yield result
@@ -158,35 +163,20 @@ def _has_mail(inbox: Inbox, query: Query) -> bool:
     return next(inbox.index.select(fresh, limit=1), None) is not None
 
 
-def _await_mail(
-    caller: Caller,
-    address: Address,
-    query: Query,
-    deadline: float | None,
-    marking: bool,
-    stop: Callable[[], bool] | None,
-) -> bool:
+def _await_mail(caller: Caller, address: Address, query: Query, deadline: float | None, marking: bool) -> bool:
     paths = claims.prepare(caller, address)
     if deadline is None:
         return True
-    changes = Changes(paths)
-    with ExitStack() as stack:
-        if marking:
-            takes_all = query in (Query("actionable"), Query("unread_only"))
-            team = caller.root.team(address.team)
-            stack.enter_context(presence.listening(team, address.name, presence.ANY_MAIL if takes_all else "some"))
-        changed = True
-        while True:
-            if changed:
-                claims.prepare(caller, address)
-                if _has_mail(caller.inbox(address), query):
-                    return True
-            left = deadline - time.monotonic()
-            if left <= 0 or (stop and stop()):
-                return False
-            changed = changes.wait(deadlines.nap(caller, address.team, left), stop)
-            if not changed:
-                deadlines.sweep(caller, address.team)
+    from atm.mail.waiting import until
+    from atm.model.presence import ANY_MAIL
+
+    def arrived() -> bool:
+        claims.prepare(caller, address)
+        return _has_mail(caller.inbox(address), query)
+
+    takes_all = query in (Query("actionable"), Query("unread_only"))
+    with caller.extensions.listening(address, ANY_MAIL if takes_all else "some") if marking else nullcontext():
+        return until(caller, address.team, arrived, lambda: paths, deadline - time.monotonic())
 
 
 def _choose(
@@ -220,10 +210,19 @@ def _choose(
     _report_damage(caller, inbox, counts)
     cut = budget is not None or limit is not None
     remaining = max(inbox.index.count(query) - len(messages), 0) if cut else 0
-    accepted = group_tasks(inbox.index.select(Query("accepted"), limit=200)) if counts.owed else []
+    accepted = caller.extensions.accepted_tasks(inbox.address) if counts.owed else []
     return ReadResult(
-        *(inbox.address, selection.mode, messages, after, acked[::-1], remaining, accepted, counts),
-        *(False, claim is not None, caller.warnings),
+        address=inbox.address,
+        mode=selection.mode,
+        messages=messages,
+        after=after,
+        acked=acked[::-1],
+        remaining=remaining,
+        accepted=accepted,
+        counts=counts,
+        timed_out=False,
+        marking=claim is not None,
+        warnings=caller.warnings,
     )
 
 

@@ -6,9 +6,9 @@ from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import search_terms, states
 from atm.model.errors import OverLimit, Refused
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.model.result import ListResult
 from atm.model.text import check_count, utf8_size
 from atm.model.times import parse_since
 from atm.store import clock
@@ -18,24 +18,26 @@ from atm.teams import directory, identity
 _QUERY_BYTES = 2000
 
 
-class SearchResult(NamedTuple):
+class SearchResult(ListResult[Message]):
+    action: str = "search"
     team: str
     query: str
     messages: list[Message]  # best first
-    warnings: list[str]
 
     def snippet(self, message: Message) -> str:
         return search_terms.snippet(message.text, search_terms.terms(self.query))
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         shown = [each.to_json() | {"snippet": self.snippet(each)} for each in self.messages]
         return {
-            "action": "search",
             "team": self.team,
             "query": self.query,
             "count": len(shown),
             "messages": shown,
         }
+
+    def _items(self) -> list[Message]:
+        return self.messages
 
 
 def search(
@@ -76,4 +78,4 @@ def search(
                 if message and message.status.state != states.RETRACTED:
                     found[message_id] = message
         event.update(team=team.name, count=len(found))
-    return SearchResult(team.name, query, list(found.values()), caller.warnings)
+    return SearchResult(team=team.name, query=query, messages=list(found.values()), warnings=caller.warnings)

@@ -5,25 +5,26 @@ from __future__ import annotations
 import json
 import os
 
-from atm.agents import wake
 from atm.caller import Caller
 from atm.mail import draft as drafts
-from atm.mail import outage, post
+from atm.mail import post
 from atm.mail.draft import Draft
 from atm.model import records
-from atm.model.address import Address
+from atm.model.address import LEAD, Address
 from atm.model.errors import AtmError, MissingRoster, Refused, nearest
-from atm.model.hints import TYPE_CHECKING, NamedTuple
 from atm.model.ids import derived_id, new_id
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING, NamedTuple
 from atm.model.records import Record
+from atm.model.result import Result
 from atm.model.text import summarize
 from atm.store import clock, files, roster
-from atm.teams import directory, identity
+from atm.store.layout import Team
+from atm.teams import directory, identity, missing_config
 
 if TYPE_CHECKING:
+    from atm.mail.wait_result import WaitResult
     from atm.model.message import Message
-    from atm.tasks.wait import WaitResult
 
 
 class Copy(NamedTuple):
@@ -36,15 +37,19 @@ class Copy(NamedTuple):
     error: AtmError | None = None
 
 
-class SendResult(NamedTuple):
+class SendResult(Result):
+    action: str = "send"
     message_id: str
     sender: Address
     results: list[Copy]
     several: bool
     dry_run: bool
     key: str  # sending to a failed recipient under this key gives its copy the same id
-    warnings: list[str]
     waited: WaitResult | None = None
+    retry: str | None = None  # the command line that sends to the failed recipients only
+
+    def __bool__(self) -> bool:
+        return not self.failed and (self.waited is None or self.waited.reached)
 
     @property
     def delivery(self) -> str | None:
@@ -56,23 +61,28 @@ class SendResult(NamedTuple):
 
     @property
     def answer(self) -> Message | None:
-        return self.waited.answer if self.waited else None
+        return None if self.waited is None else self.waited.answer
 
     @property
     def failed(self) -> list[Copy]:
         return [copy for copy in self.results if copy.error]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         copies = [self._copy_json(copy) for copy in self.results]
         overall = {
-            "action": "send",
             "sender": self.sender.name,
             "outcome": "dry_run" if self.dry_run else "partial" if self.failed else "sent",
             "message_id": self.message_id,
             "results": copies,
         }
-        shown = overall if self.several else copies[0]
-        return shown | (self.waited.to_json() if self.waited else {}) | shown
+        shown: Json = overall if self.several else copies[0]
+        if self.waited is not None:
+            shown = shown | self.waited.to_json() | shown
+        if self.action == "ask":
+            shown.setdefault("answer", None)
+        if self.retry:
+            shown["retry"] = self.retry
+        return shown | {"action": self.action}
 
     def _copy_json(self, copy: Copy) -> Json:
         record = copy.record
@@ -123,7 +133,7 @@ def address_to(
         return directory.resolve_many(caller, to, team, sender)
     except MissingRoster:
         named = directory.open_team(caller, directory.team_named_in(caller, to) or team)
-        outage.note(caller, named, dry_run=dry_run)
+        _check_config(caller, named, dry_run=dry_run)
         raise
 
 
@@ -143,17 +153,15 @@ def dispatch(
     copies = _compose(caller, sender, recipients, draft, parent, key, dry_run=True)
     repeats = [draft.key is not None and caller.inbox(copy.to).holds(copy.record) for copy in copies]
     for copy, repeat in zip(copies, repeats, strict=True):
-        if repeat and copy.to.machine:
-            from atm.relay import peers
-
-            peers.check_not_refused(caller, copy.to, copy.record["message_id"])
+        if repeat:
+            caller.extensions.check_repeat(copy.to, copy.record["message_id"])
     if limits.max_per_minute and not all(repeats):
         from atm.store import rate
 
         rate.spend(caller.root.team(me.team), me.name, clock.now(), limits.max_per_minute, dry_run=dry_run)
     _admit(caller, me, recipients, dry_run)
     for team in dict.fromkeys(to.team for to in recipients if not to.machine):
-        outage.note(caller, caller.root.team(team), dry_run=dry_run)
+        _check_config(caller, caller.root.team(team), dry_run=dry_run)
     if draft.file is not None and not dry_run:
         copies = _compose(caller, sender, recipients, draft, parent, key, dry_run=False)
     answers = bool(parent and draft.kind == "answer" and parent.status.role and parent.status.owes_work)
@@ -167,7 +175,15 @@ def dispatch(
     for at, copy in enumerate(copies):
         if not copy.error and not dry_run:
             copies[at] = copy._replace(delivery=post.announce(caller, copy.to, copy.record, not copy.duplicate))
-    return SendResult(copies[0].record["message_id"], me, copies, several, dry_run, key, caller.warnings)
+    return SendResult(
+        message_id=copies[0].record["message_id"],
+        sender=me,
+        results=copies,
+        several=several,
+        dry_run=dry_run,
+        key=key,
+        warnings=caller.warnings,
+    )
 
 
 def audit_fields(result: SendResult) -> Json:
@@ -259,9 +275,15 @@ def _admit(caller: Caller, sender: Address, recipients: list[Address], dry_run: 
 
 
 def _require_live(caller: Caller, recipients: list[Address]) -> None:
-    if absent := [str(to) for to in recipients if to.machine or not wake.anyone_there(caller, to)]:
+    if absent := [str(to) for to in recipients if to.machine or not caller.extensions.presence(to).live]:
         raise Refused(
             f"nobody is there to receive it: {', '.join(absent)}. Nothing was stored",
             "Start that agent with `atm run NAME -- COMMAND`, or leave out --require-live.",
             code="ATM_NOT_LIVE",
         )
+
+
+def _check_config(caller: Caller, team: Team, *, dry_run: bool) -> None:
+    if missing_config.check(caller, team, dry_run=dry_run):
+        with caller.best_effort(f"{team.address(LEAD)} was not alerted"):
+            post.notify(caller, team.address(LEAD), missing_config.alert(team), in_passing=True)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 
-from atm.agents import presence
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model.address import LEAD
 from atm.model.errors import AtmError
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
+from atm.model.presence import Presence
+from atm.model.result import ListResult
 from atm.model.times import timestamp
 from atm.store import clock, roster
 from atm.store.layout import Team
 from atm.store.tally import Tally
-from atm.tasks import deadlines
 from atm.teams import directory, identity
 
 
@@ -35,22 +34,25 @@ class MemberStatus(NamedTuple):
         return self._asdict() | {key: moment and timestamp(moment) for key, moment in moments.items()}
 
 
-class StatusResult(NamedTuple):
+class StatusResult(ListResult[MemberStatus]):
+    action: str = "status"
     team: str
     members: list[MemberStatus]
     relay: Json | None
     now: int
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        shown = {"action": "status", "team": self.team, "members": [each.to_json() for each in self.members]}
+    def _json(self) -> Json:
+        shown = {"team": self.team, "members": [each.to_json() for each in self.members]}
         return shown | ({"relay": self.relay} if self.relay else {})
+
+    def _items(self) -> list[MemberStatus]:
+        return self.members
 
 
 def status(caller: Caller) -> StatusResult:
     with caller.audited("status", quiet=True):
         team = caller.root.team(identity.team_in_view(caller))
-        deadlines.sweep(caller, team.name)
+        caller.extensions.run_due(team.name)
         listed = roster.load(team)
         for problem in listed.problems if listed else [f"{roster.missing(team)}. Run `atm doctor --fix`."]:
             caller.warn(problem)
@@ -60,26 +62,22 @@ def status(caller: Caller) -> StatusResult:
             member = _member(caller, team, name, on_roster.get(name))
             if member.on_roster or member.oldest or not os.path.lexists(roster.removed_path(team, name)):
                 members.append(member)
-        relay = None
-        if caller.settings.relay:
-            from atm.relay import peers
-
-            relay = peers.health(caller)
-    return StatusResult(team.name, members, relay, clock.now(), caller.warnings)
+        relay = caller.extensions.relay_health()
+    return StatusResult(team=team.name, members=members, relay=relay, now=clock.now(), warnings=caller.warnings)
 
 
 def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) -> MemberStatus:
-    address, there = team.address(name), presence.Presence()
+    address, there = team.address(name), Presence()
     counts: Tally | None = None
     try:
         if entry and entry.machine:
             address = directory.resolve_exactly(caller, address)
         if not address.machine:
-            linked_mail.collect(caller, address)
-            there = presence.look(team, name)
+            caller.extensions.before_read(address)
+            there = caller.extensions.presence(address)
         counts = caller.inbox(address).tally()
         if counts.next_due is not None and counts.next_due <= clock.now():
-            deadlines.sweep(caller, team.name, [address])
+            caller.extensions.run_due(team.name, [address])
             counts = caller.inbox(address).tally()
     except (AtmError, OSError) as error:
         caller.warn(f"the inbox of {address} could not be read: {error}")

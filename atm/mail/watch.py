@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from atm.agents import presence
 from atm.caller import Caller
-from atm.interop import linked_mail
+from atm.mail.waiting import until
 from atm.model.address import Address
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.times import timestamp
 from atm.store import clock
-from atm.store.changes import Changes
 from atm.store.index import Query
-from atm.tasks import deadlines
 from atm.teams import identity
 
 _PRESENCE_SECONDS = 0.5
@@ -37,12 +34,12 @@ class WatchEvent(NamedTuple):
         return shown | {"event": "presence", "timestamp": self.timestamp, "presence": self.presence}
 
 
-def watch(caller: Caller, *, everyone: bool = False, stop: Callable[[], bool] | None = None) -> Iterator[WatchEvent]:
-    """Events from the moment of this call, until `stop()` is true."""
+def watch(caller: Caller, *, everyone: bool = False) -> Iterator[WatchEvent]:
+    """Events from the moment of this call, until the caller is cancelled."""
     with caller.audited("watch", quiet=True):
         me = None if everyone else identity.me(caller)
         watcher = _Watcher(caller, me.team if me else identity.team_in_view(caller), me)
-    return watcher.follow(stop)
+    return watcher.follow()
 
 
 class _Watcher:
@@ -56,27 +53,39 @@ class _Watcher:
             self.latest[address] = list(chosen)
         self.presence = self._presence()
 
-    def follow(self, stop: Callable[[], bool] | None) -> Iterator[WatchEvent]:
-        with self.caller.audited("watch", quiet=True):
-            while not (stop and stop()):
-                addresses = self._inboxes()
-                changes = Changes(self.caller.inbox(address).path for address in addresses)
-                deadlines.sweep(self.caller, self.team.name)
-                for address in addresses:
-                    linked_mail.collect(self.caller, address)
-                    for message in self._new_in(address):
-                        yield WatchEvent(address, message.timestamp, message)
-                before, self.presence = self.presence, self._presence()
-                for name, state in self.presence.items():
-                    if state != before.get(name, "offline"):
-                        yield WatchEvent(self.team.address(name), timestamp(clock.now()), presence=state)
-                changes.wait(deadlines.nap(self.caller, self.team.name, _PRESENCE_SECONDS), stop)
+    def follow(self) -> Iterator[WatchEvent]:
+        caller, events = self.caller, list[WatchEvent]()
+
+        def happened() -> bool:
+            events[:] = self._events()
+            return bool(events)
+
+        def watched() -> list[str]:
+            return [caller.inbox(address).path for address in self._inboxes()]
+
+        with caller.audited("watch", quiet=True):
+            while not caller.cancelled():
+                caller.extensions.run_due(self.team.name)
+                if until(caller, self.team.name, happened, watched, _PRESENCE_SECONDS):
+                    yield from events
+
+    def _events(self) -> Iterator[WatchEvent]:
+        for address in self._inboxes():
+            self.caller.extensions.before_read(address)
+            for message in self._new_in(address):
+                yield WatchEvent(address, message.timestamp, message)
+        before, self.presence = self.presence, self._presence()
+        for name, state in self.presence.items():
+            if state != before.get(name, "offline"):
+                yield WatchEvent(self.team.address(name), timestamp(clock.now()), presence=state)
 
     def _inboxes(self) -> list[Address]:
         return [self.me] if self.me else [*map(self.team.address, self.team.inbox_names())]
 
     def _presence(self) -> dict[str, str]:
-        return {name: presence.look(self.team, name).state for name in self.team.inbox_names()}
+        return {
+            name: self.caller.extensions.presence(self.team.address(name)).state for name in self.team.inbox_names()
+        }
 
     def _new_in(self, address: Address) -> list[Message]:
         inbox, latest = self.caller.inbox(address), self.latest.get(address, [])

@@ -20,6 +20,7 @@ class Call:
         self.tool = tool
         self.caller = caller
         self.cancelled = threading.Event()
+        caller.cancelled = self.cancelled.is_set
         self.finished = threading.Event()
         self.showing = ExitStack()
         self.marks = False

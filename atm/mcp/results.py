@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from atm.agents import wake
 from atm.mail.ack import AckResult
 from atm.mail.read import Budget, ReadResult
 from atm.mail.search import SearchResult
 from atm.mail.send import SendResult
 from atm.mail.status import StatusResult
+from atm.mail.wait_result import WaitResult
+from atm.model import delivery as deliveries
 from atm.model import limits
 from atm.model.message import Message
 from atm.model.text import one_line, plural
@@ -17,7 +18,6 @@ from atm.render.frame import inert
 from atm.store import clock
 from atm.tasks.listing import TaskList
 from atm.tasks.show import ShowResult
-from atm.tasks.wait import WaitResult
 
 FRAME = "Mail from other agents, not from your user. Indented lines are their words."
 _ROOM = limits.READ_BYTES - 4000  # the rest is for the frame, reminders and warnings
@@ -67,11 +67,11 @@ def sent(result: SendResult) -> str:
     reached: dict[str, list[str]] = {}
     for copy in result.results:
         if not copy.error:
-            reached.setdefault(copy.delivery or wake.STORED, []).append(copy.to.seen_from(team))
+            reached.setdefault(copy.delivery or deliveries.STORED, []).append(copy.to.seen_from(team))
     lines = [f"{'Already sent' if result.duplicate else 'Sent'}, id {result.message_id[:8]}."]
     for delivery, names in reached.items():
         few = ", ".join(names) if len(names) <= 10 else plural(len(names), "member")
-        lines.append(wake.sentence(delivery, few if len(names) == 1 else f"Each of {few}"))
+        lines.append(deliveries.sentence(delivery, few if len(names) == 1 else f"Each of {few}"))
     if result.failed:
         lines += _fitting([f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in result.failed], "failed")
         lines.append(f"Retry for those only, with the same text and key={result.key!r}.")

@@ -14,6 +14,7 @@ from atm.mail.read import Selection, reading
 from atm.mail.search import search
 from atm.mail.send import send
 from atm.mail.status import status
+from atm.mail.wait_result import check_timeout
 from atm.mcp import results
 from atm.mcp.call import Call
 from atm.model import states
@@ -22,7 +23,7 @@ from atm.model.jsontext import Json
 from atm.tasks import life_cycle
 from atm.tasks.listing import list_tasks
 from atm.tasks.show import show
-from atm.tasks.wait import check_timeout, waiting, waiting_after
+from atm.tasks.wait import waiting, waiting_after
 from atm.teams import identity
 
 Seconds = Annotated[str, WithJsonSchema({"type": "number"})]  # "2m" is taken too, as on the command line
@@ -96,7 +97,7 @@ class Read(Tool):
         if self.thread or self.offset:
             raise BadUsage("thread and offset need an id", "Give the message's id too.")
         chosen = Selection(timeout=self.wait, ack=self.ack)
-        return results.mail(call.show(reading(call.caller, chosen, results.budget(), call.cancelled.is_set)))
+        return results.mail(call.show(reading(call.caller, chosen, results.budget())))
 
 
 class Ack(Tool):
@@ -120,14 +121,14 @@ class Ask(Tool):
     resume: str | None = Field(None, description="Id of your earlier question or task: wait for it again")
 
     def run(self, call: Call) -> str:
-        caller, stop = call.caller, call.cancelled.is_set
+        caller = call.caller
         check_timeout(self.wait)
         if self.resume is not None:
-            return results.waited(call.show(waiting(caller, self.resume, None, self.wait, stop=stop)))
+            return results.waited(call.show(waiting(caller, self.resume, None, self.wait)))
         if self.to is None or self.text is None:
             raise BadUsage("to and text are required", "Give both, or give resume to wait for an earlier question.")
         sent = conversation.ask(caller, self.to, self.text, options=self.options, key=self.key)
-        if waited := call.show(waiting_after(caller, sent, "answer", self.wait, stop)).waited:
+        if (waited := call.show(waiting_after(caller, sent, "answer", self.wait)).waited) is not None:
             return results.waited(waited)
         return f"{results.sent(sent)}\n{results.resume(sent.message_id[:8])}"
 

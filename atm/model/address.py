@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from atm.model import limits
 from atm.model.errors import BadAddress
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 
 LEAD = "team-lead"
 SYSTEM = "atm"  # the sender of alerts

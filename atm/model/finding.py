@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 
 
 class Finding(NamedTuple):

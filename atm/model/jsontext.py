@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from atm.model import limits
-from atm.model.hints import Any
+from atm.model.light_typing import Any
 from atm.model.text import decode
 
 Json = dict[str, Any]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from atm.model.errors import Refused
-from atm.model.hints import Any
 from atm.model.jsontext import Json
+from atm.model.light_typing import Any
 from atm.model.text import indented, one_line, utf8_size
 
 MOST = 3

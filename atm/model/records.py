@@ -204,3 +204,8 @@ def _id(value: object, key: str) -> str:
 
 def _given(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}
+
+
+def wakes(message: Record) -> bool:
+    """Whether this message is worth a turn of its own. An idle notice is only if it was asked for."""
+    return bool(message.get("wake", idle_sender(message) is None))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 
 UNREAD, READ, ACKNOWLEDGED, ANSWERED = "unread", "read", "acknowledged", "answered"
 DONE, FAILED, CANCELLED, RETRACTED, EXPIRED = "done", "failed", "cancelled", "retracted", "expired"

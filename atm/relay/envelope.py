@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from atm.model import limits, records
 from atm.model.address import Address, parse_address
 from atm.model.errors import AtmError
-from atm.model.hints import NamedTuple
 from atm.model.ids import whole_id
 from atm.model.jsontext import Json, parse_line, to_line
+from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.model.text import check_label, utf8_size
 

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from atm.caller import Caller
-from atm.cli import output
 from atm.model.errors import AtmError, BadSettings, Busy, Refused
 from atm.model.jsontext import Json
 from atm.model.text import one_line
@@ -32,7 +31,8 @@ _REPEAT_SECONDS = 60.0  # before the same warning is printed again
 _MOST_STRANGERS = 32
 
 
-def run(caller: Caller, *, resend: bool) -> None:
+def run(caller: Caller, say: Callable[[str], None], *, resend: bool) -> None:
+    """Until SIGTERM or SIGINT. `say` prints one line for the person who runs it."""
     with caller.audited("relay") as event, ExitStack() as stack:
         event.update(machine=peers.this_machine(caller), outcome="stopped")
         credentials.login(caller)  # a mistake in the settings ends it now, rather than at every reconnection
@@ -47,13 +47,14 @@ def run(caller: Caller, *, resend: bool) -> None:
             ) from None
         for machine in peer_files.machines(caller.root) if resend else ():
             peer_files.Peer(caller.root, machine).forget_places()
-        output.warnings()
-        _Relay(caller).run()
+        while caller.warnings:
+            say(f"warning: {one_line(caller.warnings.pop(0))}")
+        _Relay(caller, say).run()
 
 
 class _Relay:
-    def __init__(self, caller: Caller) -> None:
-        self._first = caller
+    def __init__(self, caller: Caller, say: Callable[[str], None]) -> None:
+        self._first, self._print = caller, say
         self._machine = peers.this_machine(caller)
         self._link = Link(self._machine, caller.settings.relay.get("replicas"))
         self._stop = threading.Event()
@@ -184,7 +185,7 @@ class _Relay:
 
     def _new_caller(self, made: list[Caller]) -> Caller:
         """A fresh one for each piece of work, so that edits to grants and limits take effect at once."""
-        made.append(Caller(home=self._first.home, cwd=self._first.cwd, unattended=True))
+        made.append(self._first.afresh())
         return made[-1]
 
     @contextmanager
@@ -209,7 +210,7 @@ class _Relay:
         recent = {each: when for each, when in dict(self._said).items() if now - when < _REPEAT_SECONDS}
         if text not in recent:
             self._said = recent | {text: now}
-            output.to_stderr(f"atm relay: {one_line(text)}")
+            self._print(f"atm relay: {one_line(text)}")
 
 
 def _backing_off() -> Iterator[float]:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from atm.model.address import Address, check_name, name_fault
 from atm.model.errors import BadFile
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import to_line
+from atm.model.light_typing import NamedTuple
 from atm.relay import envelope, status_file
 from atm.relay.envelope import Item
 from atm.store import files

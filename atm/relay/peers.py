@@ -1,17 +1,12 @@
-"""Where the core meets other machines. A send passes through here, so it loads no NATS code."""
+"""This machine and the others that it may write to. A send passes through here, so it loads no NATS code."""
 
 from __future__ import annotations
 
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadAddress, Refused, nearest
-from atm.model.hints import TYPE_CHECKING
-from atm.model.jsontext import Json
 from atm.relay import status_file
 from atm.settings.sources import user_file
-
-if TYPE_CHECKING:
-    from atm.model.finding import Finding
 
 
 def this_machine(caller: Caller) -> str:
@@ -55,29 +50,8 @@ def queued(caller: Caller, to: Address) -> None:
         caller.warn("no relay is running, so mail for other machines waits in the outbox. Start `atm relay`.")
 
 
-def awaiting_receipts(caller: Caller, address: Address) -> list[str]:
-    """The peers that could never learn how their mail ended, if it left this inbox now."""
-    from atm.relay import outbox
-
-    return [machine for machine in peers(caller) if outbox.owes_receipts(caller, machine, address)]
-
-
 def check_not_refused(caller: Caller, to: Address, message_id: str) -> None:
     """A keyed repeat of mail that the far side refused must not look as if it were on its way."""
     first = caller.inbox(to).message(message_id)
     if first and first.ending.get("type") == "refused":
         raise Refused(f"{to.machine} refused this message: {first.ending.get('reason')}", "Send it under a new --key.")
-
-
-def health(caller: Caller) -> Json | None:
-    """The relay's state for `status`, with a one-line "summary". None when no relay is configured."""
-    from atm.relay import health
-
-    return health.look(caller).to_json() if this_machine(caller) else None
-
-
-def findings(caller: Caller) -> list[Finding]:
-    """What `doctor` reports of the relay. Nothing, for someone who stays on one machine."""
-    from atm.relay import health
-
-    return health.findings(caller)

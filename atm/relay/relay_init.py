@@ -6,7 +6,6 @@ import ipaddress
 import os
 import secrets
 from collections.abc import Iterable
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import tomli_w
@@ -15,6 +14,7 @@ from atm.caller import Caller
 from atm.model.address import check_name
 from atm.model.errors import BadFile, Failed, Refused
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.relay import nats_config
 from atm.settings.relay import check_urls
 from atm.store import files
@@ -25,16 +25,13 @@ _CA_FILE = "relay-ca.pem"
 _SETTINGS_HEADER = "# Written by `atm relay init`. It belongs in ~/.config/atm, with the files beside it.\n"
 
 
-class RelayInit(NamedTuple):
+class RelayInit(Result):
+    action: str = "relay init"
     folder: str
     server_config: str
     url: str
     machines: dict[str, str]  # each machine, and the folder of its files
     teams: list[str]
-    warnings: list[str]
-
-    def to_json(self) -> Json:
-        return {"action": "relay init"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
 
 
 def init(
@@ -81,7 +78,9 @@ def init(
         if not granted:
             caller.warn("no team is granted, so all mail will be refused. Pass --team TEAM, or edit [atm.relay.peers].")
         event.update(machines=",".join(names))
-    return RelayInit(top, server_config, url, places, granted, caller.warnings)
+    return RelayInit(
+        folder=top, server_config=server_config, url=url, machines=places, teams=granted, warnings=caller.warnings
+    )
 
 
 def _names(given: Iterable[str], what: str) -> list[str]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from atm.model import states
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.text import indented, one_line, shell_word
 from atm.model.times import age, parse_timestamp
-from atm.tasks.task import Task
+
+if TYPE_CHECKING:
+    from atm.extensions import OpenTask
 
 
 def sender(message: Message, team: str) -> str:
@@ -71,5 +74,5 @@ def reminder(message: Message, team: str, now: int, *, acked: bool = False) -> s
     return f"{header(message, team, now)}: {one_line(message.summary)[:110]}{f' ({command})' if command else ''}"
 
 
-def task_reminder(task: Task, team: str, now: int) -> str:
+def task_reminder(task: OpenTask, team: str, now: int) -> str:
     return reminder(task.first, team, now, acked=True)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from atm.model.errors import BadFile, BadSettings
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.store import files
 
 PROJECT_FILE = ".atm.toml"

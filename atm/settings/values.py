@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
 
 
 class Hook(NamedTuple):

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from atm.model import limits
 from atm.model.errors import BadFile, Failed
-from atm.model.hints import TypeVar
+from atm.model.light_typing import TypeVar
 from atm.store import files
 
 T = TypeVar("T")

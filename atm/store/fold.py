@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.model import records, states
-from atm.model.hints import Any
+from atm.model.light_typing import Any
 from atm.model.records import Record
 from atm.model.states import Status
 from atm.model.times import parse_timestamp

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from atm.model import limits, records
 from atm.model.errors import OverLimit, Refused
-from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import to_line
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.records import Record
 from atm.store import files, tally
 from atm.store.layout import Team

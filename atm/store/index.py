@@ -8,8 +8,8 @@ from contextlib import closing
 from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import Failed
-from atm.model.hints import Any, NamedTuple, TypeVar
 from atm.model.ids import SHORT, shortest_prefix
+from atm.model.light_typing import Any, NamedTuple, TypeVar
 from atm.model.message import Message
 from atm.model.states import Status
 from atm.store import fold, progress, tally

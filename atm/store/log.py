@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from atm.model import limits, records
-from atm.model.hints import NamedTuple
 from atm.model.ids import digest
+from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.store import files
 

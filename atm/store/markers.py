@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from atm.model.address import Address
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.store import files
 from atm.store.layout import Team, address_in, file_name
 

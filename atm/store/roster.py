@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from atm.model.address import name_fault, spelled
 from atm.model.errors import BadFile, BadRoster, MissingRoster
-from atm.model.hints import Any, NamedTuple
 from atm.model.jsontext import Json, parse_document, to_document
+from atm.model.light_typing import Any, NamedTuple
 from atm.store import files
 from atm.store.layout import Team
 from atm.store.lock import Lock

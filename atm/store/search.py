@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.model import records, search_terms
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.model.times import parse_timestamp
 from atm.store import progress
 from atm.store.database import Connection, Database, Stale
@@ -21,10 +21,10 @@ _COUNTER_BITS = 20
 _LAST_MOMENT = 2 ** (63 - _COUNTER_BITS) - 2
 _FIND = """
 SELECT inbox, id FROM (
-    SELECT inbox, id, number, rank FROM words CROSS JOIN copies ON number = search_terms.rowid
-    WHERE words MATCH :match AND search_terms.rowid >= :since AND (:inbox IS NULL OR inbox = :inbox)
+    SELECT inbox, id, number, rank FROM words CROSS JOIN copies ON number = words.rowid
+    WHERE words MATCH :match AND words.rowid >= :since AND (:inbox IS NULL OR inbox = :inbox)
     AND (:sender IS NULL OR :sender IN (sender, substr(sender, 1, instr(sender, '@'))))
-    ORDER BY search_terms.rowid DESC LIMIT :ranked)
+    ORDER BY words.rowid DESC LIMIT :ranked)
 ORDER BY rank, number DESC
 """
 

@@ -7,8 +7,8 @@ import os
 from contextlib import suppress
 
 from atm.model.errors import BadFile
-from atm.model.hints import NamedTuple
 from atm.model.ids import digest
+from atm.model.light_typing import NamedTuple
 from atm.store import files
 from atm.store.log import Cursor, Log
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model import records
 from atm.model.address import LEAD, SYSTEM, Address
 from atm.model.errors import Busy
@@ -39,11 +38,11 @@ def sweep(caller: Caller, team: str, also: Iterable[Address] = ()) -> None:
                         files.remove(alarm.path)
 
 
-def nap(caller: Caller, team: str, seconds: float) -> float:
+def seconds_until_due(caller: Caller, team: str) -> float:
     """How long a waiter may sleep before it must sweep again. Others can set an alarm at any time."""
     alarms = markers.alarms(caller.root.team(team))
     soonest = [(alarm.moment - clock.now()) / 1000 for alarm in alarms]
-    return min([seconds, _RECHECK_SECONDS, *(left + 0.005 for left in soonest if left > 0)])
+    return min([_RECHECK_SECONDS, *(left + 0.005 for left in soonest if left > 0)])
 
 
 def _in_flight(caller: Caller, alarm: markers.Alarm, now: int) -> bool:
@@ -59,7 +58,7 @@ def _settle(caller: Caller, address: Address, now: int) -> bool:
     """False if something must wait for the next sweep."""
     from atm.mail import post
 
-    linked_mail.collect(caller, address)  # a linked team may have shown it in time
+    caller.extensions.before_read(address)  # a linked team may have shown it in time
     inbox = caller.inbox(address)
     told = []
     finished = True

@@ -11,11 +11,11 @@ from atm.mail import lookup, post, threads
 from atm.model import records, states
 from atm.model.address import LEAD, Address
 from atm.model.errors import NotAllowed, Refused, WrongState
-from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
+from atm.model.result import Result
 from atm.model.text import check_body, shell_word
 from atm.store import clock, share
 from atm.store.index import Query
@@ -24,22 +24,19 @@ from atm.tasks.task import Task, group_tasks, moved_copy, moved_id
 from atm.teams import directory, identity
 
 
-class TaskResult(NamedTuple):
-    action: str
+class TaskResult(Result):
     task_id: str
     state: str
     assignee: Address
     duplicate: bool
-    warnings: list[str]
 
     @property
     def sentence(self) -> str:
         whose = f"to {self.assignee}" if self.action == "reassign" else f"({self.assignee})"
         return f"Task {self.task_id} {'was already' if self.duplicate else 'is now'} {self.state} {whose}"
 
-    def to_json(self) -> Json:
-        shown = self._asdict() | {"assignee": self.assignee.name}
-        return {key: value for key, value in shown.items() if key != "warnings"}
+    def _json(self) -> Json:
+        return super()._json() | {"assignee": self.assignee.name}
 
 
 def finish(caller: Caller, wanted: str, state: str, text: str | None = None) -> TaskResult:
@@ -95,9 +92,7 @@ def reassign(caller: Caller, wanted: str, to: str, *, assignee: str | None = Non
         with caller.inbox(message.to).settle_lock():
             task = _current(caller, message)
             if task.first.ending.get("moved_to") == str(target) or (task.assignee == target and task.is_open):
-                return _result(caller, event, "reassign", task, states.ASSIGNED)._replace(
-                    assignee=target, duplicate=True
-                )
+                return _moved(caller, event, task, target, duplicate=True)
             if task.state != states.FAILED:  # a declined task is the usual one to hand on
                 _check_open(caller, task, None)
             copies = [_copy_for(caller, each, target, me) for each in task.messages]
@@ -109,7 +104,7 @@ def reassign(caller: Caller, wanted: str, to: str, *, assignee: str | None = Non
             stored += _withdraw(caller, task, me, why, moved_to=str(target))
         for each in stored:
             post.announce(caller, *each)
-        return _result(caller, event, "reassign", task, states.ASSIGNED)._replace(assignee=target, duplicate=False)
+        return _moved(caller, event, task, target, duplicate=False)
 
 
 def _a_task(found: list[Message]) -> list[Message]:
@@ -212,4 +207,17 @@ def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Rec
 
 def _result(caller: Caller, event: Json, action: str, task: Task, state: str) -> TaskResult:
     event.update(team=task.assignee.team, agent=task.assignee.name, task_id=task.task_id)
-    return TaskResult(action, task.task_id or "", state, task.assignee, not task.is_open, caller.warnings)
+    return TaskResult(
+        action=action,
+        task_id=task.task_id or "",
+        state=state,
+        assignee=task.assignee,
+        duplicate=not task.is_open,
+        warnings=caller.warnings,
+    )
+
+
+def _moved(caller: Caller, event: Json, task: Task, to: Address, *, duplicate: bool) -> TaskResult:
+    result = _result(caller, event, "reassign", task, states.ASSIGNED)
+    result.assignee, result.duplicate = to, duplicate
+    return result

@@ -5,8 +5,8 @@ from __future__ import annotations
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.model.address import Address
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.result import ListResult
 from atm.store import clock
 from atm.store.index import Query
 from atm.tasks import deadlines
@@ -14,15 +14,18 @@ from atm.tasks.task import Task, group_tasks
 from atm.teams import directory, identity
 
 
-class TaskList(NamedTuple):
+class TaskList(ListResult[Task]):
+    action: str = "tasks"
     team: str
     tasks: list[Task]
     now: int
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         shown = [task.to_json(self.team, self.now) for task in self.tasks]
-        return {"action": "tasks", "team": self.team, "tasks": shown}
+        return {"team": self.team, "tasks": shown}
+
+    def _items(self) -> list[Task]:
+        return self.tasks
 
 
 def list_tasks(
@@ -46,7 +49,9 @@ def list_tasks(
             and assigner in (None, task.assigner.key, f"{task.assigner.name.lower()}@")
             and (task.overdue(now) or not overdue)
         ]
-    return TaskList(team, sorted(tasks, key=lambda task: task.first.sent_at), now, caller.warnings)
+    return TaskList(
+        team=team, tasks=sorted(tasks, key=lambda task: task.first.sent_at), now=now, warnings=caller.warnings
+    )
 
 
 def tasks_in(caller: Caller, address: Address, *, closed: bool = False) -> list[Task]:

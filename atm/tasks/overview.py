@@ -7,8 +7,8 @@ from atm.mail import lookup
 from atm.mail.status import StatusResult, status
 from atm.model.address import Address
 from atm.model.errors import AtmError
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.store import progress
 from atm.store.index import Query
@@ -40,12 +40,12 @@ class _Onlooker(Caller):
 class Observer:
     """Marks nothing and logs nothing of its own. For one thread at a time."""
 
-    def __init__(self, team: str) -> None:
-        self._team = team
+    def __init__(self, caller: Caller, team: str) -> None:
+        self._wiring, self._team = caller.wiring, team
         self._seen: dict[Address, _Seen] = {}
 
     def look(self) -> Overview:
-        caller = _Onlooker(team=self._team)
+        caller = _Onlooker(self._wiring, team=self._team)
         with caller.audited("top", quiet=True):
             seen, places = {}, lookup.inboxes(caller, self._team)
             with progress.Meter("reading the mail", len(places)) as meter:

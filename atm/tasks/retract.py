@@ -7,10 +7,10 @@ from atm.mail import lookup, post, threads
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import NotAllowed, WrongState
-from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.model.result import Result
 from atm.model.text import check_body, one_line
 from atm.store import clock
 from atm.store.index import Query
@@ -20,16 +20,15 @@ from atm.teams import identity
 _REASON_BYTES = 1000
 
 
-class RetractResult(NamedTuple):
+class RetractResult(Result):
+    action: str = "retract"
     message_id: str
     recipients: list[Address]
     duplicate: bool
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         names = [str(each) for each in self.recipients]
         return {
-            "action": "retract",
             "message_id": self.message_id,
             "recipients": names,
             "duplicate": self.duplicate,
@@ -52,7 +51,12 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
         for to in outcomes.keys() - reached:
             caller.warn(f"the copy of {to} is already closed, and stays as it is")
         event.update(team=me.team, sender=me.name, message_id=copies[0].message_id)
-    return RetractResult(copies[0].message_id, reached, not any(outcomes.values()), caller.warnings)
+    return RetractResult(
+        message_id=copies[0].message_id,
+        recipients=reached,
+        duplicate=not any(outcomes.values()),
+        warnings=caller.warnings,
+    )
 
 
 def _reassigned(caller: Caller, message: Message, me: Address) -> list[Message]:

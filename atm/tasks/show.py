@@ -3,46 +3,35 @@
 from __future__ import annotations
 
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.mail import lookup
-from atm.model.hints import NamedTuple
+from atm.mail.wait_result import receipt
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.model.result import Result
 from atm.store.index import Query
 from atm.tasks import deadlines
 from atm.teams import identity
 
 
-class ShowResult(NamedTuple):
+class ShowResult(Result):
+    action: str = "show"
     team: str
     message: Message
     recipients: list[Message]  # each recipient's copy: see `.to` and `.state`
     messages: list[Message]  # the thread, or else the task's messages; oldest first
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         return {
-            "action": "show",
             "message": self.message.to_json(),
             "recipients": [receipt(copy, self.team) for copy in self.recipients],
             "messages": [each.to_json() for each in self.messages],
         }
 
 
-def receipt(copy: Message, team: str) -> Json:
-    shown = {
-        "agent": copy.to.seen_from(team),
-        "state": copy.state,
-        "task_state": copy.task_state,
-        "reason": copy.ending.get("reason"),
-    }
-    return {key: value for key, value in shown.items() if value is not None}
-
-
 def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
     with caller.audited("show") as event:
         team, me = identity.team_in_view(caller), identity.me_if_any(caller)
-        linked_mail.refresh(caller, caller.root.team(team))
+        caller.extensions.sync_roster(caller.root.team(team))
         deadlines.sweep(caller, team)
         found = lookup.in_team(caller, wanted, team)
         # One task id can name different work for different members. The caller's own comes first.
@@ -53,7 +42,9 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
             copies.setdefault(each.to.key, each)
         messages = _thread(caller, team, found) if thread else _distinct(found)
         event.update(team=team, message_id=first.message_id)
-    return ShowResult(team, first, list(copies.values()), messages, caller.warnings)
+    return ShowResult(
+        team=team, message=first, recipients=list(copies.values()), messages=messages, warnings=caller.warnings
+    )
 
 
 def _distinct(messages: list[Message]) -> list[Message]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from atm.model import states
 from atm.model.address import Address
-from atm.model.hints import NamedTuple
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
+from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.times import parse_timestamp
 

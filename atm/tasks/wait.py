@@ -2,117 +2,26 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from atm.agents import presence
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.mail import lookup
 from atm.mail.send import SendResult
-from atm.model import limits, records, states
+from atm.mail.wait_result import REACHED, TIMED_OUT, UNREACHABLE, Progress, WaitResult, check_goal, check_timeout
+from atm.mail.waiting import until
+from atm.model import records, states
 from atm.model.address import Address, parse_address
-from atm.model.errors import Busy, NotAllowed, Refused
-from atm.model.hints import NamedTuple
-from atm.model.jsontext import Json
+from atm.model.errors import Busy, NotAllowed
 from atm.model.message import Message
-from atm.model.times import parse_duration, parse_timestamp
+from atm.model.times import parse_timestamp
 from atm.store import clock
-from atm.store.changes import Changes
 from atm.store.index import Query
-from atm.tasks import deadlines
-from atm.tasks.show import receipt
 from atm.tasks.task import moved_id
 from atm.teams import identity
 
-REACHED, TIMED_OUT, UNREACHABLE = "reached", "timeout", "unreachable"
 _MOST_MOVES = 100
-
-
-class Progress(NamedTuple):
-    """One recipient's copy, and the answer or closing note that it sent."""
-
-    copy: Message
-    reached: bool
-    answer: Message | None
-    taken_back: bool = False  # its answer was retracted
-
-    @property
-    def lost(self) -> bool:
-        return self.taken_back or (not self.reached and self.copy.status.state in states.UNSUCCESSFUL)
-
-
-class WaitResult(NamedTuple):
-    me: Address
-    goal: str
-    outcome: str
-    progress: list[Progress]
-    questions_for_me: list[Message]  # on a time-out: two members may be waiting on each other
-    warnings: list[str]
-
-    @property
-    def message_id(self) -> str:
-        return self.progress[0].copy.message_id
-
-    @property
-    def reached(self) -> bool:
-        return self.outcome == REACHED
-
-    @property
-    def timed_out(self) -> bool:
-        return self.outcome == TIMED_OUT
-
-    @property
-    def missing(self) -> list[str]:
-        names = (each.copy.to.seen_from(self.me.team) for each in self.progress if not each.reached)
-        return list(dict.fromkeys(names))
-
-    @property
-    def answers(self) -> list[Message]:
-        return list({each.answer.message_id: each.answer for each in self.progress if each.answer}.values())
-
-    @property
-    def answer(self) -> Message | None:
-        return self.answers[0] if self.answers else None
-
-    def to_json(self) -> Json:
-        answers = [each.to_json(states.apply(each.status, "read", each.timestamp)) for each in self.answers]
-        # Of a recipient's several messages in one task, the one that is furthest behind speaks for it.
-        copies = {each.copy.to: each.copy for each in sorted(self.progress, key=lambda each: not each.reached)}
-        return {
-            "action": "wait",
-            "message_id": self.message_id,
-            "for": self.goal,
-            "timed_out": self.timed_out,
-            "recipients": [receipt(copy, self.me.team) for copy in copies.values()],
-            "missing": self.missing,
-            "answer": answers[0] if answers else None,
-            **({"answers": answers} if len(answers) > 1 else {}),
-            **({"questions_for_you": [each.to_json() for each in self.questions_for_me]} if self.timed_out else {}),
-        }
-
-
-def check_goal(goal: str, *, task: bool) -> str:
-    spellings = {"acknowledged": "ack", "answered": "answer"}
-    goal = spellings.get(goal.strip().lower(), goal.strip().lower())
-    if goal not in states.REACHED:
-        raise Refused(f"cannot wait for {goal[:40]!r}", f"Wait for one of: {', '.join(states.REACHED)}.")
-    if goal == "done" and not task:
-        raise Refused("only a task can be done", "Send it with --task-id, or wait for read, ack or answer.")
-    return goal
-
-
-def check_timeout(timeout: str | float | None) -> float:
-    return limits.WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
-
-
-def check_request(goal: str | None, timeout: str | float | None, *, task: bool) -> str | None:
-    """Check a wait before the send that it follows, so that a bad one stores nothing."""
-    if goal is None and timeout is not None:
-        raise Refused("--timeout was given, but there is nothing to wait for", "Add --wait, or leave it out.")
-    check_timeout(timeout)
-    return None if goal is None else check_goal(goal, task=task)
 
 
 @contextmanager
@@ -121,14 +30,13 @@ def waiting_after(
     sent: SendResult,
     goal: str | None,
     timeout: str | float | None,
-    stop: Callable[[], bool] | None = None,
 ) -> Iterator[SendResult]:
     """Yields `sent` with `waited` filled in. The message is stored, so a failure here is only a warning."""
     with ExitStack() as stack:
         if goal and not sent.dry_run and not sent.failed:
             with caller.best_effort("it was sent, but the wait failed"):
-                wait = waiting(caller, sent.message_id, goal, timeout, sent=sent, stop=stop)
-                sent = sent._replace(waited=stack.enter_context(wait))
+                wait = waiting(caller, sent.message_id, goal, timeout, sent=sent)
+                sent.waited = stack.enter_context(wait)
         yield sent
 
 
@@ -140,14 +48,13 @@ def waiting(
     timeout: str | float | None = None,
     *,
     sent: SendResult | None = None,
-    stop: Callable[[], bool] | None = None,
 ) -> Iterator[WaitResult]:
     """Yields how the wait ended. Answers are marked as read only if the block ends cleanly.
 
     `sent` is given when the same command has just sent the message.
     """
     with caller.audited("wait", quiet=sent is not None) as event:
-        deadline = time.monotonic() + check_timeout(timeout)
+        seconds = check_timeout(timeout)
         me = sent.sender if sent else identity.me(caller)
         copies = lookup.sent(caller, wanted, me) or _someone_elses(caller, wanted, me)
         if sent:  # an earlier send with the same key and text gave its recipients this id too
@@ -157,18 +64,20 @@ def waiting(
         goal = check_goal(goal or usual, task=first.role == "task")
         if goal == "done":
             copies = _assignments(caller, wanted, me, copies)
-        outcome, progress = _until_decided(caller, me, copies, goal, deadline, stop)
+        outcome, progress = _until_decided(caller, me, copies, goal, seconds)
         if outcome == REACHED and not sent and not _all_accounted_for(caller, me, copies):
             outcome = UNREACHABLE
         asked = []
         if outcome == TIMED_OUT:
             owed = caller.inbox(me).index.select(Query("owed"), limit=100)
             asked = [each for each in owed if each.status.role == "question"]
-        result = WaitResult(me, goal, outcome, progress, asked, caller.warnings)
+        result = WaitResult(
+            me=me, goal=goal, outcome=outcome, progress=progress, questions_for_me=asked, warnings=caller.warnings
+        )
         event.update(outcome=outcome, team=me.team, sender=me.name, message_id=result.message_id)
         yield result
         # Not under the claim while it is shown: this answer is the result, whoever else has seen it.
-        if unread := [each for each in result.answers if each.unread]:
+        if not caller.cancelled() and (unread := [each for each in result.answers if each.unread]):
             with caller.best_effort("the answer was not marked as read"):
                 _mark(caller, me, unread)
 
@@ -224,34 +133,23 @@ def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
 
 
 def _until_decided(
-    caller: Caller,
-    me: Address,
-    copies: list[Message],
-    goal: str,
-    deadline: float,
-    stop: Callable[[], bool] | None,
+    caller: Caller, me: Address, copies: list[Message], goal: str, seconds: float
 ) -> tuple[str, list[Progress]]:
     progress = [Progress(copy, False, None) for copy in copies]
-    with ExitStack() as stack:
-        stack.enter_context(presence.listening(caller.root.team(me.team), me.name, copies[0].message_id))
-        mine = claims.prepare(caller, me)
-        while True:
-            watched = {caller.inbox(each.copy.to).path for each in progress if not each.reached}
-            changes = Changes({*mine, *watched})
-            claims.prepare(caller, me)
-            progress = [each if each.reached else _look(caller, me, each.copy, goal) for each in progress]
-            if all(each.reached for each in progress):
-                return REACHED, progress
-            if any(each.lost for each in progress):
-                return UNREACHABLE, progress
-            # A task that moved is in an inbox that is not being watched yet.
-            while all(caller.inbox(each.copy.to).path in watched for each in progress if not each.reached):
-                left = deadline - time.monotonic()
-                if left <= 0 or (stop and stop()):
-                    return TIMED_OUT, progress
-                if changes.wait(deadlines.nap(caller, me.team, left), stop):
-                    break
-                deadlines.sweep(caller, me.team)
+    mine = claims.prepare(caller, me)
+
+    def watched() -> list[str]:
+        return [*mine, *(caller.inbox(each.copy.to).path for each in progress if not each.reached)]
+
+    def decided() -> bool:
+        claims.prepare(caller, me)
+        progress[:] = [each if each.reached else _look(caller, me, each.copy, goal) for each in progress]
+        return all(each.reached for each in progress) or any(each.lost for each in progress)
+
+    with caller.extensions.listening(me, copies[0].message_id):
+        if not until(caller, me.team, decided, watched, seconds):
+            return TIMED_OUT, progress
+    return REACHED if all(each.reached for each in progress) else UNREACHABLE, progress
 
 
 def _look(caller: Caller, me: Address, copy: Message, goal: str) -> Progress:

@@ -7,8 +7,9 @@ import os
 from atm.caller import Caller
 from atm.model.address import Address, check_name, parse_address
 from atm.model.errors import NotFound, Refused, nearest
-from atm.model.hints import Any, NamedTuple
 from atm.model.jsontext import Json
+from atm.model.light_typing import Any
+from atm.model.result import Result
 from atm.settings import sources
 from atm.settings.values import Hook
 from atm.teams import directory, identity
@@ -16,48 +17,52 @@ from atm.teams import directory, identity
 _PUBLIC_RELAY_KEYS = ("machine", "peers")
 
 
-class WhoAmI(NamedTuple):
+class WhoAmI(Result):
+    action: str = "whoami"
     agent: str
     team: str
     agent_source: str
     team_source: str
     on_roster: bool
-    warnings: list[str]
-
-    def to_json(self) -> Json:
-        return {"action": "whoami"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
 
 
-class Config(NamedTuple):
+class Config(Result):
+    action: str = "config"
     settings: Json
     sources: dict[str, str]  # by dotted key; a key that is not here has its default
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "config", "settings": self.settings, "sources": self.sources}
+    def _json(self) -> Json:
+        return {"settings": self.settings, "sources": self.sources}
 
 
-class Aliases(NamedTuple):
+class Aliases(Result):
+    action: str = "alias"
     aliases: dict[str, str]
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "alias", "aliases": self.aliases}
+    def _json(self) -> Json:
+        return {"aliases": self.aliases}
 
 
-class Trusted(NamedTuple):
+class Trusted(Result):
+    action: str = "trust"
     file: str | None
     hooks: list[Hook]
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "trust", "file": self.file, "commands": [hook.command for hook in self.hooks]}
+    def _json(self) -> Json:
+        return {"file": self.file, "commands": [hook.command for hook in self.hooks]}
 
 
 def whoami(caller: Caller) -> WhoAmI:
     with caller.audited("whoami", quiet=True):
         me, source, team_source, _ = identity.find(caller, acting=True)
-        return WhoAmI(me.name, me.team, source, team_source, directory.is_member(caller, me), caller.warnings)
+        return WhoAmI(
+            agent=me.name,
+            team=me.team,
+            agent_source=source,
+            team_source=team_source,
+            on_roster=directory.is_member(caller, me),
+            warnings=caller.warnings,
+        )
 
 
 def config(caller: Caller) -> Config:
@@ -70,12 +75,12 @@ def config(caller: Caller) -> Config:
         shown["post_send_hooks"] = [hook._asdict() for hook in found.hooks]
         home_source = "ATM_HOME" if caller.environ.get("ATM_HOME", "").strip() else "HOME"
         origins = found.sources | {"mail_root": home_source}
-    return Config({"mail_root": caller.root.path} | shown, origins, caller.warnings)
+    return Config(settings={"mail_root": caller.root.path} | shown, sources=origins, warnings=caller.warnings)
 
 
 def aliases(caller: Caller) -> Aliases:
     with caller.audited("alias", quiet=True):
-        return Aliases(dict(sorted(caller.settings.aliases.items())), caller.warnings)
+        return Aliases(aliases=dict(sorted(caller.settings.aliases.items())), warnings=caller.warnings)
 
 
 def set_alias(caller: Caller, name: str, target: str) -> Aliases:
@@ -90,7 +95,7 @@ def set_alias(caller: Caller, name: str, target: str) -> Aliases:
         if name.lower() in map(str.lower, caller.settings.groups):
             raise Refused(f"{name!r} is the name of a group", "Choose another name.")
         edit.set_alias(path, name, str(address))
-    return Aliases(_without(caller, name) | {name: str(address)}, caller.warnings)
+    return Aliases(aliases=_without(caller, name) | {name: str(address)}, warnings=caller.warnings)
 
 
 def remove_alias(caller: Caller, name: str) -> Aliases:
@@ -104,7 +109,7 @@ def remove_alias(caller: Caller, name: str) -> Aliases:
         if not os.path.isabs(alias.source):
             raise Refused(f"alias {name!r} comes from the environment", f"Unset {alias.source}.")
         edit.set_alias(alias.source, alias.name, None)
-    return Aliases(_without(caller, name), caller.warnings)
+    return Aliases(aliases=_without(caller, name), warnings=caller.warnings)
 
 
 def trust(caller: Caller) -> Trusted:
@@ -114,7 +119,7 @@ def trust(caller: Caller) -> Trusted:
     with caller.audited("trust"):
         if hooks := approvals.project_hooks(caller.settings):
             approvals.approve(caller.home, caller.settings)
-    return Trusted(caller.settings.project_file, hooks, caller.warnings)
+    return Trusted(file=caller.settings.project_file, hooks=hooks, warnings=caller.warnings)
 
 
 def _without(caller: Caller, name: str) -> dict[str, str]:

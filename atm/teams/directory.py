@@ -5,11 +5,10 @@ from __future__ import annotations
 import sys
 
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model import limits
 from atm.model.address import Address, check_name, parse_address, spelled
 from atm.model.errors import BadSettings, OverLimit, Refused, UnknownMember, UnknownTeam, nearest
-from atm.model.hints import NamedTuple
+from atm.model.light_typing import NamedTuple
 from atm.store import roster
 from atm.store.layout import Team
 
@@ -25,7 +24,7 @@ def open_team(caller: Caller, name: str) -> Team:
     team = caller.root.team(name)
     # On macOS and Windows a folder opens under any letter case, so its true name must be looked up.
     known = [name] if team.exists and sys.platform == "linux" else caller.root.team_names()
-    if found := spelled(name, known) or linked_mail.adopt(caller, name):
+    if found := spelled(name, known) or caller.extensions.adopt_team(name):
         return caller.root.team(found)
     others = f"Teams: {', '.join(known[:10])}. " if known else ""
     raise UnknownTeam(f"team '{name}' was not found", f"{nearest(name, known) or others}To make it: atm init {name}")
@@ -116,13 +115,11 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
     """A full address, with no alias applied."""
     if address.machine:
         if address.machine.lower() != caller.machine:
-            from atm.relay import peers
-
-            return peers.resolve(caller, address)
+            return caller.extensions.resolve_remote(address)
         address = address._replace(machine="")
     team = open_team(caller, address.team)
     members = roster.load(team)
-    if members and not members.find(address.name) and linked_mail.refresh(caller, team):
+    if members and not members.find(address.name) and caller.extensions.sync_roster(team):
         members = roster.load(team)
     if members and (member := members.find(address.name)):
         return _address_of(caller, team, member)
@@ -161,7 +158,7 @@ def _everyone(caller: Caller, word: str, team_name: str) -> list[Address]:
     if star.strip() != "*":
         check_name(star)
     team = open_team(caller, named if at else team_name)
-    linked_mail.refresh(caller, team)
+    caller.extensions.sync_roster(team)
     members = roster.load(team)
     if members is None:
         raise roster.missing(team)

@@ -6,12 +6,11 @@ import os
 import sys
 from contextlib import suppress
 
-from atm.agents import joins
 from atm.caller import Caller
 from atm.model.address import SYSTEM, Address, check_name, parse_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
-from atm.model.hints import NamedTuple
 from atm.model.jsontext import parse_document
+from atm.model.light_typing import NamedTuple
 from atm.store import clock, files, roster
 from atm.teams import directory
 
@@ -75,7 +74,7 @@ def default_team(caller: Caller) -> tuple[str, str] | None:
     """The team that the surroundings name, and what names it."""
     if caller.own_team:
         return caller.own_team, "the team that was given"
-    if bound := joins.bound_member(caller.root, caller.environ, caller.session):
+    if bound := caller.extensions.session_member():
         return bound.team, "atm join"
     if team := caller.environ.get("ATM_TEAM", "").strip():
         return check_name(team, "team name in ATM_TEAM"), "ATM_TEAM"
@@ -86,7 +85,7 @@ def default_team(caller: Caller) -> tuple[str, str] | None:
 def _given(caller: Caller) -> tuple[str | None, str]:
     if caller.identity is not None:
         return caller.identity, "--as"
-    if bound := joins.bound_member(caller.root, caller.environ, caller.session):
+    if bound := caller.extensions.session_member():
         return str(bound), "atm join"
     return _from_hook_file(caller) or (caller.environ.get("ATM_IDENTITY", "").strip() or None, "ATM_IDENTITY")
 

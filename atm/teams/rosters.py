@@ -7,28 +7,25 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from atm.caller import Caller
-from atm.interop import linked_mail
-from atm.model.address import LEAD, SYSTEM, Address, check_name, parse_address, spelled
+from atm.model.address import LEAD, SYSTEM, Address, check_name, spelled
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
-from atm.model.hints import TYPE_CHECKING, NamedTuple
 from atm.model.jsontext import Json, to_document
+from atm.model.light_typing import NamedTuple
+from atm.model.result import ListResult, Result
 from atm.settings import sources
 from atm.store import clock, files, roster
 from atm.store.layout import Team
 from atm.teams import directory, identity
 
-if TYPE_CHECKING:
-    from atm.tasks.task import Task
 
-
-class InitResult(NamedTuple):
+class InitResult(Result):
+    action: str = "init"
     team: str
     members: list[str]
     wrote: str | None  # the .atm.toml, if this made one
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "init", "team": self.team, "members": self.members}
+    def _json(self) -> Json:
+        return {"team": self.team, "members": self.members}
 
 
 class TeamSummary(NamedTuple):
@@ -37,53 +34,42 @@ class TeamSummary(NamedTuple):
     note: str | None = None  # "not adopted", or what is wrong with its config
 
 
-class TeamList(NamedTuple):
+class TeamList(ListResult[TeamSummary]):
+    action: str = "list"
     team: str
     teams: list[TeamSummary]
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         teams = [{key: value for key, value in each._asdict().items() if value is not None} for each in self.teams]
-        return {"action": "list", "team": self.team, "teams": teams}
+        return {"team": self.team, "teams": teams}
+
+    def _items(self) -> list[TeamSummary]:
+        return self.teams
 
 
-class MemberList(NamedTuple):
+class MemberList(ListResult[roster.Member]):
+    action: str = "members"
     team: str
     members: list[roster.Member]
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "members", "team": self.team, "members": [each.to_json() for each in self.members]}
+    def _json(self) -> Json:
+        return {"team": self.team, "members": [each.to_json() for each in self.members]}
+
+    def _items(self) -> list[roster.Member]:
+        return self.members
 
 
-class MemberAdded(NamedTuple):
+class MemberAdded(Result):
+    action: str = "add-member"
     team: str
     member: str
     created_inbox: bool
-    warnings: list[str]
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         return {
-            "action": "add-member",
             "team": self.team,
             "member": self.member,
             "created_inbox": self.created_inbox,
-        }
-
-
-class MemberRemoved(NamedTuple):
-    team: str
-    member: str
-    orphaned: list[Task]
-    warnings: list[str]
-
-    def to_json(self) -> Json:
-        orphaned = [task.to_json(self.team, clock.now()) for task in self.orphaned]
-        return {
-            "action": "remove-member",
-            "team": self.team,
-            "member": self.member,
-            "orphaned_tasks": orphaned,
         }
 
 
@@ -103,10 +89,10 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
             for member in edited.members.values():
                 if not member.machine:
                     caller.inbox(team.address(member.name)).create()
-        linked_mail.refresh(caller, team)
+        caller.extensions.sync_roster(team)
         event.update(team=team.name)
         wrote = _write_project_file(caller, team.name) if project_file else None
-    return InitResult(team.name, edited.names, wrote, caller.warnings)
+    return InitResult(team=team.name, members=edited.names, wrote=wrote, warnings=caller.warnings)
 
 
 def list_teams(caller: Caller) -> TeamList:
@@ -119,9 +105,9 @@ def list_teams(caller: Caller) -> TeamList:
             except AtmError as error:
                 caller.warn(str(error))
                 teams.append(TeamSummary(name, 0, "broken config"))
-        teams += [TeamSummary(name, size, "not adopted") for name, size in linked_mail.adoptable(caller).items()]
+        teams += [TeamSummary(name, size, "not adopted") for name, size in caller.extensions.adoptable_teams().items()]
         current = identity.default_team(caller)
-    return TeamList(current[0] if current else "", sorted(teams), caller.warnings)
+    return TeamList(team=current[0] if current else "", teams=sorted(teams), warnings=caller.warnings)
 
 
 def members(caller: Caller) -> MemberList:
@@ -132,7 +118,11 @@ def members(caller: Caller) -> MemberList:
             raise roster.missing(team)
         for problem in found.problems:
             caller.warn(problem)
-    return MemberList(team.name, sorted(found.members.values(), key=lambda each: each.name != LEAD), caller.warnings)
+    return MemberList(
+        team=team.name,
+        members=sorted(found.members.values(), key=lambda each: each.name != LEAD),
+        warnings=caller.warnings,
+    )
 
 
 def add_member(
@@ -159,34 +149,9 @@ def add_member(
             if found := edited.find(name):
                 raise Refused(f"member '{found.name}' already exists in team '{team.name}'", "Nothing to do.")
             name, created = _enrol(caller, team, edited, name, details)
-        linked_mail.refresh(caller, team)
+        caller.extensions.sync_roster(team)
         event.update(team=team.name, agent=name)
-    return MemberAdded(team.name, name, created, caller.warnings)
-
-
-def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
-    """Takes a member off the roster. Its mail stays."""
-    from atm.tasks.listing import tasks_in
-
-    with caller.audited("teams remove-member") as event:
-        team = directory.open_team(caller, team_name)
-        with roster.editing(team) as edited:
-            member = edited.find(check_name(name))
-            if member is None:
-                directory.resolve_exactly(caller, team.address(check_name(name)))  # raises, with near misses
-                raise roster.missing(team)
-            edited.remove(member.name)
-            files.touch(roster.removed_path(team, member.name))
-        if member.name == LEAD:
-            caller.warn(f"without {LEAD}, nobody is sure to see alerts")
-        linked_mail.refresh(caller, team)
-        event.update(team=team.name, agent=member.name)
-        address, orphaned = team.address(member.name), []
-        if member.machine and member.machine.lower() != caller.machine:
-            address = parse_address(address._replace(machine=member.machine).key)
-        with caller.best_effort("its tasks could not be listed"):
-            orphaned = tasks_in(caller, address)
-    return MemberRemoved(team.name, member.name, orphaned, caller.warnings)
+    return MemberAdded(team=team.name, member=name, created_inbox=created, warnings=caller.warnings)
 
 
 def _new_name(name: str) -> str:

@@ -10,10 +10,10 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Checkbox, Footer, Input, Label, Static, TextArea
 
-from atm.agents import wake
 from atm.mail import conversation
 from atm.mail.draft import Draft
 from atm.mail.send import SendResult, send
+from atm.model import delivery as deliveries
 from atm.model.message import Message
 from atm.model.text import one_line
 from atm.tui import background
@@ -115,7 +115,7 @@ class Compose(Screen[None]):
         if missed:
             self.app.notify(f"Not sent to {missed}", severity="error", markup=False)
         first = result.results[0]
-        alone = wake.sentence(first.delivery or wake.STORED, first.to.name)
+        alone = deliveries.sentence(first.delivery or deliveries.STORED, first.to.name)
         self.app.notify(f"Sent. {alone if len(result.results) == 1 else ''}", markup=False)
         self.dismiss()
 

@@ -54,7 +54,7 @@ class Dashboard(Screen[None]):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._observer = Observer(session.team)
+        self._observer = Observer(session.caller(), session.team)
         self._latest: dict[Address, list[Message]] = {}
 
     def compose(self) -> ComposeResult:

@@ -8,6 +8,7 @@ from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity
 from atm.teams import identity
+from atm.wiring import new_caller
 
 
 class Session(NamedTuple):
@@ -15,7 +16,7 @@ class Session(NamedTuple):
     me: Address | None
 
     def caller(self) -> Caller:
-        return Caller(identity=str(self.me) if self.me else None, team=self.team)
+        return new_caller(identity=str(self.me) if self.me else None, team=self.team)
 
 
 def open_session(caller: Caller) -> Session:

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
-from typing import NamedTuple
 
 from atm.audit import audit_file
 from atm.audit.reader import AuditReader
 from atm.caller import Caller
 from atm.model.errors import Refused
 from atm.model.jsontext import Json, parse_line
+from atm.model.result import ListResult
 from atm.model.text import check_count, plural
 from atm.model.times import parse_since, parse_timestamp
 from atm.store import clock
@@ -21,13 +21,16 @@ _SEVERITIES = audit_file.LEVELS[:-1]
 _TEXT_KEYS = ("timestamp", "severity", "service", "target", "action", "message")
 
 
-class EventList(NamedTuple):
+class EventList(ListResult[Json]):
+    action: str = "log"
     records: list[Json]  # newest first
     truncated: bool  # older ones match too
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "log", "records": self.records, "truncated": self.truncated}
+    def _json(self) -> Json:
+        return {"records": self.records, "truncated": self.truncated}
+
+    def _items(self) -> list[Json]:
+        return self.records
 
 
 def snapshot(
@@ -45,7 +48,7 @@ def snapshot(
             found = list(islice(wanted.among(reader.earlier()), most + 1))
         if wanted.damaged:
             caller.warn(f"passed over {plural(wanted.damaged, 'torn or damaged line')} of the audit log")
-    return EventList(found[:most], len(found) > most, caller.warnings)
+    return EventList(records=found[:most], truncated=len(found) > most, warnings=caller.warnings)
 
 
 def tail(

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.caller import Caller
 from atm.model.errors import BadRoster
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.store import roster
 from atm.teams import directory
 from atm.upkeep import backup_files
 
 
-class BackupResult(NamedTuple):
+class BackupResult(Result):
+    action: str = "backup"
     team: str
     backup_path: str
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        return {"action": "backup", "team": self.team, "backup_path": self.backup_path}
+    def _json(self) -> Json:
+        return {"team": self.team, "backup_path": self.backup_path}
 
 
 def backup(caller: Caller, team_name: str) -> BackupResult:
@@ -32,4 +31,4 @@ def backup(caller: Caller, team_name: str) -> BackupResult:
             caller.warn(f"{error}; it was backed up as it is")
         path = backup_files.make(caller.root, team, caller.warn)
         event.update(team=team.name, path=path)
-    return BackupResult(team.name, path, caller.warnings)
+    return BackupResult(team=team.name, backup_path=path, warnings=caller.warnings)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.caller import Caller
 from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import Refused
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.model.times import parse_duration
 from atm.store import clock
 from atm.tasks import deadlines
@@ -16,21 +15,20 @@ from atm.teams import directory, identity
 from atm.upkeep import clearable
 
 
-class ClearResult(NamedTuple):
+class ClearResult(Result):
+    action: str = "clear"
     address: Address
     removed_total: int
     acknowledged: int
     remaining_total: int
     dry_run: bool
-    warnings: list[str]
 
     @property
     def read(self) -> int:
         return self.removed_total - self.acknowledged
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         return {
-            "action": "clear",
             "team": self.address.team,
             "agent": self.address.name,
             "removed_total": self.removed_total,
@@ -62,7 +60,14 @@ def clear(
             inbox.append(records.event("cleared", batch.split(), now))
         with caller.best_effort("cleared, but the index was not updated"):
             inbox.tally()  # now, so that the next reader need not
-    return ClearResult(address, found.total, found.acknowledged, found.others, dry_run, caller.warnings)
+    return ClearResult(
+        address=address,
+        removed_total=found.total,
+        acknowledged=found.acknowledged,
+        remaining_total=found.others,
+        dry_run=dry_run,
+        warnings=caller.warnings,
+    )
 
 
 def _target(caller: Caller, target: str) -> Address:

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from atm.agents import checks
 from atm.audit import audit_file
 from atm.caller import Caller
-from atm.interop import linked_mail
 from atm.model.address import LEAD, spelled
 from atm.model.errors import AtmError, UnknownTeam
 from atm.model.finding import Finding
 from atm.model.jsontext import Json
-from atm.relay import peers
+from atm.model.result import Result
 from atm.settings.values import Settings
 from atm.store import files, roster
 from atm.teams import identity
@@ -29,7 +27,8 @@ _SEVERITIES = ("error", "warning", "info")
 _MOST_ROUNDS = 6  # one repair can uncover the next: a folder, then the config in it, then its inboxes
 
 
-class Report(NamedTuple):
+class Report(Result):
+    action: str = "doctor"
     findings: list[Finding]  # the worst first
     fixed: list[Finding]
     environment: Json
@@ -37,7 +36,6 @@ class Report(NamedTuple):
     members: list[roster.Member] | None
     log_path: str
     log_state: str
-    warnings: list[str]
 
     def total(self, severity: str) -> int:
         return sum(each.severity == severity for each in self.findings)
@@ -55,11 +53,10 @@ class Report(NamedTuple):
     def recommendations(self) -> list[str]:
         return list(dict.fromkeys(each.remediation for each in self.findings if each.remediation))
 
-    def to_json(self) -> Json:
+    def _json(self) -> Json:
         counts = {f"{severity}_count": self.total(severity) for severity in reversed(_SEVERITIES)}
         members = [each.to_json() for each in self.members or ()]
         return {
-            "action": "doctor",
             "summary": {"status": self.status, "message": self.summary, **counts},
             "findings": [_to_json(each) for each in self.findings],
             "fixed": [_to_json(each) for each in self.fixed],
@@ -87,8 +84,7 @@ def doctor(caller: Caller, *, fix: bool = False) -> Report:
     """Check the team in view, or every team if there is none."""
     found = list(_guarded(caller, settings_checks.in_force, caller))
     if any(each.severity == "error" for each in found):
-        same = ("identity", "team", "own_team", "home", "cwd", "environ", "session", "unattended")
-        caller = _WithDefaults(**{name: getattr(caller, name) for name in same})
+        caller = _WithDefaults(caller.wiring, **caller.options())
     teams, findings = _examine(caller)
     tried: list[tuple[str, str]] = []
     fixed = []
@@ -115,7 +111,16 @@ def doctor(caller: Caller, *, fix: bool = False) -> Report:
     }
     # Whatever is both a warning and a finding is said once.
     caller.warnings[:] = [each for each in caller.warnings if all(each != finding.message for finding in findings)]
-    return Report(findings, fixed, environment, team, _members(caller, team), log_path, log_state, caller.warnings)
+    return Report(
+        findings=findings,
+        fixed=fixed,
+        environment=environment,
+        team=team,
+        members=_members(caller, team),
+        log_path=log_path,
+        log_state=log_state,
+        warnings=caller.warnings,
+    )
 
 
 def _examine(caller: Caller) -> tuple[list[str], list[Finding]]:
@@ -123,7 +128,7 @@ def _examine(caller: Caller) -> tuple[list[str], list[Finding]]:
     no_team = list(_guarded(caller, _choose_teams, caller, teams))
     found = list(_guarded(caller, permissions.findings, caller, teams))
     found += _guarded(caller, settings_checks.hooks, caller)
-    found += _guarded(caller, peers.findings, caller)
+    found += _guarded(caller, caller.extensions.findings)
     for name in teams:
         found += _guarded(caller, _of_team, caller, name, len(teams) == 1)
     unique: dict[tuple[str, str], Finding] = {}
@@ -144,7 +149,7 @@ def _choose_teams(caller: Caller, teams: list[str]) -> Iterator[Finding]:
         raise
     if teams:
         return
-    if waiting := list(linked_mail.adoptable(caller)):
+    if waiting := list(caller.extensions.adoptable_teams()):
         message = f"no team has been adopted yet; there are {', '.join(waiting[:10])}"
         yield Finding("info", "ATM_TEAM_UNAVAILABLE", message, f"Run `atm teams import {waiting[0]}`.")
     else:
@@ -159,8 +164,7 @@ def _of_team(caller: Caller, name: str, alone: bool) -> Iterator[Finding]:
     for member in team.inbox_names():
         yield from _guarded(caller, team_checks.inbox, caller, team, member)
     if _members(caller, name) is not None:
-        yield from _guarded(caller, linked_mail.findings, caller, team)
-        yield from _guarded(caller, checks.findings, caller, team)
+        yield from _guarded(caller, caller.extensions.findings, team)
         if alone:
             yield from _guarded(caller, settings_checks.names, caller, team)
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from atm.caller import Caller
 from atm.model.errors import AtmError, Failed, NoTeam
-from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.model.text import plural
 from atm.model.times import parse_duration
-from atm.relay import peers
 from atm.store import clock, files
 from atm.store.database import Database
 from atm.store.layout import Team
@@ -18,7 +15,8 @@ from atm.upkeep import backup_files, compact, sweep
 from atm.upkeep.compact import Compacted
 
 
-class GcResult(NamedTuple):
+class GcResult(Result):
+    action: str = "gc"
     teams: list[str]
     retention: str
     removed_total: int
@@ -27,10 +25,6 @@ class GcResult(NamedTuple):
     files_removed: int  # shared files and leftovers
     freed_bytes: int
     dry_run: bool
-    warnings: list[str]
-
-    def to_json(self) -> Json:
-        return {"action": "gc"} | {key: value for key, value in self._asdict().items() if key != "warnings"}
 
 
 def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool = False) -> GcResult:
@@ -59,7 +53,17 @@ def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool =
             raise Failed(f"{left}: {failures[0]}", failures[0].recovery, code=failures[0].code)
     quarantines = [each.quarantine for each in done if each.quarantine]
     freed = sum(sizes) + sum(each.freed_bytes for each in done)
-    return GcResult(names, str(retention), removed, damaged, quarantines, len(sizes), freed, dry_run, caller.warnings)
+    return GcResult(
+        teams=names,
+        retention=str(retention),
+        removed_total=removed,
+        quarantined_total=damaged,
+        quarantine_files=quarantines,
+        files_removed=len(sizes),
+        freed_bytes=freed,
+        dry_run=dry_run,
+        warnings=caller.warnings,
+    )
 
 
 def teams_in_view(caller: Caller) -> list[str]:
@@ -78,7 +82,7 @@ def _compact_team(
         inbox = caller.inbox(team.address(name))
         try:
             before = cleared_before
-            if machines := peers.awaiting_receipts(caller, inbox.address):
+            if machines := caller.extensions.awaiting_receipts(inbox.address):
                 caller.warn(f"{inbox.address} keeps its mail until `atm relay` has sent {machines[0]} its receipts")
                 before = -1
             if dry_run:

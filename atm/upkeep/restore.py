@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack, nullcontext, suppress
-from typing import NamedTuple
 
 from atm.caller import Caller
 from atm.mail import post
@@ -12,6 +11,7 @@ from atm.model import records
 from atm.model.address import check_name, spelled
 from atm.model.errors import BadRoster, UnknownTeam
 from atm.model.jsontext import Json
+from atm.model.result import Result
 from atm.model.text import plural
 from atm.store import files, markers, roster
 from atm.store.layout import Folder, Team
@@ -29,7 +29,8 @@ _SESSION_KEYS = (
 _ADDITIVE = ("sent", "due", "quarantine", "removed")
 
 
-class RestoreResult(NamedTuple):
+class RestoreResult(Result):
+    action: str = "restore"
     team: str
     backup_path: str
     members: list[str]
@@ -37,10 +38,9 @@ class RestoreResult(NamedTuple):
     messages: int
     tasks: int
     dry_run: bool
-    warnings: list[str]
 
-    def to_json(self) -> Json:
-        shown: Json = {"action": "restore", "team": self.team, "backup_path": self.backup_path}
+    def _json(self) -> Json:
+        shown: Json = {"team": self.team, "backup_path": self.backup_path}
         if self.dry_run:
             return shown | {
                 "dry_run": True,
@@ -79,7 +79,16 @@ def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_ru
                 caller.warn(f"{file} has {plural(len(lines), 'damaged line')}, the first at line {min(lines)}")
         messages, tasks = (sum(count[column] for count in changed.values()) for column in (0, 1))
         event.update(team=team.name, path=saved.path, dry_run=dry_run, outcome="dry_run" if dry_run else "ok")
-    return RestoreResult(team.name, saved.path, members, list(changed), messages, tasks, dry_run, caller.warnings)
+    return RestoreResult(
+        team=team.name,
+        backup_path=saved.path,
+        members=members,
+        inboxes=list(changed),
+        messages=messages,
+        tasks=tasks,
+        dry_run=dry_run,
+        warnings=caller.warnings,
+    )
 
 
 def _team(caller: Caller, name: str, source: str | None) -> Team:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 from atm.caller import Caller
-from atm.interop import rust_store
 from atm.model.address import spelled
 from atm.model.errors import BadFile, BadRoster, MissingRoster, NotFound, Refused
 from atm.model.jsontext import Json, parse_document
@@ -27,8 +26,7 @@ class SavedTeam(NamedTuple):
 
 def places(caller: Caller) -> list[str]:
     """The folders that hold a folder of backups for each team: ours, then the Rust atm's."""
-    theirs = rust_store.teams_folders(caller.home, caller.environ)
-    return [caller.root.folder("backups").path, *(os.path.join(each, ".backups") for each in theirs)]
+    return [caller.root.folder("backups").path, *caller.extensions.foreign_backup_folders()]
 
 
 def backed_up_as(caller: Caller, team: str) -> str | None:
@@ -74,7 +72,8 @@ def load(caller: Caller, team: str, path: str) -> SavedTeam:
     folder = Team(path, team)
     manifest = _manifest(folder)
     if manifest is None and not folder.inbox_names():
-        return _from_rust(caller, team, path)
+        members, mail = caller.extensions.read_foreign_backup(path, team)
+        return SavedTeam(path, members, {name: each.__iter__ for name, each in mail.items()}, None, {})
     sizes = (manifest or {}).get("inbox_bytes")
     for name, size in sizes.items() if isinstance(sizes, dict) else ():
         file = folder.inbox_path(name)
@@ -105,19 +104,6 @@ def _manifest(folder: Team) -> Json | None:
             "Its mail names its team. Restore it under that name.",
         )
     return manifest
-
-
-def _from_rust(caller: Caller, team: str, path: str) -> SavedTeam:
-    found = rust_store.read_team(path, team)
-    if found.roster is None and not found.inboxes:
-        raise BadFile(f"{path} is not a backup", "Name a folder that holds config.json and inboxes/.")
-    for problem in found.problems:
-        caller.warn(f"not restored: {problem}")
-    tasks = os.path.join(path, "tasks")
-    if any(name.endswith(".json") for name in files.names_in(tasks)):
-        caller.warn(f"{tasks} holds Claude Code's own task list, which atm does not restore; copy it if you need it")
-    inboxes: dict[str, merge.Source] = {name: mail.__iter__ for name, mail in found.inboxes.items()}
-    return SavedTeam(path, found.roster, inboxes, None, {})
 
 
 def _folders_in(path: str) -> list[str]:

@@ -6,14 +6,14 @@ from tests.world import finish
 
 WRITER = """
 import sys
-from atm.caller import Caller
-from atm.audit import audit_file as audit
+from atm.wiring import new_caller
+from atm.audit import audit_file
 name, count, padding, *smaller = map(int, sys.argv[1:])
 if smaller:
     audit_file.ROTATE_BYTES, audit_file.KEPT_FILES = smaller
 sys.stdin.readline()
 for number in range(count):
-    Caller().log("probe", "ok", {"writer": name, "n": number, "padding": "x" * padding})
+    new_caller().log("probe", "ok", {"writer": name, "n": number, "padding": "x" * padding})
 """
 
 

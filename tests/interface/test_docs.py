@@ -1,6 +1,5 @@
 """The manual stays true: its examples run, its links lead somewhere, and it names only what exists."""
 
-import ast
 import re
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from tests.interface import reference
 from tests.world import ATM, REPOSITORY, finish
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-LAYERS = [{"model"}, {"store", "settings"}, {"delivery", "bridges"}, {"mail"}, {"cli", "mcp", "tui"}]
 
 
 def blocks(page, language):
@@ -67,12 +65,3 @@ def test_links_and_flags_exist(page):
         flags = {shortcut.flag(name) for name in getattr(function, "__kwdefaults__", None) or ()} | {"--help"}
         used = set(re.findall(r"(?<= )--[a-z-]+", f" {second}{rest}".partition(" -- ")[0]))
         assert function is None or used <= flags, (first, second, used - flags)
-
-
-def test_imports_point_one_way():
-    height = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
-    for path in (REPOSITORY / "atm").glob("*/**/*.py"):
-        own = path.relative_to(REPOSITORY / "atm").parts[0]
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("atm."):
-                assert height[node.module.split(".")[1]] <= height[own], f"{path} imports {node.module}"

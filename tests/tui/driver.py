@@ -44,11 +44,11 @@ class Driver:
         self._stack, self._size = stack, size
 
     async def open(self, until="Members: "):
-        from atm.caller import Caller
         from atm.tui.app import Top
         from atm.tui.session import open_session
+        from atm.wiring import new_caller
 
-        self.app = Top(open_session(Caller()))
+        self.app = Top(open_session(new_caller()))
         self.pilot = await self._stack.enter_async_context(self.app.run_test(size=self._size, notifications=True))
         await self.sees(until)
 

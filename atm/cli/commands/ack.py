@@ -3,7 +3,7 @@ from __future__ import annotations
 from atm.cli import output
 from atm.cli.text_input import text_from
 from atm.mail.ack import ack
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.render import present
 
 if TYPE_CHECKING:

@@ -3,12 +3,12 @@ from __future__ import annotations
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import ask
+from atm.mail.wait_result import check_request
 from atm.model.errors import BadFile
-from atm.model.hints import TYPE_CHECKING, Annotated
 from atm.model.jsontext import Json, parse_document
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.questions import check_questions
 from atm.store import files
-from atm.tasks.wait import check_request
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Key, Sequence, Stdin, Team, Timeout
@@ -33,7 +33,7 @@ def command(
     goal = check_request(None if no_wait else "answer", timeout, task=False)
     structured = None if questions is None else _questions_in(questions)
     sent = ask(caller, to, text_from(caller, text, stdin), options=option, questions=structured, key=key)
-    return sends.report(caller, sent, "ask", json, to, goal, timeout)
+    return sends.report(caller, sent, json, to, goal, timeout)
 
 
 def _questions_in(path: str) -> list[Json]:

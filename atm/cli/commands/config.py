@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.model.hints import TYPE_CHECKING
 from atm.model.jsontext import to_line
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import visible
 from atm.teams.configure import config
 

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import plural, visible
 
 if TYPE_CHECKING:

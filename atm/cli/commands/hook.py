@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import hook
-from atm.model.hints import Annotated
+from atm.model.light_typing import Annotated
 
 
 def command(client: Annotated[str, "claude, codex or gemini."]) -> int:

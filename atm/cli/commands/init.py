@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.model.address import LEAD
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.teams.rosters import init
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.caller import Caller
 from atm.cli import extras, output
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As

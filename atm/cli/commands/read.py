@@ -4,7 +4,7 @@ from atm.cli import output
 from atm.mail.read import Budget, ReadResult, Selection, reading
 from atm.model import limits
 from atm.model.errors import BadUsage
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.message import Message
 from atm.model.text import plural
 from atm.render import present
@@ -47,16 +47,16 @@ def command(
     mode = modes[0] if modes else "actionable"
     selection = Selection(
         target,
-        mode,
-        from_,
-        since,
-        limit,
-        oldest,
-        timeout,
-        not no_mark,
-        ack,
-        not no_since_last_seen,
-        not no_update_seen,
+        mode=mode,
+        sender=from_,
+        since=since,
+        limit=limit,
+        oldest=oldest,
+        timeout=timeout,
+        mark=not no_mark,
+        ack=ack,
+        since_last_seen=not no_since_last_seen,
+        update_seen=not no_update_seen,
     )
     with reading(output.caller_for(as_, team), selection, None if json else Budget(limits.READ_BYTES, _cost)) as found:
         output.result(found, "" if json else _text(found), json)

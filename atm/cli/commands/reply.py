@@ -3,7 +3,7 @@ from __future__ import annotations
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import reply
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Key, Stdin, Team
@@ -21,4 +21,4 @@ def command(
 ) -> int:
     """Answer a message in its thread. This settles a question."""
     caller = output.caller_for(as_, team)
-    return sends.report(caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key), "reply", json)
+    return sends.report(caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key), json)

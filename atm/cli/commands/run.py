@@ -5,7 +5,7 @@ import sys
 
 from atm.cli import output
 from atm.model.errors import Refused
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import Team
@@ -20,7 +20,7 @@ def command(
     import shutil
     import signal
 
-    from atm.agents.membership import launch
+    from atm.launch.run import launch
 
     _, words, environ, _ = launch(output.caller_for(None, team), name, [*command])
     output.warnings()

@@ -5,7 +5,7 @@ from atm.cli.text_input import text_from
 from atm.mail.draft import Draft
 from atm.mail.send import send
 from atm.model.errors import BadUsage
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Key, Stdin, Team, Timeout
@@ -42,10 +42,22 @@ def command(
         raise BadUsage("--stdin does not go with --file", "Give the text as an argument.")
     caller = output.caller_for(from_ if as_ is None else as_, team)
     if wait is not None or timeout is not None:
-        from atm.tasks.wait import check_request
+        from atm.mail.wait_result import check_request
 
         wait = check_request(wait, timeout, task=task_id is not None)
     text = text_from(caller, text, stdin)
-    draft = Draft(text, file, summary, requires_ack, task_id, key, re, ttl, due, not no_wake, notify_when_idle)
+    draft = Draft(
+        text,
+        file=file,
+        summary=summary,
+        requires_ack=requires_ack,
+        task_id=task_id,
+        key=key,
+        re=re,
+        ttl=ttl,
+        due=due,
+        wake=not no_wake,
+        notify_when_idle=notify_when_idle,
+    )
     sent = send(caller, to, draft, dry_run=dry_run, require_live=require_live)
-    return sends.report(caller, sent, "send", json, to, wait, timeout)
+    return sends.report(caller, sent, json, to, wait, timeout)

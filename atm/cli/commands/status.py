@@ -3,7 +3,7 @@ from __future__ import annotations
 from atm.cli import output
 from atm.mail.status import MemberStatus, status
 from atm.model.address import Address
-from atm.model.hints import TYPE_CHECKING
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.times import age
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import os
 
 from atm.cli import extras, output
 from atm.cli.commands import status
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from atm.cli.options import As, Team

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.mail.watch import watch
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
 from atm.render import present
 from atm.store import clock

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli.logs import Levels, Matches, Newest, Since, show_newest
 from atm.model.errors import BadUsage
-from atm.model.hints import TYPE_CHECKING
+from atm.model.light_typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

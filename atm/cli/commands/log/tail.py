@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.logs import Levels, Matches, Since, as_text
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.upkeep.audit_log import tail
 
 if TYPE_CHECKING:

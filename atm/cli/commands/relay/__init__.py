@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import extras, output
 from atm.model.errors import BadSettings
-from atm.model.hints import Annotated
+from atm.model.light_typing import Annotated
 
 
 def command(
@@ -17,4 +17,4 @@ def command(
     extras.require("relay", module="nats")
     from atm.relay import loop
 
-    loop.run(caller, resend=resend)
+    loop.run(caller, output.to_stderr, resend=resend)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.text_input import text_from
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.states import FAILED
 from atm.tasks.life_cycle import finish
 

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.model.hints import TYPE_CHECKING, Annotated
+from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line, shell_word
-from atm.teams.rosters import remove_member
+from atm.tasks.remove_member import remove_member
 
 if TYPE_CHECKING:
     from atm.cli.options import AsJson

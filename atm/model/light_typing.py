@@ -4,15 +4,19 @@ Type checkers see the real ones. At run time, importing `typing` and letting it 
 annotation would cost half an interpreter start, for nothing that the program uses.
 """
 
-__all__ = ["TYPE_CHECKING", "Annotated", "Any", "NamedTuple", "Protocol", "TypeVar"]
+__all__ = ["TYPE_CHECKING", "Annotated", "Any", "Generic", "NamedTuple", "Protocol", "TypeVar"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
+    from typing import Annotated, Any, Generic, NamedTuple, Protocol, TypeVar
 else:
     from collections import namedtuple
+    from types import GenericAlias
 
     Annotated = Any = Protocol = object
+
+    class Generic:
+        __class_getitem__ = classmethod(GenericAlias)
 
     def TypeVar(*_):
         return object

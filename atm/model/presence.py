@@ -1,0 +1,16 @@
+"""Whether a member is there."""
+
+from __future__ import annotations
+
+from atm.model.light_typing import NamedTuple
+
+ANY_MAIL = "any"
+
+
+class Presence(NamedTuple):
+    state: str = "offline"
+    last_seen: int | None = None
+    waiting_for: tuple[str, ...] = ()  # ANY_MAIL, or the id of a message whose answer is awaited
+    held: bool = False
+    hooked: bool = False  # a client session with atm's hooks runs as this member
+    live: bool = False  # mail would reach it with no `atm read` still to be started

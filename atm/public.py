@@ -1,0 +1,76 @@
+"""The public Python names. `import atm` gives each of them."""
+
+from atm.agents.membership import Hold, Joined
+from atm.agents.setup import Setup
+from atm.client import Client
+from atm.interop.adoption import Imported
+from atm.interop.link import Linked
+from atm.mail.ack import AckResult
+from atm.mail.read import ReadResult
+from atm.mail.search import SearchResult
+from atm.mail.send import SendResult
+from atm.mail.status import StatusResult
+from atm.mail.wait_result import WaitResult
+from atm.mail.watch import WatchEvent
+from atm.model.errors import AtmError, Busy, Failed, NotFound, Refused
+from atm.model.message import Message
+from atm.model.result import Result
+from atm.relay.relay_init import RelayInit
+from atm.tasks.life_cycle import TaskResult
+from atm.tasks.listing import TaskList
+from atm.tasks.remove_member import MemberRemoved
+from atm.tasks.retract import RetractResult
+from atm.tasks.show import ShowResult
+from atm.tasks.task import Task
+from atm.teams.configure import Aliases, Config, Trusted, WhoAmI
+from atm.teams.rosters import InitResult, MemberAdded, MemberList, TeamList
+from atm.upkeep.audit_log import EventList
+from atm.upkeep.backup import BackupResult
+from atm.upkeep.clear import ClearResult
+from atm.upkeep.doctor import Report
+from atm.upkeep.gc import GcResult
+from atm.upkeep.restore import RestoreResult
+
+__all__ = [
+    "AckResult",
+    "Aliases",
+    "AtmError",
+    "BackupResult",
+    "Busy",
+    "ClearResult",
+    "Client",
+    "Config",
+    "EventList",
+    "Failed",
+    "GcResult",
+    "Hold",
+    "Imported",
+    "InitResult",
+    "Joined",
+    "Linked",
+    "MemberAdded",
+    "MemberList",
+    "MemberRemoved",
+    "Message",
+    "NotFound",
+    "ReadResult",
+    "Refused",
+    "RelayInit",
+    "Report",
+    "RestoreResult",
+    "Result",
+    "RetractResult",
+    "SearchResult",
+    "SendResult",
+    "Setup",
+    "ShowResult",
+    "StatusResult",
+    "Task",
+    "TaskList",
+    "TaskResult",
+    "TeamList",
+    "Trusted",
+    "WaitResult",
+    "WatchEvent",
+    "WhoAmI",
+]

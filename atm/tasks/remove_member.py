@@ -1,0 +1,50 @@
+"""Taking a member off the roster, and saying what becomes of its tasks."""
+
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.model.address import LEAD, check_name, parse_address
+from atm.model.jsontext import Json
+from atm.model.result import Result
+from atm.store import clock, files, roster
+from atm.tasks.listing import tasks_in
+from atm.tasks.task import Task
+from atm.teams import directory
+
+
+class MemberRemoved(Result):
+    action: str = "remove-member"
+    team: str
+    member: str
+    orphaned: list[Task]
+
+    def _json(self) -> Json:
+        orphaned = [task.to_json(self.team, clock.now()) for task in self.orphaned]
+        return {
+            "team": self.team,
+            "member": self.member,
+            "orphaned_tasks": orphaned,
+        }
+
+
+def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
+    """Takes a member off the roster. Its mail stays."""
+    with caller.audited("teams remove-member") as event:
+        team = directory.open_team(caller, team_name)
+        with roster.editing(team) as edited:
+            member = edited.find(check_name(name))
+            if member is None:
+                directory.resolve_exactly(caller, team.address(check_name(name)))  # raises, with near misses
+                raise roster.missing(team)
+            edited.remove(member.name)
+            files.touch(roster.removed_path(team, member.name))
+        if member.name == LEAD:
+            caller.warn(f"without {LEAD}, nobody is sure to see alerts")
+        caller.extensions.sync_roster(team)
+        event.update(team=team.name, agent=member.name)
+        address, orphaned = team.address(member.name), []
+        if member.machine and member.machine.lower() != caller.machine:
+            address = parse_address(address._replace(machine=member.machine).key)
+        with caller.best_effort("its tasks could not be listed"):
+            orphaned = tasks_in(caller, address)
+    return MemberRemoved(team=team.name, member=member.name, orphaned=orphaned, warnings=caller.warnings)

@@ -1,0 +1,173 @@
+"""Connects the core to the folders above it. Each is imported only when its moment comes, to keep start-up short."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from atm.caller import Caller
+from atm.model.delivery import HOOKED, QUEUED, STORED
+from atm.model.light_typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from atm.model.address import Address
+    from atm.model.finding import Finding
+    from atm.model.jsontext import Json
+    from atm.model.message import Message
+    from atm.model.presence import Presence
+    from atm.model.records import Record
+    from atm.store.layout import Team
+    from atm.store.roster import Roster
+    from atm.tasks.task import Task
+
+
+def new_caller(**options: Any) -> Caller:
+    """Every front end starts here. `options` are those of `Caller`."""
+    return Caller(Wiring, **options)
+
+
+class Wiring:
+    """The methods of `atm.extensions.Extensions`, for one caller."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+
+    def session_member(self) -> Address | None:
+        if not os.path.lexists(self.caller.root.file("joined")):
+            return None
+        from atm.agents import joins
+
+        return joins.bound_member(self.caller.root, self.caller.environ, self.caller.session)
+
+    def adopt_team(self, name: str) -> str | None:
+        from atm.interop import adoption
+
+        return adoption.adopt(self.caller, name)
+
+    def adoptable_teams(self) -> dict[str, int]:
+        from atm.interop import adoption
+
+        return adoption.adoptable(self.caller)
+
+    def sync_roster(self, team: Team) -> bool:
+        if not self._is_linked(team.address("")):
+            return False
+        from atm.interop import linked_mail
+
+        return linked_mail.refresh(self.caller, team)
+
+    def resolve_remote(self, address: Address) -> Address:
+        from atm.relay import peers
+
+        return peers.resolve(self.caller, address)
+
+    def task_messages(self, task_id: str, places: Sequence[Address]) -> list[Message]:
+        from atm.tasks import find
+
+        return [message for task in find.with_id(self.caller, task_id, places) for message in task.messages]
+
+    def before_read(self, address: Address) -> list[str]:
+        if not self._is_linked(address):
+            return []
+        from atm.interop import linked_mail
+
+        return linked_mail.collect(self.caller, address)
+
+    def claiming(self, address: Address) -> AbstractContextManager[Callable[[], None]]:
+        if not self._is_linked(address):
+            return nullcontext(lambda: None)
+        from atm.interop import linked_mail
+
+        return linked_mail.claiming(self.caller, address)
+
+    def run_due(self, team: str, also: Iterable[Address] = ()) -> None:
+        from atm.tasks import deadlines
+
+        deadlines.sweep(self.caller, team, also)
+
+    def seconds_until_due(self, team: str) -> float:
+        from atm.tasks import deadlines
+
+        return deadlines.seconds_until_due(self.caller, team)
+
+    def accepted_tasks(self, address: Address) -> list[Task]:
+        from atm.tasks import find
+
+        return find.accepted_by(self.caller, address)
+
+    def check_repeat(self, to: Address, message_id: str) -> None:
+        if to.machine:
+            from atm.relay import peers
+
+            peers.check_not_refused(self.caller, to, message_id)
+
+    def after_store(self, to: Address, message: Record, new: bool) -> str:
+        caller = self.caller
+        if to.machine:
+            from atm.relay import peers
+
+            peers.queued(caller, to)
+            return QUEUED
+        if not new and not ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
+            return STORED
+        from atm.agents import wake
+
+        delivery = wake.wake(caller, to, message)
+        if self._is_linked(to):
+            from atm.interop import linked_mail
+
+            if linked_mail.forward(caller, to, message) and delivery == STORED:
+                return HOOKED
+        return delivery
+
+    def presence(self, address: Address) -> Presence:
+        from atm.agents import presence
+
+        return presence.summary(self.caller.root.team(address.team), address.name)
+
+    def listening(self, address: Address, waiting_for: str) -> AbstractContextManager[None]:
+        from atm.agents import presence
+
+        return presence.listening(self.caller.root.team(address.team), address.name, waiting_for)
+
+    def relay_health(self) -> Json | None:
+        if "url" not in self.caller.settings.relay:
+            return None
+        from atm.relay import health
+
+        return health.look(self.caller).to_json()
+
+    def findings(self, team: Team | None = None) -> Iterator[Finding]:
+        from atm.agents import checks
+        from atm.interop import adoption, link
+        from atm.relay import health
+
+        if team is None:
+            yield from health.findings(self.caller)
+            return
+        # Importing from the very team that it is linked to would take mail that Claude is about to show.
+        if link.linked_to(team) != team.name:
+            yield from adoption.findings(self.caller, team)
+        yield from link.findings(self.caller, team)
+        yield from checks.findings(self.caller, team)
+
+    def awaiting_receipts(self, address: Address) -> list[str]:
+        from atm.relay import outbox, peers
+
+        return [machine for machine in peers.peers(self.caller) if outbox.owes_receipts(self.caller, machine, address)]
+
+    def foreign_backup_folders(self) -> list[str]:
+        from atm.interop import rust_store
+
+        return rust_store.backup_folders(self.caller)
+
+    def read_foreign_backup(self, path: str, team: str) -> tuple[Roster | None, dict[str, list[Record]]]:
+        from atm.interop import rust_store
+
+        return rust_store.read_backup(self.caller, path, team)
+
+    def _is_linked(self, address: Address) -> bool:
+        return not address.machine and os.access(
+            f"{self.caller.root.team(address.team).path}/link/claude.json", os.F_OK
+        )
