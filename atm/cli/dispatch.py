@@ -19,7 +19,8 @@ def main(arguments: list[str]) -> int:
     output.start(stderr_logs="--stderr-logs" in flags)
     arguments = [word for word in flags if word != "--stderr-logs"] + arguments[len(flags) :]
     try:
-        return _run(arguments)
+        with output.showing_progress():
+            return _run(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except AtmError as error:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import select
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from atm.caller import Caller
 from atm.model.errors import AtmError, Failed
 from atm.model.jsontext import Json, to_document, to_line
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, visible
-from atm.store import progress
 from atm.wiring import new_caller
 
 if TYPE_CHECKING:
@@ -35,8 +33,14 @@ def start(*, stderr_logs: bool) -> None:
         except OSError:
             # Closed. Fill the slot with something that refuses writes, or an inbox would be opened into it.
             os.open(os.devnull, os.O_RDONLY)
-    if os.isatty(2):
-        progress.show = lambda line: _try_write(2, f"\r\x1b[K{line}".encode())
+
+
+def showing_progress() -> AbstractContextManager[None]:
+    if not os.isatty(2):
+        return nullcontext()
+    from atm.store import progress
+
+    return progress.shown_by(lambda line: _try_write(2, f"\r\x1b[K{line}".encode()))
 
 
 def caller_for(identity: str | None = None, team: str | None = None, *, unattended: bool = False) -> Caller:
@@ -129,4 +133,6 @@ def _write(fd: int, data: bytes) -> None:
         try:
             view = view[os.write(fd, view) :]
         except BlockingIOError:  # Node leaves its children's pipes non-blocking
+            import select
+
             select.select([], [fd], [])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 
 from atm.caller import Caller
 from atm.model.errors import BadUsage, Refused
@@ -32,4 +31,6 @@ def _read() -> bytes:
         try:
             return os.read(0, 65536)
         except BlockingIOError:
+            import select
+
             select.select([0], [], [])

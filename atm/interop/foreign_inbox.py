@@ -24,9 +24,10 @@ class Entry(NamedTuple):
 
 def entries(data: bytes) -> Iterator[Entry]:
     try:
-        text = decode(data)
-    except ValueError:
-        text = data.decode("utf-8-sig", "surrogateescape")  # the entry with the bad byte is reported
+        text = decode(data, "surrogateescape")  # a bad byte costs only the entry that it is in
+    except ValueError as error:
+        yield Entry(0, fault=str(error))
+        return
     if re.match(r"\s*\[", text):
         yield from _array(text)
     else:

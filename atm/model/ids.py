@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 import os
-
-try:
-    # What hashlib exports, without the start-up cost of OpenSSL.
-    from _blake2 import blake2b
-except ImportError:
-    from hashlib import blake2b
+from binascii import crc32
 
 SHORT = 8
 MIN_PREFIX = 4
@@ -17,12 +12,19 @@ _HEX = frozenset("0123456789abcdef")
 
 def digest(*parts: str | bytes) -> str:
     """32 hex digits that depend on each part and on where it ends."""
+    from hashlib import blake2b  # it loads OpenSSL, which a plain send does without
+
     state = blake2b(digest_size=16)
     for part in parts:
         data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
         state.update(b"%d:" % len(data))
         state.update(data)
     return state.hexdigest()
+
+
+def checksum(data: bytes) -> bytes:
+    """Enough to notice an accident in a cache. Ids, and whatever else lasts, use `digest`."""
+    return b"%08x" % crc32(data)
 
 
 def new_id() -> str:

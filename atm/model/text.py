@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
+import json
+
 from atm.model import limits
 from atm.model.errors import OverLimit, Refused
 
-_BOMS = (
-    (b"\xff\xfe\x00\x00", "utf-32"),
-    (b"\x00\x00\xfe\xff", "utf-32"),
-    (b"\xff\xfe", "utf-16"),
-    (b"\xfe\xff", "utf-16"),
-)
 # Controls, line separators and direction overrides: whatever can move or hide text on a screen.
 _HIDDEN = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _VISIBLE = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _HIDDEN if chr(code) not in "\t\n"}
 
 
-def decode(data: bytes) -> str:
-    """UTF-8, or what a byte-order mark announces. Raises ValueError with the place."""
-    encoding = next((name for mark, name in _BOMS if data.startswith(mark)), "utf-8")
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Text as a person saved it: UTF-8, UTF-16 or UTF-32. Raises ValueError with the place."""
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line}, byte {error.start}: not valid {encoding.upper()}") from None
+        raise ValueError(f"line {line}, byte {error.start}: not valid {error.encoding.upper()}") from None
 
 
 def utf8_size(text: str, what: str) -> int:
@@ -84,7 +79,7 @@ def one_line(text: str) -> str:
 
 def indented(text: str, margin: str = "  ") -> str:
     """A body for a terminal. No line of it starts at the edge, so none can pass for a header."""
-    return "\n".join(margin + line for line in visible(text).removesuffix("\n").split("\n"))
+    return "\n".join(margin + line for line in visible(text.replace("\r\n", "\n")).removesuffix("\n").split("\n"))
 
 
 def plural(count: int, noun: str) -> str:

@@ -23,7 +23,7 @@ _PAIRS = (("user", "password_file"), ("password_file", "user"), ("key_file", "ce
 
 def checked_files(caller: Caller) -> dict[str, str]:
     """The path of each file setting. A relative one starts at the folder of the user's settings."""
-    table, settings = caller.settings.relay, sources.user_file(caller.home)
+    table, settings = caller.settings.relay, sources.user_file(caller.home, caller.environ)
     for given, needed in _PAIRS:
         if given in table and needed not in table:
             raise BadSettings(f"{settings}: atm.relay.{given} needs {needed} as well")

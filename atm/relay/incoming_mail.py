@@ -77,7 +77,7 @@ def deliver(caller: Caller, machine: str, named: Address, items: list[Item], ref
     ]
     if not withdrawals:
         return _store(caller, to.address, admitted, [], refuse) if admitted else []
-    with caller.inbox(to.address).settle_lock():
+    with caller.inbox(to.address).state_lock():
         return _store(caller, to.address, admitted, withdrawals, refuse)
 
 

@@ -65,7 +65,7 @@ def add_mail(caller: Caller, batch: Batch, mirror: Address, place: Place) -> boo
             if item := _item(caller, mirror, record):
                 batch.add(item)
             last = record["message_id"] if record["type"] == "message" else last
-        batch.places[str(mirror)] = Place(log.cursor(end), last)
+        batch.places[str(mirror)] = Place(log.lasting_cursor(end), last)
     return not batch.full
 
 
@@ -78,7 +78,7 @@ def add_refusals(batch: Batch, peer: Peer, place: Place) -> bool:
             for item in peer.refusals_in(line):
                 batch.add(item)
             end = line.end
-        batch.places[REFUSALS] = Place(log.cursor(end))
+        batch.places[REFUSALS] = Place(log.lasting_cursor(end))
     return not batch.full
 
 
@@ -102,7 +102,7 @@ def add_receipts(caller: Caller, batch: Batch, machine: str, address: Address, p
                 events.append(record)
                 room -= line.end - line.offset
             end = line.end
-        reached = Place(log.cursor(end))
+        reached = Place(log.lasting_cursor(end))
     sent_by = senders.machines_of(inbox, (each for event in events for each in event["ids"]))
     for event in events:
         if ids := [each for each in event["ids"] if sent_by.get(each) == machine]:

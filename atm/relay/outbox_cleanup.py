@@ -51,5 +51,5 @@ def _forget_refusals(far: Peer, place: Place, before: int) -> None:
     if not os.path.lexists(far.refusals_path):
         return
     with far.refusals_lock(), Log(far.refusals_path) as log:
-        if place.cursor == log.cursor(log.size) and os.lstat(log.path).st_mtime_ns // 1_000_000 <= before:
+        if place.cursor == log.lasting_cursor(log.size) and os.lstat(log.path).st_mtime_ns // 1_000_000 <= before:
             files.remove(log.path)

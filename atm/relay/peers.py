@@ -21,7 +21,8 @@ def peers(caller: Caller) -> dict[str, list[str]]:
 
 
 def how_to_configure(caller: Caller) -> str:
-    return f"Set url and machine under [atm.relay] in {user_file(caller.home)}, or see `atm relay init --help`."
+    settings = user_file(caller.home, caller.environ)
+    return f"Set url and machine under [atm.relay] in {settings}, or see `atm relay init --help`."
 
 
 def resolve(caller: Caller, address: Address) -> Address:
@@ -36,7 +37,8 @@ def resolve(caller: Caller, address: Address) -> Address:
     if address.machine.lower() not in known:
         raise BadAddress(
             f"machine '{address.machine}' is not a known peer",
-            f"{nearest(address.machine, known)}To add it, list it under [atm.relay.peers] in {user_file(caller.home)}.",
+            f"{nearest(address.machine, known)}To add it, list it under [atm.relay.peers] in "
+            f"{user_file(caller.home, caller.environ)}.",
             code="ATM_RELAY_UNKNOWN_PEER",
         )
     return Address(*(part.lower() for part in address))

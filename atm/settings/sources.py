@@ -34,11 +34,34 @@ def gather(home: str, cwd: str, environ: Mapping[str, str]) -> Inputs:
         for name, value in environ.items()
         if (name in _VARIABLES or name.startswith(_TABLES)) and value.strip()
     }
-    return Inputs(variables, project_file(cwd), read(user_file(home)))
+    return Inputs(variables, project_file(cwd), read(user_file(home, environ)))
 
 
-def user_file(home: str) -> str:
-    return os.path.join(home, ".config", "atm", "config.toml")
+def own_folder(home: str) -> str:
+    """For what atm keeps beside the settings. It never moves, since agent clients start atm with few variables."""
+    return os.path.join(home, ".config", "atm")
+
+
+def user_file(home: str, environ: Mapping[str, str] | None = None) -> str:
+    """The user's settings. A file that is only at the usual path is used even when XDG_CONFIG_HOME is set."""
+    usual = os.path.join(own_folder(home), "config.toml")
+    if folder := _xdg("XDG_CONFIG_HOME", home, environ or {}):
+        chosen = os.path.join(folder, "atm", "config.toml")
+        if os.path.exists(chosen) or not os.path.exists(usual):
+            return chosen
+    return usual
+
+
+def cache_folder(home: str, environ: Mapping[str, str]) -> str:
+    return os.path.join(_xdg("XDG_CACHE_HOME", home, environ) or os.path.join(home, ".cache"), "atm")
+
+
+def _xdg(variable: str, home: str, environ: Mapping[str, str]) -> str | None:
+    """ATM_HOME, or a home given to `Client`, keeps everything inside itself. XDG ignores a relative path."""
+    folder = environ.get(variable, "")
+    if not os.path.isabs(folder) or environ.get("ATM_HOME", "").strip():
+        return None
+    return folder if os.path.abspath(environ.get("HOME", "").strip()) == home else None
 
 
 def project_file(cwd: str) -> File | None:

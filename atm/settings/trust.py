@@ -50,7 +50,7 @@ def _approval(home: str, settings: Settings) -> str:
             for candidate in {word, *word.split()}:  # `sh -c "scripts/x.sh arg"` names a script too
                 parts += _script(os.path.join(folder, candidate), top)
     name = digest(*sorted(digest(part) for part in parts), *parts[:2])
-    return os.path.join(os.path.dirname(sources.user_file(home)), "approved", name)
+    return os.path.join(sources.own_folder(home), "approved", name)
 
 
 def _repository(top: str) -> str:

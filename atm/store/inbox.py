@@ -59,9 +59,11 @@ class Inbox:
         """Held by a consumer from choosing mail to marking it. Senders never take it."""
         return Lock(f"{self.path}.claim", wait=wait)
 
-    def settle_lock(self) -> Lock:
+    def state_lock(self) -> Lock:
         """Held from checking a message's state to recording its next, so two endings cannot both win."""
         return Lock(f"{self.path}.settle")
+
+    settle_lock = state_lock
 
     def append(self, *events: Record) -> None:
         """Durably add records that are harmless to repeat. With none, only syncs."""

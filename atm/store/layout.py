@@ -48,6 +48,7 @@ class Team(Folder):
         self.machine = machine
         self.exists = files.is_folder(path)
         self.config = self.file("config.json")
+        self.last_roster: object = None  # spares one call parsing the same roster for every name
 
     def inbox_path(self, name: str) -> str:
         return self.folder("inboxes").file(f"{check_name(name)}.jsonl")

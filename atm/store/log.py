@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from atm.model import limits, records
-from atm.model.ids import digest
+from atm.model.ids import checksum, digest
 from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.store import files
@@ -107,10 +107,19 @@ class Log:
             yield Line(start, position, b"".join(parts) if parts else None, False)
 
     def cursor(self, offset: int) -> Cursor:
-        # The head holds the first id, or the generation that `gc` wrote.
-        edges = self.read(0, min(_EDGE, offset)), self.read(max(offset - _EDGE, 0), offset)
-        return Cursor(offset, digest(str(self._inode), *edges) if offset else "")
+        """A place for a cache to remember."""
+        sums = b".".join(map(checksum, self._edges(offset))).decode()
+        return Cursor(offset, f"{self._inode}.{sums}" if offset else "")
+
+    def lasting_cursor(self, offset: int) -> Cursor:
+        """A place that is stored for good, and that decides what has been sent."""
+        return Cursor(offset, digest(str(self._inode), *self._edges(offset)) if offset else "")
 
     def holds(self, cursor: Cursor) -> bool:
         """Whether `cursor` was taken from this log, rather than one that it replaced."""
-        return cursor.offset <= self.size and self.cursor(cursor.offset) == cursor
+        take = self.cursor if "." in cursor.mark else self.lasting_cursor
+        return cursor.offset <= self.size and take(cursor.offset) == cursor
+
+    def _edges(self, offset: int) -> tuple[bytes, bytes]:
+        # The head holds the first id, or the generation that `gc` wrote.
+        return self.read(0, min(_EDGE, offset)), self.read(max(offset - _EDGE, 0), offset)

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-
-# Set by the command line. It is given one line to show in place, or "" to erase it.
-show: Callable[[str], None] | None = None
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _QUIET_SECONDS = 0.25
+_SHOW: ContextVar[Callable[[str], object] | None] = ContextVar("show", default=None)
+
+
+@contextmanager
+def shown_by(show: Callable[[str], object]) -> Iterator[None]:
+    """For this block and this thread only. `show` is given one line to show in place, or "" to erase it."""
+    token = _SHOW.set(show)
+    try:
+        yield
+    finally:
+        _SHOW.reset(token)
 
 
 class Meter:
@@ -16,16 +26,17 @@ class Meter:
         self._label = label
         self._total = max(total, 1)
         self._last = time.monotonic()
+        self._show = _SHOW.get()
         self._shown = False
 
     def __enter__(self) -> Meter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if show and self._shown:
-            show("")
+        if self._show and self._shown:
+            self._show("")
 
     def reach(self, done: int) -> None:
-        if show and time.monotonic() - self._last > _QUIET_SECONDS:
-            show(f"{self._label}: {min(100, 100 * done // self._total)}%")
+        if self._show and time.monotonic() - self._last > _QUIET_SECONDS:
+            self._show(f"{self._label}: {min(100, 100 * done // self._total)}%")
             self._last, self._shown = time.monotonic(), True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 
 from atm.model.address import name_fault, spelled
 from atm.model.errors import BadFile, BadRoster, MissingRoster
@@ -86,7 +85,11 @@ class Roster:
 def load(team: Team) -> Roster | None:
     """The roster, to be read only, or None while config.json is missing."""
     data = files.read_file(team.config)
-    return None if data is None else _parsed(data, team.config)
+    if data is None:
+        return None
+    if not isinstance(team.last_roster, Roster) or team.last_roster.data != data:
+        team.last_roster = Roster(data, team.config)
+    return team.last_roster
 
 
 def missing(team: Team) -> MissingRoster:
@@ -124,11 +127,6 @@ def remember(team: Team, data: bytes) -> None:
 def removed_path(team: Team, name: str) -> str:
     """A mark that this member was removed on purpose, so that no repair or import puts it back."""
     return team.folder("removed").file(name.lower())
-
-
-@lru_cache(maxsize=32)
-def _parsed(data: bytes, path: str) -> Roster:
-    return Roster(data, path)
 
 
 def _key(entry: Json, wanted: str) -> str:

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 
 from atm.model.errors import BadFile
-from atm.model.ids import digest
+from atm.model.ids import checksum
 from atm.model.light_typing import NamedTuple
 from atm.store import files
 from atm.store.log import Cursor, Log
@@ -41,7 +41,7 @@ def load(path: str, log: Log) -> Tally:
     """The last tally saved for this log, or the tally of its empty start."""
     with suppress(OSError, BadFile, ValueError, TypeError):
         check, _, body = (files.read_file(path, _SIZE) or b"").rstrip().partition(b" ")
-        if check.decode() == digest(body):
+        if check == checksum(body):
             tally = Tally(*json.loads(body))
             if log.holds(tally.cursor):
                 return tally
@@ -54,6 +54,6 @@ def save(path: str, tally: Tally) -> None:
     with suppress(OSError, BadFile):
         fd = files.open_file(path, os.O_WRONLY | os.O_CREAT)
         try:
-            os.write(fd, (digest(body).encode() + b" " + body).ljust(_SIZE))
+            os.write(fd, (checksum(body) + b" " + body).ljust(_SIZE))
         finally:
             os.close(fd)

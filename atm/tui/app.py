@@ -5,7 +5,6 @@ from __future__ import annotations
 from textual.app import App
 from textual.binding import Binding
 
-from atm.store import progress
 from atm.tui.dashboard import Dashboard
 from atm.tui.session import Session
 
@@ -25,9 +24,3 @@ class Top(App[None]):
 
     def get_default_screen(self) -> Dashboard:
         return self._dashboard
-
-    def on_load(self) -> None:
-        def show(line: str) -> None:
-            self._dashboard.call_later(self._dashboard.progress, line)
-
-        progress.show = show  # the command line's own would print over the screen

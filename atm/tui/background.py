@@ -10,6 +10,7 @@ from textual.message_pump import MessagePump
 
 from atm.model.errors import AtmError
 from atm.model.text import one_line
+from atm.store import progress
 
 T = TypeVar("T")
 
@@ -21,12 +22,14 @@ def start(
     failed: Callable[[str], object],
     *,
     must_finish: bool = False,
+    show_progress: Callable[[str], object] = lambda _: None,
 ) -> None:
     """`done` or `failed` runs on the screen's thread, unless `owner` has closed. Quitting waits for `must_finish`."""
 
     def run() -> None:
         try:
-            owner.call_later(done, work())
+            with progress.shown_by(lambda line: owner.call_later(show_progress, line)):
+                owner.call_later(done, work())
         except AtmError as error:
             owner.call_later(failed, one_line(f"{error}. {error.recovery}"))
         except Exception as error:  # a traceback from a thread would be lost behind the screen

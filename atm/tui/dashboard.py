@@ -111,7 +111,13 @@ class Dashboard(Screen[None]):
         if self._latest and not self.is_active:  # covered by another screen
             self.set_timer(_REFRESH_SECONDS, self._look)
         else:
-            background.start(self, lambda: _view(self._observer.look(), self._session.me), self._show, self._failed)
+            background.start(
+                self,
+                lambda: _view(self._observer.look(), self._session.me),
+                self._show,
+                self._failed,
+                show_progress=self.progress,
+            )
 
     def _show(self, view: _View) -> None:
         status, self._latest = view.overview.status, view.overview.latest

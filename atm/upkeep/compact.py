@@ -216,10 +216,9 @@ def _damaged(db: Connection) -> int:
 
 
 def _teach_moments(db: Connection) -> None:
-    db.create_function("moment", 1, _moment, deterministic=True)
+    db.create_function("moment", 1, lru_cache(maxsize=64)(_moment), deterministic=True)
 
 
-@lru_cache(maxsize=64)
 def _moment(text: str | None) -> int | None:
     return None if text is None else parse_timestamp(text)
 
