@@ -18,7 +18,9 @@ Newest = Annotated[str, "Only the newest N. The default is 50.", "N"]
 
 def show_newest(levels: Sequence[str], matches: Sequence[str], since: str | None, limit: str, as_json: bool) -> None:
     found = snapshot(output.caller_for(), levels=levels, matches=matches, since=since, limit=limit)
-    lines = [as_text(event) for event in found.records] + ["There are older ones: raise --limit."] * found.truncated
+    lines = [as_text(event) for event in found.records]
+    if found.truncated:
+        lines.append("There are older ones: raise --limit.")
     output.result(found, "\n".join(lines) or "No events.", as_json)
 
 

@@ -144,7 +144,10 @@ def _adopt(caller: Caller, name: str, source: str) -> Imported:
     staged = _staged(caller, name)
     for leftover in set(files.names_in(staged.path)) - {"sent"}:  # of a try that was killed
         path = staged.file(leftover)
-        shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else files.remove(path)
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path)
+        else:
+            files.remove(path)
     done = _merge(caller, staged, source)
     teams = caller.root.folder("teams")
     files.make_folder(staged.path)

@@ -26,7 +26,10 @@ def claude_team(team: Team) -> str | None:
 
 def save(team: Team, name: str | None) -> None:
     path = team.folder("link").file("claude.json")
-    files.write_file(path, to_document({"claude_team": name})) if name else files.remove(path)
+    if name:
+        files.write_file(path, to_document({"claude_team": name}))
+    else:
+        files.remove(path)
 
 
 def lock(team: Team, name: str) -> Lock:

@@ -17,7 +17,7 @@ from atm.model import limits, records
 from atm.model.address import Address, parse_address
 from atm.model.jsontext import Json, parse_line
 from atm.model.records import Record
-from atm.settings.values import Hook
+from atm.settings.values import PostSendHook
 
 _REPORT_BYTES = 8 * 1024
 
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     report: Json | None = None  # {"level", "message", "fields"}, if the hook printed that
 
 
-def payload(hook: Hook, to: Address, message: Record) -> Json | None:
+def payload(hook: PostSendHook, to: Address, message: Record) -> Json | None:
     """What ATM_POST_SEND holds, or None if the rule does not match."""
     sender = records.sender_of(message)
     match = {"recipient": _listed(to, hook.recipients), "sender": _listed(sender, hook.senders)}
@@ -48,7 +48,7 @@ def payload(hook: Hook, to: Address, message: Record) -> Json | None:
     }
 
 
-def run(hook: Hook, event: Json, environ: Mapping[str, str]) -> Outcome:
+def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
     folder = os.path.dirname(hook.source)
     program, *arguments = hook.command
     if "/" in program or "\\" in program:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from atm.caller import Caller
 from atm.mail import claim as claims
-from atm.model import states
+from atm.model import limits, states
 from atm.model.address import Address
 from atm.model.errors import NoIdentity, NoTeam, Refused
 from atm.model.jsontext import Json
@@ -107,13 +107,15 @@ def reading(caller: Caller, selection: Selection, budget: Budget | None = None) 
         while True:
             timed_out = not _await_mail(caller, address, query, deadline, marking)
             if caller.cancelled():
-                marking, timed_out = False, True  # nobody is left to show it to
+                marking, timed_out, limit = False, True, 0  # nobody is left to show it to
             with ExitStack() as stack:
-                claim = stack.enter_context(claims.claim(caller, address)) if marking else None
+                claim = (
+                    stack.enter_context(claims.claim(caller, address, wait=_lock_wait(deadline))) if marking else None
+                )
                 inbox = caller.inbox(address)
                 if deadline is not None and not timed_out and not _has_mail(inbox, query):
                     continue  # another consumer got there first
-                result = _choose(caller, inbox, selection, query, limit, budget, claim)
+                result = _choose(caller, inbox, selection, query, limit=limit, budget=budget, claim=claim)
                 result.timed_out = timed_out
                 event.update(outcome="timeout" if timed_out else "ok", count=len(result.messages))
                 event.update(marked=[each.message_id for each in claim.taken][:100] if claim else None)
@@ -125,6 +127,13 @@ def reading(caller: Caller, selection: Selection, budget: Budget | None = None) 
             acked = set(result.acked)
             ack.acknowledge_all(caller, address, [each for each in result.messages[::-1] if each.message_id in acked])
             event.update(acked=result.acked[:100])
+
+
+def _lock_wait(deadline: float | None) -> float:
+    """Another consumer that is stuck must not stretch a time-out by more than a second."""
+    if deadline is None:
+        return limits.LOCK_SECONDS
+    return min(max(deadline - time.monotonic(), 1), limits.LOCK_SECONDS)
 
 
 def _whose(caller: Caller, selection: Selection) -> tuple[Address, bool]:
@@ -184,16 +193,19 @@ def _choose(
     inbox: Inbox,
     selection: Selection,
     query: Query,
+    *,
     limit: int | None,
     budget: Budget | None,
     claim: claims.Claim | None,
 ) -> ReadResult:
     now, counts = clock.now(), inbox.tally()
     if budget:
-        messages = _within(budget, inbox, query, selection.oldest, limit, now)
+        messages = _within(budget, inbox, query, oldest=selection.oldest, limit=limit, now=now)
     else:
         chosen = inbox.index.select(query, newest_first=not selection.oldest, limit=limit)
-        messages = list(claims.deliverable(chosen, now))[:: -1 if selection.oldest else 1]
+        messages = list(claims.deliverable(chosen, now))
+        if selection.oldest:
+            messages.reverse()
     after, acked = {}, []
     for message in messages if claim else ():
         assert claim
@@ -226,7 +238,7 @@ def _choose(
     )
 
 
-def _within(budget: Budget, inbox: Inbox, query: Query, oldest: bool, limit: int | None, now: int) -> list[Message]:
+def _within(budget: Budget, inbox: Inbox, query: Query, *, oldest: bool, limit: int | None, now: int) -> list[Message]:
     """As many whole messages as fit, newest first. There is always room for one."""
     most = budget.size // 20  # no message costs less
     reminding = query.view == "actionable"

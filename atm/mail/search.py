@@ -59,22 +59,19 @@ def search(
         team = caller.root.team(recipient.team, recipient.machine) if recipient else caller.root.team(team_name)
         matches = index.find(
             team,
-            [each.name for each in lookup.inboxes(caller, team.name) if each[1:] == (team.name, team.machine)],
+            [each.name for each in lookup.inboxes(caller, team.name) if each == team.address(each.name)],
             search_terms.terms(query),
             sender=None if sender is None else directory.sender_filter(caller, sender),
             inbox=recipient.name if recipient else None,
             since=0 if since is None else parse_since(since, clock.now()),
             most=most,
         )
-        inboxes = {}
         found: dict[str, Message] = {}
         for name, message_id in matches:
             if len(found) == most:
                 break
             if message_id not in found:
-                if name not in inboxes:
-                    inboxes[name] = caller.inbox(team.address(name))
-                message = inboxes[name].message(message_id)
+                message = caller.inbox(team.address(name)).message(message_id)
                 if message and message.status.state != states.RETRACTED:
                     found[message_id] = message
         event.update(team=team.name, count=len(found))

@@ -81,9 +81,14 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
             counts = caller.inbox(address).tally()
     except (AtmError, OSError) as error:
         caller.warn(f"the inbox of {address} could not be read: {error}")
-    unknown = MemberStatus(name, there.state, there.last_seen, None, None, None, None, bool(entry), address.machine)
-    if counts is None:
-        return unknown
-    return unknown._replace(
-        unread=counts.unread, pending_ack=counts.pending_ack, owed=counts.owed, oldest=counts.oldest
+    return MemberStatus(
+        name,
+        presence=there.state,
+        last_seen=there.last_seen,
+        unread=counts.unread if counts else None,
+        pending_ack=counts.pending_ack if counts else None,
+        owed=counts.owed if counts else None,
+        oldest=counts.oldest if counts else None,
+        on_roster=bool(entry),
+        machine=address.machine,
     )

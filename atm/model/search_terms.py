@@ -57,4 +57,5 @@ def snippet(text: str, wanted: list[str]) -> str:
     plain = "".join(unicodedata.normalize("NFD", char)[0] for char in flat) if not flat.isascii() else flat
     places = [hay.lower().find(term.lower()) for term in wanted for hay in (flat, plain)]
     start = max(min((place for place in places if place >= 0), default=0) - _SNIPPET // 4, 0)
-    return "..." * bool(start) + one_line(flat[start : start + _SNIPPET]) + "..." * (start + _SNIPPET < len(flat))
+    end = start + _SNIPPET
+    return f"{'...' if start else ''}{one_line(flat[start:end])}{'...' if end < len(flat) else ''}"

@@ -67,14 +67,14 @@ def look(caller: Caller) -> Health:
     stuck = state["stuck"] if isinstance(state.get("stuck"), dict) else {}
     machines = sorted({*peers.peers(caller), *peer_files.machines(caller.root)})
     return Health(
-        peers.this_machine(caller),
-        running,
-        state.get("connected") is True,
-        _words(state.get("server")),
-        _words(state.get("error")),
-        state["proven"] if isinstance(state.get("proven"), bool) else None,
-        [_backlog(caller, machine, _words(stuck.get(machine))) for machine in machines],
-        clock.now(),
+        machine=peers.this_machine(caller),
+        running=running,
+        connected=state.get("connected") is True,
+        server=_words(state.get("server")),
+        error=_words(state.get("error")),
+        proven=state["proven"] if isinstance(state.get("proven"), bool) else None,
+        backlogs=[_backlog(caller, machine, _words(stuck.get(machine))) for machine in machines],
+        now=clock.now(),
     )
 
 

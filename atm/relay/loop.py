@@ -15,8 +15,8 @@ from atm.model.jsontext import Json
 from atm.model.text import one_line
 from atm.relay import credentials, outbox_cleanup, peer_files, peers, status_file
 from atm.relay.jetstream import Delivery, Link, LinkDown
-from atm.relay.publisher import Courier
-from atm.relay.receiver import Intake
+from atm.relay.publisher import Publisher
+from atm.relay.receiver import Receiver
 from atm.store.lock import Lock
 
 _BACK_OFF = (0.1, 10.0)  # the first and the longest wait, in seconds
@@ -60,7 +60,7 @@ class _Relay:
         self._stop = threading.Event()
         self._signalled = False
         self._threads: dict[str, threading.Thread] = {}
-        self._intakes: dict[str, Intake] = {}
+        self._receivers: dict[str, Receiver] = {}
         self._error: str | None = None
         self._stuck: dict[str, str] = {}
         self._published: Json = {}
@@ -124,24 +124,24 @@ class _Relay:
     def _take(self, caller: Caller, delivery: Delivery) -> None:
         if delivery.machine in (None, self._machine) or not delivery.data:
             return  # nobody sent it who could be told
-        intake = self._intake(str(delivery.machine))
+        receiver = self._receiver(str(delivery.machine))
         if delivery.part is None:
-            intake.take(caller, delivery.data)
+            receiver.take(caller, delivery.data)
         else:
-            intake.take_part(caller, *delivery.part, delivery.data)
+            receiver.take_part(caller, *delivery.part, delivery.data)
 
-    def _intake(self, machine: str) -> Intake:
-        return self._intakes.setdefault(machine, Intake(machine))
+    def _receiver(self, machine: str) -> Receiver:
+        return self._receivers.setdefault(machine, Receiver(machine))
 
     def _send(self, machine: str) -> None:
-        courier, waits = None, _backing_off()
+        publisher, waits = None, _backing_off()
         callers: list[Caller] = []
         while not self._stop.is_set():
             pause = _IDLE_TICK
             try:
-                courier = courier or Courier(partial(self._new_caller, callers), machine, self._link.publish)
+                publisher = publisher or Publisher(partial(self._new_caller, callers), machine, self._link.publish)
                 if self._link.connected:
-                    pause = self._pause_after(courier.carry(), courier.is_peer)
+                    pause = self._pause_after(publisher.publish_next(), publisher.is_peer)
                     self._stuck.pop(machine, None)
                 waits = _backing_off()
             except (AtmError, OSError) as error:
@@ -150,8 +150,8 @@ class _Relay:
                 pause = next(waits)
             self._say_warnings(callers)
             self._stop.wait(pause)
-        if courier:
-            courier.save()
+        if publisher:
+            publisher.save()
 
     def _pause_after(self, lines: int | None, is_peer: bool) -> float:
         if lines:
@@ -168,7 +168,7 @@ class _Relay:
             with self._reporting() as new_caller:
                 for machine in peer_files.machines(new_caller().root):
                     with self._reporting():
-                        self._intake(machine).retry_held(self._configured(new_caller()))
+                        self._receiver(machine).retry_held(self._configured(new_caller()))
                 if time.monotonic() >= tidy_at:
                     tidy_at = time.monotonic() + _TIDY_SECONDS
                     outbox_cleanup.tidy(new_caller())

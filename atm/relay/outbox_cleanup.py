@@ -37,7 +37,7 @@ def tidy(caller: Caller) -> None:
 def _tidy_mirror(caller: Caller, mirror: Address, place: Place, before: int, now: int) -> dict[str, int]:
     """Returns the shared files that the removed mail named."""
     inbox = caller.inbox(mirror)
-    settled = clearable.find(inbox, before, False).batches
+    settled = clearable.find(inbox, before, idle_only=False).batches
     with Log(inbox.path) as log:
         waiting = [record for _, record in outbox.unpublished(log, place) if record]
     unsent = {each for record in waiting for each in record.get("ids") or [record.get("message_id")]}

@@ -22,7 +22,7 @@ _RETRY_SECONDS = 15.0
 _NO_FILE = (0, 0, 0)
 
 
-class Courier:
+class Publisher:
     def __init__(self, new_caller: Callable[[], Caller], machine: str, publish: Publish) -> None:
         self._new_caller, self._publish = new_caller, publish
         self._peer = Peer(new_caller().root, machine)
@@ -34,7 +34,7 @@ class Courier:
         self._surveyed = self._saved_at = 0.0
         self.is_peer = False
 
-    def carry(self) -> int | None:
+    def publish_next(self) -> int | None:
         """Publish the next envelope. Returns its number of lines, or None if nothing had changed."""
         now = time.monotonic()
         inboxes: list[tuple[Address, str, Stamp]] = []

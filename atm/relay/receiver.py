@@ -16,7 +16,7 @@ from atm.store import clock, files
 from atm.store.log import Cursor, Log
 
 
-class Intake:
+class Receiver:
     """Mail from one machine. Everything here is safe to repeat."""
 
     def __init__(self, machine: str) -> None:

@@ -10,13 +10,13 @@ from contextlib import suppress
 from atm.model.errors import BadFile
 from atm.model.ids import digest
 from atm.settings import sources
-from atm.settings.values import Hook, Settings
+from atm.settings.values import PostSendHook, Settings
 from atm.store import files
 
 _SCRIPT_BYTES = 64 * 1024 * 1024
 
 
-def project_hooks(settings: Settings) -> list[Hook]:
+def project_hooks(settings: Settings) -> list[PostSendHook]:
     return [hook for hook in settings.hooks if hook.source == settings.project_file]
 
 

@@ -14,7 +14,7 @@ from atm.model.text import decode
 from atm.settings import schema
 from atm.settings.relay import Relay
 from atm.settings.sources import File, Inputs
-from atm.settings.values import Hook, Limits, Settings
+from atm.settings.values import Limits, PostSendHook, Settings
 
 _USER_ONLY = ("relay", "hook_trust")
 _TOP_LEVEL = ("default_team", "identity")  # the Rust atm reads these outside [atm] too
@@ -29,7 +29,7 @@ _PLAIN = ("default_team", "ack_policy", "hook_trust", "log", "team_members", "id
 def validate(inputs: Inputs) -> Settings:
     warnings: list[str] = []
     tables: dict[str, Json] = {}
-    hooks: list[Hook] = []
+    hooks: list[PostSendHook] = []
     for file in filter(None, (inputs.project, inputs.user)):
         table = _atm_table(file, warnings)
         for key in _USER_ONLY if file is inputs.project else ():
@@ -124,13 +124,13 @@ def _resolve(place: str, variables: dict[str, str], *tables: Json) -> schema.Sch
         raise BadSettings(f"{place}: {error}") from None
 
 
-def _hooks(found: schema.Schema, path: str) -> list[Hook]:
-    hooks = [Hook(rule.command, [rule.recipient.strip()], [], path) for rule in found.post_send_hooks]
+def _hooks(found: schema.Schema, path: str) -> list[PostSendHook]:
+    hooks = [PostSendHook(rule.command, [rule.recipient.strip()], [], path) for rule in found.post_send_hooks]
     if found.post_send_hook:
         program, *arguments = found.post_send_hook
         # In the 1.0 form, a bare name is a file beside the settings and is not sought on PATH.
         command = [program if "/" in program or "\\" in program else f"./{program}", *arguments]
-        hooks.append(Hook(command, found.post_send_hook_recipients, found.post_send_hook_senders, path))
+        hooks.append(PostSendHook(command, found.post_send_hook_recipients, found.post_send_hook_senders, path))
     return hooks
 
 

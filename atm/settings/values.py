@@ -6,7 +6,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 
 
-class Hook(NamedTuple):
+class PostSendHook(NamedTuple):
     """A post-send rule. It runs when the sender or the recipient is listed."""
 
     command: list[str]
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     groups: dict[str, list[str]] = {}
     limits: Limits = Limits()
     relay: Json = {}
-    hooks: list[Hook] = []
+    hooks: list[PostSendHook] = []
     project_file: str | None = None
     sources: dict[str, str] = {}  # a dotted key, and the file or variable that set it
     warnings: list[str] = []
@@ -44,5 +44,5 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Json) -> Settings:
-        built: Json = {"limits": Limits(**data["limits"]), "hooks": [Hook(*each) for each in data["hooks"]]}
+        built: Json = {"limits": Limits(**data["limits"]), "hooks": [PostSendHook(*each) for each in data["hooks"]]}
         return cls(**data | built)

@@ -11,7 +11,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import Any
 from atm.model.result import Result
 from atm.settings import sources
-from atm.settings.values import Hook
+from atm.settings.values import PostSendHook
 from atm.teams import directory, identity
 
 _PUBLIC_RELAY_KEYS = ("machine", "peers")
@@ -46,7 +46,7 @@ class Aliases(Result):
 class Trusted(Result):
     action: str = "trust"
     file: str | None
-    hooks: list[Hook]
+    hooks: list[PostSendHook]
 
     def _json(self) -> Json:
         return {"file": self.file, "commands": [hook.command for hook in self.hooks]}

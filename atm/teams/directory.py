@@ -132,7 +132,7 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
     if spelled(address.name, list(caller.settings.groups)):
         raise Refused(f"'{address.name}' is a group", "Only `send` and `ask` take a group, written without @team.")
     known = [*members.names, *caller.settings.aliases, *caller.settings.groups]
-    listed = f"Members: {', '.join(members.names[:12])}{', ...' * (len(members.names) > 12)}. "
+    listed = f"Members: {', '.join(members.names[:12])}{', ...' if len(members.names) > 12 else ''}. "
     raise UnknownMember(
         f"agent '{address.name}' was not found in team '{team.name}'",
         f"{nearest(address.name, known) or listed}To add it: atm teams add-member {team.name} {address.name}",

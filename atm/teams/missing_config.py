@@ -63,4 +63,7 @@ def end(team: Team) -> None:
     path = _path(team)
     if os.path.lexists(path):
         with suppress(OSError):
-            os.rename(path, files.aside(path)) if os.path.isdir(path) else os.unlink(path)
+            if os.path.isdir(path):
+                os.rename(path, files.aside(path))
+            else:
+                os.unlink(path)

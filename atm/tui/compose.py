@@ -13,9 +13,9 @@ from textual.widgets import Checkbox, Footer, Input, Label, Static, TextArea
 from atm.mail import conversation
 from atm.mail.draft import Draft
 from atm.mail.send import SendResult, send
-from atm.model import delivery as deliveries
 from atm.model.message import Message
 from atm.model.text import one_line
+from atm.render import sends
 from atm.tui import background
 from atm.tui.rows import plain
 from atm.tui.session import Session
@@ -114,9 +114,8 @@ class Compose(Screen[None]):
             return
         if missed:
             self.app.notify(f"Not sent to {missed}", severity="error", markup=False)
-        first = result.results[0]
-        alone = deliveries.sentence(first.delivery or deliveries.STORED, first.to.name)
-        self.app.notify(f"Sent. {alone if len(result.results) == 1 else ''}", markup=False)
+        expected = sends.deliveries(result) if len(result.results) == 1 else []
+        self.app.notify(" ".join(["Sent.", *expected]), markup=False)
         self.dismiss()
 
     def _problem(self, text: str) -> None:

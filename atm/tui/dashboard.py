@@ -143,8 +143,11 @@ def _view(overview: Overview, me: Address | None) -> _View:
     team, now, members, tasks = overview.status.team, overview.status.now, overview.status.members, overview.tasks
     present = sum(each.presence != "offline" for each in members)
     late = sum(each.overdue(now) for each in tasks)
-    owed = f"Open tasks and questions: {len(tasks)}" + f", {late} overdue" * bool(late)
-    owed += f" (the first {_TASK_ROWS}; all: atm tasks)" * (len(tasks) > _TASK_ROWS)
+    owed = f"Open tasks and questions: {len(tasks)}"
+    if late:
+        owed += f", {late} overdue"
+    if len(tasks) > _TASK_ROWS:
+        owed += f" (the first {_TASK_ROWS}; all: atm tasks)"
     tables = {
         "members": (f"Members: {present} of {len(members)} here", [rows.member(each, now) for each in members]),
         "tasks": (owed, [rows.task(each, team, now) for each in tasks[:_TASK_ROWS]]),

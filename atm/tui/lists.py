@@ -67,7 +67,9 @@ class Search(MailList):
 
         def done(found: list[rows.Row]) -> None:
             if query == self._query:  # else a later search has overtaken it
-                self._table.fill(f"{'The best ' * (len(found) == _MATCHES)}{plural(len(found), 'result')}", found)
+                self._table.fill(
+                    f"{'The best ' if len(found) == _MATCHES else ''}{plural(len(found), 'result')}", found
+                )
                 if found:
                     self._table.focus()
 

@@ -20,7 +20,7 @@ class Session(NamedTuple):
 
 
 def open_session(caller: Caller) -> Session:
-    """Settled once, so that mail always goes out under the name on the screen."""
+    """Decided once, so that mail always goes out under the name on the screen."""
     with caller.audited("top", quiet=True):
         team = identity.team_in_view(caller)
         try:

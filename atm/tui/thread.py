@@ -61,7 +61,8 @@ class Thread(Screen[None]):
         self._answerable = opened if opened in asked or not asked else asked[-1]
         shown = messages[-_MESSAGES:] if opened in messages[-_MESSAGES:] else [opened, *messages[1 - _MESSAGES :]]
         title = f"Thread of {plural(len(messages), 'message')}"
-        title += f"; for all of them: atm show {opened.short_id} --thread" * (len(shown) < len(messages))
+        if len(shown) < len(messages):
+            title += f"; for all of them: atm show {opened.short_id} --thread"
         self.query_one(".bar", Static).update(title)
         widgets = []
         for message in shown:
@@ -74,9 +75,9 @@ class Thread(Screen[None]):
 
     def _entry(self, message: Message, copies: list[Message], team: str, opened: bool) -> list[Static]:
         heading = present.header(message, team, clock.now(), recipient=len(copies) == 1).removeprefix("- ")
-        states = [
-            f"{each.to.seen_from(team)} " * (len(copies) > 1) + (each.task_state or each.state) for each in copies
-        ]
+        states = [each.task_state or each.state for each in copies]
+        if len(copies) > 1:
+            states = [f"{each.to.seen_from(team)} {state}" for each, state in zip(copies, states, strict=True)]
         most = _OPENED_CHARS if opened else _OTHER_CHARS
         # The margin is padding here, which a wrapped line cannot escape.
         body = present.body(message).replace("\n  ", "\n").removeprefix("  ")

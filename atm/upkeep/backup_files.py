@@ -41,7 +41,8 @@ def state_files(team: Team, warn: Callable[[str], None]) -> Iterator[str]:
             entry.name.endswith(rewriting.LOCK_SUFFIXES) and not path.startswith(("share", "sent", "due", "removed"))
         )
         if entry.is_file(follow_symlinks=False):
-            yield from [path] * (not passing)
+            if not passing:
+                yield path
         elif not entry.is_dir(follow_symlinks=False):
             warn(f"{entry.path} is not a regular file, and was left out")
 

@@ -16,6 +16,13 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
 
 
+def commands_in(text):
+    """Each atm command in backquotes or in a shell block, as its first word, its second and the rest."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
+    typed = "\n".join([*lines, *re.findall(r"`(atm [^`\n]+)", text)])
+    return re.findall(r"^ *atm ([a-z]+)(?: ([a-z][a-z-]*))?([^#\n&|;]*)", typed, re.MULTILINE)
+
+
 def test_the_quick_start(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
     assert all(line in shown for line in blocks("README.md", "sh")[1].splitlines())
@@ -60,8 +67,18 @@ def test_links_and_flags_exist(page):
         assert (page.parent / target).exists(), target
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
     known = reference.commands()
-    for first, second, rest in re.findall(r"(?:^|`)atm ([a-z]+)(?: ([a-z-]+))?([^`#\n&|;]*)", text, re.MULTILINE):
+    for first, second, rest in commands_in(text):
         function = known.get(f"{first} {second}") or known.get(first)
         flags = {shortcut.flag(name) for name in getattr(function, "__kwdefaults__", None) or ()} | {"--help"}
-        used = set(re.findall(r"(?<= )--[a-z-]+", f" {second}{rest}".partition(" -- ")[0]))
-        assert function is None or used <= flags, (first, second, used - flags)
+        used = set(re.findall(r"(?<= )--[a-z-]+", rest.partition(" -- ")[0]))
+        inner = [name for name in known if name.startswith(f"{first} ")]
+        assert function or inner, f"atm {first} is not a command"
+        assert not (second and inner) or f"{first} {second}" in inner, f"atm {first} {second} is not a command"
+        assert used <= flags, (first, second, used - flags)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_and_test_files_that_a_page_names_exist(page):
+    for name in re.findall(r"`((?:[a-z_]+/)+[a-z_]+\.py)`", page.read_text()):
+        if not name.startswith("src/"):  # an example of a user's file
+            assert any((REPOSITORY / top / name).exists() for top in ("", "atm", "tests")), name

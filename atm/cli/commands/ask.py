@@ -33,7 +33,7 @@ def command(
     goal = check_request(None if no_wait else "answer", timeout, task=False)
     structured = None if questions is None else _questions_in(questions)
     sent = ask(caller, to, text_from(caller, text, stdin), options=option, questions=structured, key=key)
-    return sends.report(caller, sent, json, to, goal, timeout)
+    return sends.report(caller, sent, json, to=to, goal=goal, timeout=timeout)
 
 
 def _questions_in(path: str) -> list[Json]:

@@ -33,7 +33,8 @@ def _text(report: Report) -> str:
     findings = []
     for each in report.findings:
         findings.append(f"[{each.severity}] {each.code} {each.message}")
-        findings += [f"  remediation: {each.remediation}"] * bool(each.remediation)
+        if each.remediation:
+            findings.append(f"  remediation: {each.remediation}")
     repairable = sum(each.fix is not None for each in report.findings)
     blocks = {
         "Environment:": [f"{key}={value}" for key, value in report.environment.items() if value],
@@ -41,7 +42,7 @@ def _text(report: Report) -> str:
         "Findings:": findings,
         f"Members: {report.team}": [", ".join(each.name for each in report.members)] if report.members else [],
         # Each remedy is already beside its finding.
-        "Recommendations:": [f"Add --fix to repair {repairable} of these."] * bool(repairable),
+        "Recommendations:": [f"Add --fix to repair {repairable} of these."] if repairable else [],
     }
     for heading, items in blocks.items():
         lines += ["", heading, *(f"  {item}" for item in items)] if items else []

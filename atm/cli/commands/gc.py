@@ -28,5 +28,6 @@ def command(
         output.result(done, visible(f"Dry run: would remove {what} and quarantine {damaged} {kept}"), json)
         return
     lines = [f"Removed {what} and {plural(done.files_removed, 'file')}; freed {done.freed_bytes:,} bytes {kept}"]
-    lines += [f"Moved {damaged} to {', '.join(done.quarantine_files)}"] * bool(done.quarantined_total)
+    if done.quarantined_total:
+        lines.append(f"Moved {damaged} to {', '.join(done.quarantine_files)}")
     output.done(done, visible("\n".join(lines)), json)

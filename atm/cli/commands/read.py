@@ -7,7 +7,7 @@ from atm.model.errors import BadUsage
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.message import Message
 from atm.model.text import plural
-from atm.render import present
+from atm.render import listings, present
 from atm.store import clock
 
 if TYPE_CHECKING:
@@ -85,11 +85,10 @@ def _text(found: ReadResult) -> str:
             bucket = message.status.bucket
             lines += ["", _HEADINGS[bucket]]
         lines.append(_entry(message, found.is_reminder(message), message.message_id in acked))
-    shown = {message.task_id or message.message_id for message in found.messages}
-    if accepted := [task for task in found.accepted if (task.task_id or task.first.message_id) not in shown]:
-        lines += ["", "Still open:"]
-        lines += [present.task_reminder(task, found.address.team, clock.now()) for task in accepted[:_MOST_TASK_LINES]]
-        lines += ["More: atm tasks --mine"] * (len(accepted) > _MOST_TASK_LINES)
+    if still_open := listings.still_open(found, clock.now()):
+        lines += ["", "Still open:", *still_open[:_MOST_TASK_LINES]]
+        if len(still_open) > _MOST_TASK_LINES:
+            lines.append("More: atm tasks --mine")
     notes = []
     if not found.messages:
         notes.append("No new mail came in time." if found.timed_out else "No mail to show.")
@@ -100,4 +99,6 @@ def _text(found: ReadResult) -> str:
         notes.append(f"{found.remaining} more not shown: run {again}.")
     if counts.history and found.mode == "actionable_with_history":
         notes.append("For all history: atm read --all")
-    return "\n".join(lines + ["", " ".join(notes)] * bool(notes))
+    if notes:
+        lines += ["", " ".join(notes)]
+    return "\n".join(lines)

@@ -3,7 +3,7 @@ from __future__ import annotations
 from atm.cli import output
 from atm.mail.search import search
 from atm.model.light_typing import TYPE_CHECKING, Annotated
-from atm.render import present
+from atm.render import listings
 from atm.store import clock
 
 if TYPE_CHECKING:
@@ -22,8 +22,4 @@ def command(
 ) -> None:
     """Search the team's mail, best match first."""
     result = search(output.caller_for(as_, team), " ".join(query), sender=from_, to=to, since=since, limit=limit)
-    lines = [
-        f"{present.header(each, result.team, clock.now(), recipient=True)}\n  {result.snippet(each)}"
-        for each in result.messages
-    ]
-    output.result(result, "\n".join(lines) or f"No mail in {result.team} matches.", json)
+    output.result(result, "\n".join(listings.matches(result, clock.now())) or listings.no_matches(result), json)

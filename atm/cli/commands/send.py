@@ -60,4 +60,4 @@ def command(
         notify_when_idle=notify_when_idle,
     )
     sent = send(caller, to, draft, dry_run=dry_run, require_live=require_live)
-    return sends.report(caller, sent, json, to, wait, timeout)
+    return sends.report(caller, sent, json, to=to, goal=wait, timeout=timeout)

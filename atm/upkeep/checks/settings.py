@@ -12,7 +12,7 @@ from atm.model.errors import NotFound, Refused
 from atm.model.finding import Finding
 from atm.model.text import shell_word
 from atm.settings import trust
-from atm.settings.values import Hook
+from atm.settings.values import PostSendHook
 from atm.store import roster
 from atm.store.layout import Team
 from atm.teams import directory, identity
@@ -79,7 +79,7 @@ def _add(team: Team, name: str) -> str:
     return f"Run `atm teams add-member {team.name} {name}`."
 
 
-def _script_fault(hook: Hook, search_path: str | None) -> tuple[str, str] | None:
+def _script_fault(hook: PostSendHook, search_path: str | None) -> tuple[str, str] | None:
     """Why the hook's program cannot start, and what to do."""
     program, correct = hook.command[0], f"correct its command in {hook.source}."
     if "/" not in program and "\\" not in program:

@@ -14,7 +14,9 @@ def command(team: Annotated[str, "A team under ~/.claude/teams."], *, json: AsJs
 
     done = import_team(output.caller_for(), team)
     counts = [plural(len(done.members), "new member"), plural(done.messages, "new message")]
-    counts += [f"{done.updated} read or acked since"] * bool(done.updated)
-    counts += [f"{len(done.problems)} passed over"] * bool(done.problems)
+    if done.updated:
+        counts.append(f"{done.updated} read or acked since")
+    if done.problems:
+        counts.append(f"{len(done.problems)} passed over")
     verb = "Adopted" if done.adopted else "Imported"
     output.done(done, f"{verb} {done.team} from {one_line(done.source)}: {', '.join(counts)}", json)

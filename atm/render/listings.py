@@ -1,0 +1,25 @@
+"""Lists of mail, one entry for each item, for a front end to frame and to cut to its own room."""
+
+from __future__ import annotations
+
+from atm.model.light_typing import TYPE_CHECKING
+from atm.render import present
+
+if TYPE_CHECKING:
+    from atm.mail.read import ReadResult
+    from atm.mail.search import SearchResult
+
+
+def still_open(found: ReadResult, now: int) -> list[str]:
+    """A reminder of each accepted task or question that this read does not show anyway."""
+    shown = {message.task_id or message.message_id for message in found.messages}
+    others = [task for task in found.accepted if (task.task_id or task.first.message_id) not in shown]
+    return [present.task_reminder(task, found.address.team, now) for task in others]
+
+
+def matches(found: SearchResult, now: int) -> list[str]:
+    return [f"{present.header(each, found.team, now, recipient=True)}\n  {found.snippet(each)}" for each in found]
+
+
+def no_matches(found: SearchResult) -> str:
+    return f"No mail in {found.team} matches."

@@ -1,0 +1,41 @@
+"""What a sender is told once its mail is stored. Every send loads this, so it imports little."""
+
+from __future__ import annotations
+
+from atm.model.delivery import HOOKED, LIVE, QUEUED, STORED
+from atm.model.light_typing import TYPE_CHECKING
+from atm.model.text import one_line, plural
+
+if TYPE_CHECKING:
+    from atm.mail.send import SendResult
+
+_MOST_NAMES = 10
+_EXPECT = {
+    LIVE: "is there and is getting it now",
+    HOOKED: "will see it at its next tool call or turn",
+    STORED: "will see it only when it runs `atm read`",
+    QUEUED: "will get it once the relay has carried it from the outbox",
+}
+
+
+def verb(sent: SendResult) -> str:
+    return "Already sent" if sent.duplicate else "Sent"
+
+
+def deliveries(sent: SendResult) -> list[str]:
+    """When each recipient will see it, in words that an agent can act on."""
+    alike: dict[str, list[str]] = {}
+    for copy in sent.results:
+        if not copy.error:
+            alike.setdefault(copy.delivery or STORED, []).append(copy.to.name)
+    return [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items()]
+
+
+def failures(sent: SendResult) -> list[str]:
+    return [f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in sent.failed]
+
+
+def _who(names: list[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    return f"Each of {', '.join(names) if len(names) <= _MOST_NAMES else plural(len(names), 'member')}"
