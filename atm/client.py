@@ -24,6 +24,8 @@ from atm.mail.watch import WatchEvent, watch
 from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.render import present
+from atm.store import clock
 from atm.tasks import life_cycle
 from atm.tasks.listing import TaskList, list_tasks
 from atm.tasks.remove_member import MemberRemoved, remove_member
@@ -230,16 +232,26 @@ class Client:
         return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all)
 
     def done(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
-        return life_cycle.finish(self._caller(), id, states.DONE, text)
+        return self._finish(id, states.DONE, text)
 
     def fail(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
-        return life_cycle.finish(self._caller(), id, states.FAILED, text)
+        return self._finish(id, states.FAILED, text)
+
+    def _finish(self, id: str, state: str, text: str | None) -> life_cycle.TaskResult:
+        with life_cycle.finishing(self._caller(), id, state, text) as result:
+            pass
+        if result.error:
+            result.error.add_note("\n".join(present.unseen(result.messages, clock.now())))
+            raise result.error
+        return result
 
     def cancel(self, id: str, text: str | None = None, *, assignee: str | None = None) -> life_cycle.TaskResult:
         return life_cycle.cancel(self._caller(), id, text, assignee=assignee)
 
-    def reassign(self, id: str, to: str, *, assignee: str | None = None) -> life_cycle.TaskResult:
-        return life_cycle.reassign(self._caller(), id, to, assignee=assignee)
+    def reassign(
+        self, id: str, to: str, note: str | None = None, *, assignee: str | None = None
+    ) -> life_cycle.TaskResult:
+        return life_cycle.reassign(self._caller(), id, to, note, assignee=assignee)
 
     # Teams and settings
 

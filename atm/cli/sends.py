@@ -10,6 +10,7 @@ from atm.model import delivery as deliveries
 from atm.model.errors import Failed
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, shell_word
+from atm.store import clock
 
 if TYPE_CHECKING:
     from atm.mail.send import SendResult
@@ -62,6 +63,12 @@ def _text(sent: SendResult) -> str:
                 alike[0] if len(alike) == 1 else "Each" if len(alike) == len(reached) else f"Each of {', '.join(alike)}"
             )
             lines.append(deliveries.sentence(delivery, who))
+    if sent.joined:
+        lines.append(sent.joined)
+    if sent.messages:
+        from atm.render import present
+
+        lines += present.unseen(sent.messages, clock.now())
     lines += [f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in sent.failed]
     return "\n".join(lines)
 

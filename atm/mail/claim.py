@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from atm.caller import Caller
 from atm.model import limits, records
 from atm.model.address import SYSTEM, Address
+from atm.model.errors import Busy
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.times import parse_timestamp, timestamp
@@ -87,6 +88,18 @@ def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS
         yield claimed
         if marks := claimed.marks():
             inbox.append(*marks)
+
+
+def mark_shown(caller: Caller, me: Address, messages: Iterable[Message]) -> None:
+    """Mark mail that was a command's result, such as the answer that `wait` printed, whoever else has seen it."""
+    unread = [each for each in messages if each.unread]
+    if not unread:
+        return
+    try:
+        with claim(caller, me, wait=0) as claimed:
+            claimed.take(unread)
+    except Busy:  # the holder may be this very program, and the mail has been shown either way
+        caller.inbox(me).append(records.event("read", [each.message_id for each in unread], clock.now()))
 
 
 def deliverable(messages: Iterable[Message], now: int) -> Iterator[Message]:

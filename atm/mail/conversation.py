@@ -51,7 +51,8 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
         me = directory.with_inbox(caller, sender.address)
         claim.prepare(caller, me)
         found = lookup.find(caller, wanted, [me], lambda _: True) or lookup.sent(caller, wanted, me)
-        parent = (found or lookup.received(caller, wanted, me))[-1]
+        found = found or lookup.received(caller, wanted, me)
+        parent = ([each for each in found if each.to == me and not each.unread] or found)[-1]
         answering = parent.to == me
         recipients = [parent.sender] if answering else list(dict.fromkeys(each.to for each in found))
         if not post.can_receive(caller, recipients[0]):
@@ -61,7 +62,11 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
         draft = Draft(text, key=key, kind="answer" if answering else None)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
         result.action = "reply"
-        if answering:
+        if answering and parent.status.role == "task":
+            if any(each.unread for each in found):  # a reply neither accepts a task nor reads it
+                caller.warn(f"task {parent.task_id} has mail that is still unread. Run `atm read`.")
+        elif answering:
+            result.messages = [parent] if parent.unread else []
             with caller.best_effort(f"the reply was sent, but {parent.short_id} was not marked as answered"):
                 answered = records.event("answered", [parent.message_id], clock.now(), note=result.message_id)
                 caller.inbox(me).append(answered)

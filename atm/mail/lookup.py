@@ -71,3 +71,9 @@ def closest(caller: Caller, text: str, me: Address) -> Message:
 
 def _missing(text: str, where: str) -> list[Message]:
     raise UnknownMessage(f"message or task {text.strip()[:80]!r} was not found in {where}")
+
+
+def unseen_in(task: list[Message]) -> list[Message]:
+    """Unread mail that a task's owner cannot have meant to accept or close, because it knew an earlier part."""
+    unread = [each for each in task if each.unread]
+    return unread if task[0].round.reopens or len(unread) < len(task) else []

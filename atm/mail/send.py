@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 
 from atm.caller import Caller
 from atm.mail import draft as drafts
@@ -35,6 +36,7 @@ class Copy(NamedTuple):
     delivery: str | None = None
     duplicate: bool = False
     error: AtmError | None = None
+    joined: bool = False  # the recipient already had an open task with this id
 
 
 class SendResult(Result):
@@ -46,6 +48,7 @@ class SendResult(Result):
     dry_run: bool
     key: str  # sending to a failed recipient under this key gives its copy the same id
     waited: WaitResult | None = None
+    messages: Sequence[Message] = ()  # for a reply: what it answered while that was still unread
     retry: str | None = None  # the command line that sends to the failed recipients only
 
     def __bool__(self) -> bool:
@@ -64,6 +67,13 @@ class SendResult(Result):
         return None if self.waited is None else self.waited.answer
 
     @property
+    def joined(self) -> str | None:
+        """A sentence, if the mail joined a task that was already open."""
+        names = ", ".join(copy.to.name for copy in self.results if copy.joined)
+        task_id = self.results[0].record.get("task_id")
+        return f"It joins the open task {task_id} of {names}. For separate work, use a new id." if names else None
+
+    @property
     def failed(self) -> list[Copy]:
         return [copy for copy in self.results if copy.error]
 
@@ -80,6 +90,8 @@ class SendResult(Result):
             shown = shown | self.waited.to_json() | shown
         if self.action == "ask":
             shown.setdefault("answer", None)
+        if self.messages:
+            shown["messages"] = [each.as_read() for each in self.messages]
         if self.retry:
             shown["retry"] = self.retry
         return shown | {"action": self.action}
@@ -101,6 +113,7 @@ class SendResult(Result):
             "dry_run": self.dry_run or None,
             "delivery": copy.delivery,
             "duplicate": copy.duplicate,
+            "joined": copy.joined or None,
             "error": copy.error and copy.error.to_json(),
         }
         return {key: value for key, value in shown.items() if value is not None}
@@ -250,6 +263,8 @@ def _compose(
 
 def _store(caller: Caller, copy: Copy, dry_run: bool, *, always_fits: bool) -> Copy:
     try:
+        if "task_id" in copy.record and not copy.duplicate:
+            copy = copy._replace(joined=caller.inbox(copy.to).has_open_task(copy.record["task_id"]))
         if dry_run:
             if not copy.duplicate and not copy.to.machine:
                 caller.inbox(copy.to).check_room(caller.settings.limits.max_open)

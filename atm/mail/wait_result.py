@@ -64,7 +64,7 @@ class WaitResult(Result):
         return self.answers[0] if self.answers else None
 
     def _json(self) -> Json:
-        answers = [each.to_json(states.apply(each.status, "read", each.timestamp)) for each in self.answers]
+        answers = [each.as_read() for each in self.answers]
         # Of a recipient's several messages in one task, the one that is furthest behind speaks for it.
         copies = {each.copy.to: each.copy for each in sorted(self.progress, key=lambda each: not each.reached)}
         return {

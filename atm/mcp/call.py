@@ -24,6 +24,7 @@ class Call:
         self.finished = threading.Event()
         self.showing = ExitStack()
         self.marks = False
+        self.refused = False  # its result is an error, though it shows mail
 
     def show(self, block: AbstractContextManager[T]) -> T:
         """Enter a read or a wait, and stay in it: leaving it cleanly is what marks its mail."""

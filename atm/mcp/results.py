@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.mail.ack import AckResult
 from atm.mail.read import Budget, ReadResult
 from atm.mail.search import SearchResult
@@ -15,7 +17,9 @@ from atm.model.text import one_line, plural
 from atm.model.times import age
 from atm.render import present
 from atm.render.frame import inert
+from atm.render.tasks import earlier_rounds
 from atm.store import clock
+from atm.tasks.life_cycle import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.show import ShowResult
 
@@ -57,7 +61,8 @@ def opened(found: ShowResult, offset: int) -> str:
 
     if offset:
         return "\n".join(_framed([entry(found.message, offset)]))
-    entries = _fitting([entry(each) for each in reversed(found.messages)], "earlier: find them with search")
+    newest_first = [*map(entry, reversed(found.messages)), *reversed(earlier_rounds(found.task, found.team))]
+    entries = _fitting(newest_first, "earlier: find them with search")
     states = [f"{copy.to.seen_from(found.team)} ({copy.task_state or copy.state})" for copy in found.recipients]
     return "\n".join([*_framed(entries[::-1]), f"To: {', '.join(states)[:1000]}"])
 
@@ -72,6 +77,9 @@ def sent(result: SendResult) -> str:
     for delivery, names in reached.items():
         few = ", ".join(names) if len(names) <= 10 else plural(len(names), "member")
         lines.append(deliveries.sentence(delivery, few if len(names) == 1 else f"Each of {few}"))
+    if result.joined:
+        lines.append(result.joined)
+    lines += unseen(result.messages)
     if result.failed:
         lines += _fitting([f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in result.failed], "failed")
         lines.append(f"Retry for those only, with the same text and key={result.key!r}.")
@@ -81,7 +89,20 @@ def sent(result: SendResult) -> str:
 def acknowledged(result: AckResult) -> str:
     owed = present.owed(result.message, acked=True)
     done = f"{'Already acknowledged' if result.duplicate else 'Acknowledged'} {result.message.short_id}."
-    return f"{done} Still owed: {owed}" if owed else done
+    return "\n".join([f"{done} Still owed: {owed}" if owed else done, *unseen(result.messages)])
+
+
+def changed(result: TaskResult) -> str:
+    error = result.error
+    outcome = f"Error ({error.code}): {error}\n{error.recovery}" if error else f"{result.sentence}."
+    return "\n".join([*unseen(result.messages), outcome])
+
+
+def unseen(messages: Sequence[Message]) -> list[str]:
+    share = _BODY_ROOM // max(len(messages), 1)
+    return _framed(
+        [f"{present.header(each, each.to.team, clock.now())}\n{_body(each, room=share)}" for each in messages]
+    )
 
 
 def waited(result: WaitResult) -> str:

@@ -82,7 +82,7 @@ class _Mailroom:
             warnings.append(self._wire.late_warnings.popleft())
         text = "\n".join([text, *(f"Warning: {one_line(each)[:400]}" for each in warnings[:_MOST_WARNINGS])])
         content = types.TextContent(text=results.encodable(text).decode())
-        return types.CallToolResult(content=[content], is_error=failed)
+        return types.CallToolResult(content=[content], is_error=failed or call.refused)
 
 
 async def _list_tools(_: ServerRequestContext[None], __: object) -> types.ListToolsResult:

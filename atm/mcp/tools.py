@@ -160,7 +160,9 @@ class Tasks(Tool):
         if self.id is None:
             return results.tasks(list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all))
         state = states.DONE if self.action == "done" else states.FAILED
-        return f"{life_cycle.finish(call.caller, self.id, state, self.text).sentence}."
+        result = call.show(life_cycle.finishing(call.caller, self.id, state, self.text))
+        call.refused = result.error is not None
+        return results.changed(result)
 
 
 class Status(Tool):

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from atm.model.light_typing import Any
+
 
 class AtmError(Exception):
     """`str(error)` is the cause and `error.recovery` is what to do next."""
@@ -64,6 +68,20 @@ class NoTeam(Refused):
 
 class WrongState(Refused):
     code = "ATM_INVALID_STATE"
+
+
+class UnreadMail(WrongState):
+    """A task was not closed, because mail that its owner had not seen has joined it. That mail is in `messages`."""
+
+    code = "ATM_TASK_HAS_UNREAD_MAIL"
+
+    def __init__(self, task_id: str, messages: Sequence[Any] = ()) -> None:
+        first = "Read it" if messages else "Run `atm read`"
+        super().__init__(
+            f"task {task_id} was not closed: it has newer mail",
+            f"{first}, and run the same command again if it still applies.",
+        )
+        self.messages = list(messages)
 
 
 class NotAllowed(Refused):

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.records import Record
-from atm.model.states import Status
+from atm.model.states import Round, Status
 from atm.model.text import summarize
 from atm.model.times import parse_timestamp
 
-_WHEN_SET = ("task_id", "in_reply_to", "thread", "questions", "expires_at", "due_at", "source_machine")
+_WHEN_SET = ("task_id", "in_reply_to", "thread", "questions", "expires_at", "due_at", "source_machine", "task_context")
+_ALONE = Round()
 
 
 def _public(state: str) -> str:
@@ -22,7 +26,13 @@ class Message:
     """A message as it stood when it was fetched."""
 
     def __init__(
-        self, record: Record, to: Address, status: Status, ending: Record | None = None, short_id: str = ""
+        self,
+        record: Record,
+        to: Address,
+        status: Status,
+        ending: Record | None = None,
+        short_id: str = "",
+        round: Round = _ALONE,
     ) -> None:
         if status.state == states.RETRACTED:
             # Dropped here, so that no view can show it.
@@ -47,13 +57,30 @@ class Message:
         self.due_at: str | None = record.get("due_at")
         self.metadata: Json = record.get("metadata", {})
         self.requires_ack = status.pending_at is not None
+        self.round = round
+        self.first_id: str = record.get("first_id") or self.message_id  # its id before its task was moved
+        self.task_context: list[str] = record.get("task_context", [])  # paths, and notes from earlier work
+        self._given_summary = str(record.get("summary", ""))
+
+    def drop_body(self, load: Callable[[], Record]) -> None:
+        """For long lists: `text` and `record` are read again when they are asked for."""
+        self._given_summary = self.summary
+        self._load = load
+        del self.text, self.record
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in ("text", "record"):
+                raise AttributeError(f"'Message' object has no attribute {name!r}")
+            return self._load()["text"] if name == "text" else self._load()
 
     def __repr__(self) -> str:
         return f"<Message {self.short_id} {self.sender} -> {self.to} {self.state}: {self.summary!r}>"
 
     @property
     def summary(self) -> str:
-        return self.record.get("summary") or summarize(self.text)
+        return self._given_summary or summarize(self.text)
 
     @property
     def sent_at(self) -> int:
@@ -65,7 +92,7 @@ class Message:
 
     @property
     def task_state(self) -> str | None:
-        return states.TASK_STATE[self.status.state] if self.status.role == "task" else None
+        return states.task_state(self.status, self.round) if self.status.role == "task" else None
 
     @property
     def unread(self) -> bool:
@@ -75,6 +102,10 @@ class Message:
     def alias(self) -> str | None:
         """The sender's alias. Mail from another machine has none: it always shows where it came from."""
         return None if self.sender.machine else self.record.get("from_alias")
+
+    def as_read(self) -> Json:
+        """For mail that a command shows and marks in passing."""
+        return self.to_json(states.apply(self.status, "read", self.timestamp))
 
     def to_json(self, after: Status | None = None) -> Json:
         """`bucket` and `class` are from before a read; the other keys are from `after` it."""

@@ -1,8 +1,8 @@
-"""Inbox records, format 1. docs/store.md is the specification."""
+"""The records of a log, format 1. docs/store.md is the specification."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from atm.model import limits
 from atm.model.address import Address, name_fault
@@ -38,6 +38,7 @@ OPTIONAL: dict[str, type] = {
     "idle": bool,
     "notify_when_idle": bool,
     "metadata": dict,
+    "task_context": list,
 }
 REQUIRED = ("v", "type", "message_id", "from", "source_team", "timestamp", "text")
 _TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
@@ -83,15 +84,8 @@ def check(value: object) -> Record:
     if version > FORMAT:
         raise NewerFormat(f"format {version} needs a newer atm")
     kind = record["type"] = kind.strip().lower()
-    if kind == "message":
-        _check_message(record)
-    elif kind == "tombstone":
-        record["message_id"] = _id(record.get("message_id"), "message_id")
-        _check_optional(record)
-        if "key" in record:
-            _check_sender(record)
-    elif kind in EVENTS:
-        _check_event(record)
+    if kind in TYPES:
+        TYPES[kind](record)
     return record
 
 
@@ -111,6 +105,11 @@ def first_status(record: Record) -> Status:
     role = "task" if "task_id" in record else "question" if kind == "question" else ""
     needs_ack = role or record.get("requires_ack") or "due_at" in record
     return Status(role=role, pending_at=record["timestamp"] if needs_ack else None)
+
+
+def moves(ending: Record) -> bool:
+    """Whether the record that ended a task's round sent the task on, to another member or to the board."""
+    return "moved_to" in ending or ending.get("released") is True
 
 
 def idle_sender(record: Record) -> str | None:
@@ -140,8 +139,15 @@ def _check_message(record: Record) -> None:
             _check_time(record, key)
 
 
+def _check_tombstone(record: Record) -> None:
+    record["message_id"] = _id(record.get("message_id"), "message_id")
+    _check_optional(record)
+    if "key" in record:
+        _check_sender(record)
+
+
 def _check_sender(record: Record) -> None:
-    for key in ("from", "source_team", "source_machine")[: 3 if "source_machine" in record else 2]:
+    for key in ("from", "source_team", *(record.keys() & {"source_machine"})):
         name = record.get(key)
         if not isinstance(name, str):
             raise ValueError(f'"{key}" is missing or is not text')
@@ -163,6 +169,8 @@ def _check_optional(record: Record) -> None:
                 raise ValueError(f'"{key}" holds control characters')
             if not record[key]:
                 del record[key]
+        elif key == "task_context" and not all(isinstance(each, str) for each in value):
+            raise ValueError(f'"{key}" is not a list of texts')
         elif key == "questions" and value:
             from atm.model.questions import check_questions
 
@@ -209,3 +217,11 @@ def _given(values: Json) -> Json:
 def wakes(message: Record) -> bool:
     """Whether this message is worth a turn of its own. An idle notice is only if it was asked for."""
     return bool(message.get("wake", idle_sender(message) is None))
+
+
+# Every record type that atm acts on, and its check. A log's `Fold` takes the types that belong in it.
+TYPES: dict[str, Callable[[Record], None]] = {
+    "message": _check_message,
+    "tombstone": _check_tombstone,
+    **dict.fromkeys(EVENTS, _check_event),
+}

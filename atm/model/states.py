@@ -77,6 +77,19 @@ class Status(NamedTuple):
         return "pending_ack" if self.owes_ack else "unread" if self.state == UNREAD else "history"
 
 
+class Round(NamedTuple):
+    """Where a message stands in its task. A round lasts from the mail that opens a task to the record that ends it."""
+
+    start: int = 0  # the same for all messages of one round in one inbox
+    follows: bool = False  # it joined a round that was open
+    reopens: bool = False  # this inbox had an earlier round under the same id
+    accepted: bool = False  # the round is open, and one of its messages is acknowledged
+
+
+def task_state(status: Status, round: Round) -> str:
+    return ACCEPTED if round.accepted else TASK_STATE[status.state]
+
+
 def apply(status: Status, event: str, at: str, *, pending: bool = False, relayed: bool = False) -> Status:
     """The status after one record. `pending` is a read that makes plain mail need an ack."""
     if event == "cleared":

@@ -93,3 +93,7 @@ def shell_word(word: str) -> str:
     import shlex
 
     return shlex.quote(word)
+
+
+def shortened(text: str, chars: int) -> str:
+    return text if len(text) <= chars else f"{text[:chars]}..."

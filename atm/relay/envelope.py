@@ -26,7 +26,7 @@ MOST_BYTES = 32 * limits.MIB  # a full batch, then the longest record with the l
 REASON_CHARS = 1000
 
 _MESSAGE_KEYS = {*records.REQUIRED, *records.OPTIONAL} - {"from_alias", "source_machine", "keep_id"}
-_EVENT_KEYS = {"v", "type", "ids", "timestamp", "by", "note", "reason", "moved_to", "pending"}
+_EVENT_KEYS = {"v", "type", "ids", "timestamp", "by", "note", "reason", "moved_to", "pending", "summary"}
 _KINDS = ("message", "question", "answer", "ack", "notice")
 _FILE_NAME_BYTES = 255
 
@@ -108,6 +108,7 @@ def _check_message(record: Record, machine: str) -> None:
         raise ValueError(f"the summary is longer than {limits.SUMMARY_CHARS} characters")
     for key in record.keys() & {"text", "summary"}:
         utf8_size(record[key], key)
+    utf8_size("".join(record.get("task_context", [])), "task_context")
     for key in record.keys() & {"task_id", "key"}:
         check_label(record[key], key)
     record.get("metadata", {}).pop("atm", None)  # it says who the sender really is
@@ -123,8 +124,8 @@ def _check_event(record: Record) -> None:
         record["note"] = whole_id(record["note"])
         if record["note"] is None:
             raise ValueError('"note" is not a UUID')
-    if "reason" in record:
-        record["reason"] = record["reason"][:REASON_CHARS].encode(errors="replace").decode()
+    for key in record.keys() & {"reason", "summary"}:
+        record[key] = str(record[key])[:REASON_CHARS].encode(errors="replace").decode()
     if record.get("pending") is not True:
         record.pop("pending", None)
 

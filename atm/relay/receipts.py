@@ -12,7 +12,7 @@ from atm.model.records import Record
 from atm.model.text import one_line
 from atm.relay import peers, senders
 from atm.store import clock
-from atm.tasks import deadlines
+from atm.tasks import deadlines, find, life_cycle, retract
 from atm.tasks.task import moved_copy, moved_id
 
 
@@ -33,8 +33,12 @@ def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
             for to, notice in (found for each in unseen for found in _notices(caller, each, event)):
                 notices.setdefault(to, []).append(notice)
         for each in as_seen_here(caller, event, ids, mirror.machine):
-            _follow_move(caller, mirror, each)
+            if "moved_to" in each:
+                _follow_move(caller, mirror, each)
             kept.append(each)
+    for each in kept:
+        if "moved_to" in each:
+            _withdraw_again(caller, mirror, each)
     stored: list[post.Stored] = []
     for to, batch in notices.items():
         if not to.machine and post.can_receive(caller, to):
@@ -81,11 +85,28 @@ def _notices(caller: Caller, message: Message, event: Record) -> list[tuple[Addr
 
 def _follow_move(caller: Caller, mirror: Address, event: Record) -> None:
     """A task that the far lead gave to another member there gets a copy in that member's mirror."""
-    to = parse_address(event["moved_to"]) if "moved_to" in event else None
-    task = caller.inbox(mirror).message(event["ids"][0]) if to and to.machine == mirror.machine else None
-    if to and task and task.status.role == "task" and "moved_to" not in task.ending:
+    to = parse_address(event["moved_to"])
+    task = caller.inbox(mirror).message(event["ids"][0]) if to.machine == mirror.machine else None
+    if task and task.status.role == "task" and "moved_to" not in task.ending:
         # It is already there under this id, so it is not published. A copy under a later id will be.
         copy = moved_copy(task, event["moved_as"]) | {"arrived_as": event["moved_as"]}
         if to.team != mirror.team:  # its file is in this team's share folder, not in that one's
             copy.pop("file", None)
         post.store_once(caller, to, copy)
+
+
+def _withdraw_again(caller: Caller, mirror: Address, move: Record) -> None:
+    """A task that we withdrew while the far lead was moving it must end at its new owner too."""
+    old, to = caller.inbox(mirror).message(move["ids"][0]), parse_address(move["moved_to"])
+    if old is None or old.status.state not in (states.CANCELLED, states.RETRACTED) or old.ending.get("relayed"):
+        return
+    copy = caller.inbox(to).message(move["moved_as"]) if to.machine in ("", mirror.machine) else None
+    if copy is None or not copy.status.owes_work:
+        return
+    if old.status.state == states.RETRACTED:
+        retract.withdraw(caller, copy, old.ending.get("reason"))
+        return
+    with caller.inbox(to).state_lock():
+        task = find.round_of(caller, copy)
+        stored = life_cycle.call_off(caller, task, parse_address(old.ending.get("by", str(old.sender))), None)
+    life_cycle.ended(caller, task, stored)

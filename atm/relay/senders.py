@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from atm.store import fold
+from atm.store import log_index
 from atm.store.database import Connection
 from atm.store.inbox import Inbox
 from atm.store.log import Log
@@ -26,6 +26,6 @@ def first_from(inbox: Inbox, machine: str) -> tuple[int, Log]:
 
     def question(db: Connection) -> int:
         sql = "SELECT start FROM messages WHERE sender GLOB ? ORDER BY start LIMIT 1"
-        return int((db.execute(sql, (f"*:{machine}",)).fetchone() or fold.cursor(db))[0])
+        return int((db.execute(sql, (f"*:{machine}",)).fetchone() or log_index.cursor(db))[0])
 
     return inbox.index.ask(question)

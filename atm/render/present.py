@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.model import states
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
@@ -22,7 +24,7 @@ def header(message: Message, team: str, now: int, *, recipient: bool = False) ->
     parts[0] += f" to {message.to.seen_from(team)}" if recipient else ""
     parts.append(f"{age(now - message.sent_at)} ago")
     if message.status.role == "task":
-        parts.append(f"task {message.task_id}")
+        parts.append(f"{'more on task' if message.round.follows else 'task'} {message.task_id}")
     elif message.kind != "message":
         parts.append(message.kind)
     if message.in_reply_to:
@@ -43,6 +45,7 @@ def body(message: Message) -> str:
     lines = [indented(message.text)]
     if (summary := message.record.get("summary")) and summary.removesuffix("...") not in message.text:
         lines.insert(0, f"  Summary: {one_line(summary)}")
+    lines += map(indented, message.task_context)
     if message.questions:
         from atm.model import questions
 
@@ -65,13 +68,19 @@ def owed(message: Message, *, acked: bool = False) -> str | None:
 
 def whole(message: Message, team: str, now: int, *, acked: bool = False) -> str:
     """A message for its recipient: who sent it, all of its text, and the command owed."""
-    command = owed(message, acked=acked)
+    # Accepting a task covers what has joined it, so only its first message names the command.
+    command = None if message.round.follows and not message.round.accepted else owed(message, acked=acked)
     return f"{header(message, team, now)}{f'. Owed: {command}' if command else ''}\n{body(message)}"
 
 
 def reminder(message: Message, team: str, now: int, *, acked: bool = False) -> str:
     command = owed(message, acked=acked)
     return f"{header(message, team, now)}: {one_line(message.summary)[:110]}{f' ({command})' if command else ''}"
+
+
+def unseen(messages: Sequence[Message], now: int) -> list[str]:
+    """Mail that a command such as `ack` has just taken out of the unread."""
+    return [f"{header(each, each.to.team, now)}\n{body(each)}" for each in messages]
 
 
 def task_reminder(task: OpenTask, team: str, now: int) -> str:

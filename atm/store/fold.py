@@ -7,44 +7,29 @@ from atm.model.light_typing import Any
 from atm.model.records import Record
 from atm.model.states import Status
 from atm.model.times import parse_timestamp
+from atm.store import log_index
 from atm.store.database import Connection
-from atm.store.log import Cursor, Line, Log
+from atm.store.log import Line
+from atm.store.log_index import Fold
 from atm.store.tally import Tally
 
-VERSION = 1
-SCHEMA = """
-CREATE TABLE place (offset, mark, line, listed, seen);
-INSERT INTO place VALUES (0, '', 1, 0, 0);
+SCHEMA = f"""{log_index.SCHEMA}
+CREATE TABLE totals (listed, seen);
 CREATE TABLE messages (
     start INTEGER PRIMARY KEY, stop, id TEXT UNIQUE, sender, sent, task COLLATE NOCASE, thread, reply_to,
     key, idle, expires, due, ending_start, ending_stop,
-    state, role, pending_at, acked_at, cleared_at, alerted, owes_ack, owes_work, settled);
+    state, role, pending_at, acked_at, cleared_at, alerted, owes_ack, owes_work, settled, round, reopens);
 CREATE INDEX unsettled ON messages (start) WHERE NOT settled;
-CREATE INDEX by_task ON messages (task) WHERE task IS NOT NULL;
+CREATE INDEX by_task ON messages (task, round) WHERE task IS NOT NULL;
 CREATE INDEX by_thread ON messages (thread) WHERE thread IS NOT NULL;
 CREATE INDEX by_parent ON messages (reply_to) WHERE reply_to IS NOT NULL;
 CREATE INDEX by_key ON messages (key) WHERE key IS NOT NULL;
 CREATE INDEX by_idle ON messages (idle) WHERE idle IS NOT NULL AND NOT settled;
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, key) WITHOUT ROWID;
-CREATE INDEX tombstones_by_key ON tombstones (key) WHERE key IS NOT NULL;
-CREATE TABLE damage (start INTEGER PRIMARY KEY, stop, line, cause, newer)
+CREATE INDEX tombstones_by_key ON tombstones (key) WHERE key IS NOT NULL
 """
 STATUS = "state, role, pending_at, acked_at, cleared_at, alerted"
 _DERIVED = "owes_ack, owes_work, settled"
-_BATCH_BYTES = 4 * 1024 * 1024  # a long rebuild commits as it goes, so a kill does not undo it
-
-
-def cursor(db: Connection) -> Cursor:
-    return Cursor(*db.execute("SELECT offset, mark FROM place").fetchone())
-
-
-def catch_up(db: Connection, log: Log) -> bool:
-    """Fold one batch of new lines, inside the caller's transaction. True once the end is reached."""
-    if not log.holds(cursor(db)):
-        for table in ("messages", "tombstones", "damage"):
-            db.execute(f"DELETE FROM {table}")
-        db.execute("UPDATE place SET offset=0, mark='', line=1, listed=0, seen=0")
-    return _Fold(db, log).run()
 
 
 def count(db: Connection) -> Tally:
@@ -56,44 +41,18 @@ def count(db: Connection) -> Tally:
     ).fetchone()
     unread, pending, unfinished, owed = map(int, counts)
     offset, mark, listed, damaged = db.execute(
-        "SELECT offset, mark, listed, (SELECT count(*) FROM damage) FROM place"
+        "SELECT offset, mark, (SELECT coalesce(max(listed), 0) FROM totals), (SELECT count(*) FROM damage) FROM place"
     ).fetchone()
     next_due = min((each for each in (expires, due) if each is not None), default=None)
     return Tally(offset, mark, unread, pending, unfinished, owed, listed - unfinished, damaged, oldest, next_due)
 
 
-class _Fold:
-    def __init__(self, db: Connection, log: Log) -> None:
-        self.db, self.log = db, log
-        self.offset, self.line, self.listed, self.seen = db.execute(
-            "SELECT offset, line, listed, seen FROM place"
-        ).fetchone()
+class MailFold(Fold):
+    version, schema, tables = 2, SCHEMA, ("messages", "tombstones", "totals")
+    listed = 0  # how many more messages are not cleared, since this batch began
+    seen: int | None = None
 
-    def run(self) -> bool:
-        stop = self.offset + _BATCH_BYTES
-        finished = True
-        for line in self.log.lines(self.offset):
-            if line.offset >= stop:
-                finished = False
-                break
-            try:
-                if not line.blank:
-                    self._take(line.record(), line)
-            except ValueError as error:
-                if not line.whole and line.data is not None:
-                    break  # torn, or still being written: look again next time
-                cause = str(error).encode("utf-8", "backslashreplace").decode()
-                row = (line.offset, line.end, self.line, cause, isinstance(error, records.NewerFormat))
-                self.db.execute("INSERT INTO damage VALUES (?,?,?,?,?)", row)
-            self.offset = line.end
-            self.line += line.whole
-        self.db.execute(
-            "UPDATE place SET offset=?, mark=?, line=?, listed=?, seen=?",
-            (*self.log.cursor(self.offset), self.line, self.listed, self.seen),
-        )
-        return finished
-
-    def _take(self, record: Record, line: Line) -> None:
+    def take(self, record: Record, line: Line) -> None:
         kind = record["type"]
         if kind == "message":
             self._add(record, line)
@@ -106,15 +65,21 @@ class _Fold:
             if "seen" in record:
                 self.seen = parse_timestamp(record["seen"])
 
+    def end_batch(self) -> None:
+        self.db.execute("INSERT OR IGNORE INTO totals (rowid, listed, seen) VALUES (1, 0, 0)")
+        self.db.execute("UPDATE totals SET listed=listed+?, seen=coalesce(?, seen)", (self.listed, self.seen))
+
     def _add(self, record: Record, line: Line) -> None:
         idle, status = records.idle_sender(record), records.first_status(record)
+        task = record["task_id"] if status.role == "task" else None
         row = (
             *(line.offset, line.end, record["message_id"], records.sender_of(record).key),
-            *(_moment(record, "timestamp"), record["task_id"] if status.role == "task" else None),
+            *(_moment(record, "timestamp"), task),
             *(record.get("thread"), record.get("in_reply_to"), records.key_of(record), idle),
             *(_moment(record, "expires_at"), _moment(record, "due_at"), None, None, *_columns(status)),
+            *(self._round(task, line) if task else (None, False)),
         )
-        if not self.db.execute(f"INSERT OR IGNORE INTO messages VALUES ({'?,' * 22}?)", row).rowcount:
+        if not self.db.execute(f"INSERT OR IGNORE INTO messages VALUES ({'?,' * 24}?)", row).rowcount:
             return self._check_repeat(record)
         self.listed += 1
         if idle:
@@ -122,6 +87,22 @@ class _Fold:
             for (message_id,) in self.db.execute(older, (idle, line.offset)).fetchall():
                 for kind in ("read", "cleared"):
                     self._apply(message_id, kind, record, line)
+
+    def _round(self, task: str, line: Line) -> tuple[int, bool]:
+        """Mail joins its task's round while that is open. Otherwise it starts one, which may reopen the task."""
+        latest = self.db.execute(
+            """SELECT round, reopens, owes_work FROM messages
+            WHERE task=?1 AND round=(SELECT max(round) FROM messages WHERE task=?1) ORDER BY owes_work DESC LIMIT 1""",
+            (task,),
+        ).fetchone()
+        if latest is None:
+            return line.offset, False
+        start, reopens, is_open = latest
+        return (start, reopens) if is_open else (line.offset, True)
+
+    def _was_moved(self, start: int) -> bool:
+        place = self.db.execute("SELECT ending_start, ending_stop FROM messages WHERE start=?", (start,))
+        return records.moves(records.parse(self.log.read(*place.fetchone())))
 
     def _check_repeat(self, record: Record) -> None:
         place = self.db.execute("SELECT start, stop FROM messages WHERE id=?", (record["message_id"],))
@@ -143,6 +124,8 @@ class _Fold:
             f"UPDATE messages SET ({STATUS}, {_DERIVED}) = (?,?,?,?,?,?,?,?,?) WHERE start=?",
             (*_columns(after), row[0]),
         )
+        if before.state == states.CANCELLED and self._was_moved(row[0]):
+            return  # a retraction hides its text, but where it went must still be known
         if after.state not in (before.state, states.READ, states.ACKNOWLEDGED):
             ended = (line.offset, line.end, row[0])
             self.db.execute("UPDATE messages SET ending_start=?, ending_stop=? WHERE start=?", ended)

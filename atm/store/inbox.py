@@ -18,7 +18,8 @@ from atm.store.tally import Tally
 
 if TYPE_CHECKING:
     from atm.model.message import Message
-    from atm.store.index import Damage, Index
+    from atm.store.index import Index
+    from atm.store.log_index import Damage
 
 
 class Inbox:
@@ -121,6 +122,16 @@ class Inbox:
         from atm.store.index import Query
 
         return next(self.index.select(Query(prefix=message_id)), None)
+
+    def has_open_task(self, task_id: str) -> bool:
+        with Log(self.path) as log:
+            saved = tally.load(self._tally_path, log)
+            short_tail = log.size - saved.offset < limits.MIB
+            if not saved.owed and short_tail and b'"task_id"' not in log.read(saved.offset, log.size):
+                return False  # the usual case, without loading SQLite
+        from atm.store.index import Query
+
+        return self.index.count(Query("open_task", task=task_id, last_rounds=1)) > 0
 
     def damage(self, limit: int = 100) -> list[Damage]:
         found, torn = self.index.damage(limit)

@@ -1,28 +1,32 @@
-"""An inbox's index. Every question is answered from a state that is caught up with the log."""
+"""An inbox's index."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from atm.model import records
 from atm.model.address import Address
-from atm.model.errors import Failed
+from atm.model.errors import Failed, UnknownMessage
 from atm.model.ids import SHORT, shortest_prefix
-from atm.model.light_typing import Any, NamedTuple, TypeVar
+from atm.model.light_typing import Any, NamedTuple
 from atm.model.message import Message
-from atm.model.states import Status
-from atm.store import fold, progress, tally
-from atm.store.database import Connection, Database
+from atm.model.states import Round, Status
+from atm.store import fold, tally
+from atm.store.database import Connection
 from atm.store.log import Cursor, Log
+from atm.store.log_index import LogIndex, cursor
 from atm.store.tally import Tally
-
-T = TypeVar("T")
 
 _ROW = f"""id, start, stop, ending_start, ending_stop,
     (SELECT group_concat(id) FROM messages AS other
      WHERE other.id > substr(messages.id, 1, {SHORT}) AND other.id < substr(messages.id, 1, {SHORT}) || '.'),
+    round, reopens, owes_work AND EXISTS (
+        SELECT 1 FROM messages AS other
+        WHERE other.task=messages.task AND other.round=messages.round AND other.state='acknowledged'),
     {fold.STATUS}"""
+_BRIEF_CHARS = 2000
 _LAG_BYTES = 64 * 1024  # a sender searches a tail this short rather than write to the index
 
 
@@ -32,6 +36,8 @@ class Query(NamedTuple):
     view: str = "any"  # a key of VIEWS
     prefix: str | None = None  # of the id, or all of it
     task: str | None = None
+    last_rounds: int | None = None  # with `task`: only its latest rounds
+    round_of: str | None = None  # with `task`: only the round of the message with this id
     thread: str | None = None
     reply_to: str | None = None
     sender: str | None = None  # an Address.key, or its start up to and including the @
@@ -50,8 +56,9 @@ VIEWS = {
     "unread_only": "NOT settled AND state='unread'",
     "pending_ack_only": "NOT settled AND owes_ack",
     "already_seen": "NOT settled AND owes_ack AND state!='unread'",
-    "actionable_with_history": f"cleared_at IS NULL AND ({_ACTIONABLE} OR sent>(SELECT seen FROM place))",
+    "actionable_with_history": f"cleared_at IS NULL AND ({_ACTIONABLE} OR sent>(SELECT seen FROM totals))",
     "owed": "NOT settled AND owes_work",
+    "open_task": "owes_work",
     "accepted": "NOT settled AND owes_work AND NOT owes_ack",
     "tasks": "role!=''",
     "clearable": "settled AND cleared_at IS NULL",
@@ -59,6 +66,9 @@ VIEWS = {
 _FILTERS = {
     "prefix": "id>=:prefix AND id<:prefix||'~'",
     "task": "task=:task",
+    "last_rounds": """round>=(SELECT min(round) FROM (
+        SELECT DISTINCT round FROM messages WHERE task=:task ORDER BY round DESC LIMIT :last_rounds))""",
+    "round_of": "round=(SELECT round FROM messages WHERE id=:round_of)",
     "thread": "(thread=:thread OR id=:thread)",
     "reply_to": "reply_to=:reply_to",
     "sender": "(sender=:sender OR substr(sender, 1, instr(sender, '@'))=:sender)",
@@ -68,61 +78,20 @@ _FILTERS = {
 }
 
 
-class Damage(NamedTuple):
-    start: int
-    stop: int
-    line: int
-    cause: str
-    newer: bool  # it needs a newer atm, and is not really damaged
-
-
-class Index:
+class Index(LogIndex):
     def __init__(self, log_path: str, cache_stem: str, address: Address) -> None:
-        self._log_path = log_path
-        self._tally_path = f"{cache_stem}.tally"
+        super().__init__(log_path, f"{cache_stem}.db", fold.MailFold, str(address))
+        self._cache_stem, self._tally_path = cache_stem, f"{cache_stem}.tally"
         self._address = address
-        self.database = Database(f"{cache_stem}.db", fold.VERSION, fold.SCHEMA)
 
-    def ask(self, question: Callable[[Connection], T], *, lag: int = 0) -> tuple[T, Log]:
-        """The answer, and the open log that its offsets belong to, which the caller closes."""
-        logs: list[Log] = []
+    def caught_up(self, db: Connection) -> None:
+        if not self.database.in_memory:
+            tally.save(self._tally_path, fold.count(db))
 
-        def reopen() -> Log:
-            while logs:
-                logs.pop().close()
-            logs.append(Log(self._log_path))
-            return logs[0]
-
-        def work(db: Connection) -> T:
-            db.execute("BEGIN")
-            cursor, log = fold.cursor(db), reopen()
-            if log.holds(cursor) and log.size - cursor.offset <= lag:
-                return question(db)
-            with progress.Meter(f"Indexing {self._address}", log.size) as meter:
-                while True:
-                    db.commit()
-                    db.execute("BEGIN IMMEDIATE")
-                    # Opened under the write lock, so the index never goes back to a log that `gc` replaced.
-                    if fold.catch_up(db, reopen()):
-                        break
-                    meter.reach(fold.cursor(db).offset)
-            if not self.database.in_memory:
-                tally.save(self._tally_path, fold.count(db))
-            return question(db)
-
-        try:
-            return self.database.run(work), logs.pop()
-        finally:
-            for log in logs:
-                log.close()
-
-    def get(self, question: Callable[[Connection], T]) -> T:
-        answer, log = self.ask(question)
-        log.close()
-        return answer
-
-    def select(self, query: Query, *, newest_first: bool = False, limit: int | None = None) -> Iterator[Message]:
-        """Matching messages in file order. Bodies are read only as they are taken."""
+    def select(
+        self, query: Query, *, newest_first: bool = False, limit: int | None = None, brief: bool = False
+    ) -> Iterator[Message]:
+        """Matching messages in file order. Bodies are read as they are taken. With `brief`, long ones are not kept."""
         # With "+", SQLite finds a few rows by their own index and sorts them, instead of walking all.
         narrow = query.prefix or query.task or query.thread or query.reply_to
         order = f"{'+' if narrow else ''}start {'DESC' if newest_first else ''}"
@@ -136,12 +105,18 @@ class Index:
                     message = self._load(log, row)
                     if message is None:
                         break
+                    if brief and len(message.text) > _BRIEF_CHARS:
+                        message.drop_body(partial(_record, self._log_path, self._cache_stem, self._address, row[0]))
                     given += 1
                     yield message
                 else:
                     return
             self.database.discard()  # the log was edited in place
         raise Failed(f"{self._log_path} changed while it was read", code="ATM_MAILBOX_READ_FAILED")
+
+    def states(self, ids: list[str]) -> dict[str, str]:
+        sql = f"SELECT id, state FROM messages WHERE id IN ({','.join('?' * len(ids))})"
+        return self.get(lambda db: dict(db.execute(sql, ids)))
 
     def count(self, query: Query) -> int:
         sql = f"SELECT count(*) FROM messages WHERE {_where(query)}"
@@ -157,20 +132,7 @@ class Index:
         return self.get(recount)
 
     def watermark(self) -> int:
-        return int(self.get(lambda db: db.execute("SELECT seen FROM place").fetchone()[0]))
-
-    def damage(self, limit: int) -> tuple[list[Damage], bool]:
-        """The first damaged lines, and whether an unfinished line ends the log."""
-
-        def question(db: Connection) -> tuple[list[Damage], int, int]:
-            rows = db.execute("SELECT * FROM damage ORDER BY start LIMIT ?", (limit,)).fetchall()
-            offset, line = db.execute("SELECT offset, line FROM place").fetchone()
-            return [Damage(*row) for row in rows], offset, line
-
-        (found, offset, line), log = self.ask(question)
-        log.close()
-        torn = offset < log.size and len(found) < limit
-        return found + [Damage(offset, log.size, line, "cut short", False)] * torn, torn
+        return int(self.get(lambda db: db.execute("SELECT coalesce(max(seen), 0) FROM totals").fetchone()[0]))
 
     def stored(self, names: list[str]) -> tuple[dict[str, str], Cursor]:
         """The id stored under each of these ids and keys, as of the cursor. Tombstones count."""
@@ -182,14 +144,14 @@ class Index:
 
         def question(db: Connection) -> tuple[dict[str, str], Cursor]:
             rows = {name: db.execute(sql, {"name": name}).fetchall() for name in names}
-            return {name: found[0][0] for name, found in rows.items() if found}, fold.cursor(db)
+            return {name: found[0][0] for name, found in rows.items() if found}, cursor(db)
 
         answer, log = self.ask(question, lag=_LAG_BYTES)
         log.close()
         return answer
 
     def _load(self, log: Log, row: tuple[Any, ...]) -> Message | None:
-        message_id, start, stop, ending_start, ending_stop, alike, *status = row
+        message_id, start, stop, ending_start, ending_stop, alike, round_start, reopens, accepted, *status = row
         try:
             record = records.parse(log.read(start, stop))
             ending = ending_stop and records.parse(log.read(ending_start, ending_stop))
@@ -199,9 +161,16 @@ class Index:
             return None
         short_id = shortest_prefix(message_id, [each for each in alike.split(",") if each != message_id])
         ending = ending and ending | {"position": ending_start}
-        return Message(record, self._address, Status(*status), ending, short_id)
+        place = Round(round_start or 0, follows=round_start not in (None, start), reopens=reopens, accepted=accepted)
+        return Message(record, self._address, Status(*status), ending, short_id, place)
 
 
 def _where(query: Query) -> str:
     wanted = [sql for field, sql in _FILTERS.items() if getattr(query, field) is not None]
     return " AND ".join([VIEWS[query.view], *wanted])
+
+
+def _record(log_path: str, cache_stem: str, address: Address, message_id: str) -> records.Record:
+    for message in Index(log_path, cache_stem, address).select(Query(prefix=message_id)):
+        return message.record
+    raise UnknownMessage(f"message {message_id} is no longer in the inbox of {address}")

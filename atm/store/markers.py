@@ -29,8 +29,12 @@ def sent_to(team: Team) -> list[Address]:
     return [address for name in team.folder("sent").names() if (address := address_in(name))]
 
 
+def alarm(team: Team, moment: int, inbox: Address) -> Alarm:
+    return Alarm(moment, inbox, team.folder("due").file(f"{moment}={file_name(inbox)}"))
+
+
 def set_alarm(team: Team, moment: int, inbox: Address) -> None:
-    files.touch(team.folder("due").file(f"{moment}={file_name(inbox)}"))
+    files.touch(alarm(team, moment, inbox).path)
 
 
 def alarms(team: Team, by: int | None = None) -> list[Alarm]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 
@@ -17,25 +18,53 @@ from atm.model.text import shell_word
 from atm.model.times import parse_timestamp
 from atm.store import clock, files, markers
 from atm.store.index import Query
-from atm.tasks.task import group_tasks
+from atm.store.layout import Team
 
 _SEND_MILLIS = 60_000  # an alarm this young may belong to a send that is still under way
 _RECHECK_SECONDS = 1.0
+_MOST_ALARMS = 64
+_BATCH = 250  # messages under one hold of the lock, with one flush for each inbox
 
 
 def sweep(caller: Caller, team: str, also: Iterable[Address] = ()) -> None:
     """Deal with whatever is due in the team. `also` covers mail that came with no alarm."""
-    now = clock.now()
+    now, folder = clock.now(), caller.root.team(team)
     with caller.best_effort("deadlines were not checked"):
-        rung = markers.alarms(caller.root.team(team), now)
-        for address in dict.fromkeys([*(alarm.inbox for alarm in rung), *also]):
+        alarms = markers.alarms(folder)
+        # An inbox needs only its next alarm, so a pile of later ones is thinned out before every look pays for it.
+        crowded = len(alarms) > _MOST_ALARMS
+        spent: dict[Address, list[markers.Alarm]] = {address: [] for address in also}
+        for alarm in alarms:
+            if alarm.moment <= now or crowded:
+                spent.setdefault(alarm.inbox, []).append(alarm)
+        for address, its in spent.items():
             with caller.best_effort(f"the deadlines of {address} were not checked"):
+                its = [alarm for alarm in its if not _in_flight(caller, alarm, now)]
                 next_due = caller.inbox(address).tally().next_due
-                if next_due is not None and next_due <= now and not _settle(caller, address, now):
-                    continue
-                for alarm in rung:
-                    if alarm.inbox == address and not _in_flight(caller, alarm, now):
-                        files.remove(alarm.path)
+                if next_due is None or next_due > now or _report_all(caller, address, now):
+                    _replace_alarms(caller, folder, address, its)
+
+
+def drop_alarms(caller: Caller, messages: list[Message]) -> None:
+    """For mail that has ended before its time."""
+    to, sender = messages[0].to, messages[0].sender
+    moments = {parse_timestamp(at) for each in messages for at in (each.due_at, each.expires_at) if at}
+    for name in {each.team for each in (to, sender) if not each.machine} if moments else ():
+        with caller.best_effort("an alarm was not removed"):
+            team = caller.root.team(name)
+            alarms = [markers.alarm(team, moment, to) for moment in moments]
+            _replace_alarms(caller, team, to, [alarm for alarm in alarms if os.path.lexists(alarm.path)])
+
+
+def _replace_alarms(caller: Caller, team: Team, address: Address, spent: list[markers.Alarm]) -> None:
+    """The inbox's next alarm is set first, since it may have been thinned out."""
+    if not spent:
+        return
+    if (next_due := caller.inbox(address).tally().next_due) is not None:
+        markers.set_alarm(team, next_due, address)
+    for alarm in spent:
+        if alarm.moment != next_due:
+            files.remove(alarm.path)
 
 
 def seconds_until_due(caller: Caller, team: str) -> float:
@@ -51,40 +80,50 @@ def _in_flight(caller: Caller, alarm: markers.Alarm, now: int) -> bool:
         written = os.lstat(caller.inbox(alarm.inbox).path).st_mtime_ns
     except FileNotFoundError:
         return False
-    return written < made and abs(now - made // 1_000_000) < _SEND_MILLIS
+    young = abs(now - made // 1_000_000) < _SEND_MILLIS
+    return young and (written < made or alarm.moment > now)
 
 
-def _settle(caller: Caller, address: Address, now: int) -> bool:
+def _report_all(caller: Caller, address: Address, now: int) -> bool:
     """False if something must wait for the next sweep."""
+    caller.extensions.before_read(address)  # a linked team may have shown it in time
+    while reported := _report_some(caller, address, now):
+        if reported == _BATCH:
+            time.sleep(0.01)  # lets in whoever waits for the lock
+    return not caller.inbox(address).index.count(Query("unsettled", due_by=now))
+
+
+def _report_some(caller: Caller, address: Address, now: int) -> int:
     from atm.mail import post
 
-    caller.extensions.before_read(address)  # a linked team may have shown it in time
     inbox = caller.inbox(address)
-    told = []
-    finished = True
-    with inbox.settle_lock(), ExitStack() as stack:
+    told: list[post.Stored] = []
+    with inbox.state_lock(), ExitStack() as stack:
         try:
             stack.enter_context(inbox.claim_lock(wait=0))
             being_read = False
         except Busy:
             being_read = True  # a consumer may have taken it in time, and be about to mark it
         ids: dict[str, list[str]] = {"expired": [], "overdue": []}
-        for message in list(inbox.index.select(Query("unsettled", due_by=now))):
+        batches: dict[Address, list[Record]] = {}
+        for message in list(inbox.index.select(Query("unsettled", due_by=now), limit=_BATCH, brief=True)):
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
             if expired and being_read:
-                finished = False
                 continue
             kind = "expired" if expired else "overdue"
-            # The alerts come first and have derived ids, so a crash neither drops nor doubles one.
             for to, alert in alerts(caller, message, kind, now):
-                if post.can_receive(caller, to):
-                    told.append(post.store_once(caller, to, alert))
+                batches.setdefault(to, []).append(alert)
             ids[kind].append(message.message_id)
+        # The alerts come first and have derived ids, so a crash neither drops nor doubles one.
+        for to, batch in batches.items():
+            if post.can_receive(caller, to):
+                fresh = post.store(caller, to, batch, once=True)
+                told += [post.Stored(to, alert, new) for alert, new in zip(batch, fresh, strict=True)]
         if events := [records.event(kind, found, now) for kind, found in ids.items() if found]:
             inbox.append(*events)
     for to, alert, new in told:
         post.announce(caller, to, alert, new, in_passing=True)
-    return finished
+    return sum(map(len, ids.values()))
 
 
 def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[Address, Record]]:
@@ -113,6 +152,7 @@ def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[
 def _deadline_moved(caller: Caller, message: Message) -> bool:
     if message.status.role != "task":
         return False
-    tasks = group_tasks(caller.inbox(message.to).index.select(Query(task=message.task_id)))
-    dated = [each for each in tasks[0].messages if each.due_at]
+    from atm.tasks import find
+
+    dated = [each for each in find.round_of(caller, message).messages if each.due_at]
     return bool(dated) and dated[-1].message_id != message.message_id

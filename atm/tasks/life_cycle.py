@@ -6,29 +6,35 @@ the task is still open, and running the command again finishes it without a seco
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
 from atm.caller import Caller
-from atm.mail import lookup, post, threads
-from atm.model import records, states
+from atm.mail import claim, lookup, post, threads
+from atm.model import limits, records, states
 from atm.model.address import LEAD, Address
-from atm.model.errors import NotAllowed, Refused, WrongState
+from atm.model.errors import NotAllowed, Refused, UnreadMail, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.result import Result
-from atm.model.text import check_body, shell_word
-from atm.store import clock, share
-from atm.store.index import Query
-from atm.tasks import deadlines
-from atm.tasks.task import Task, group_tasks, moved_copy, moved_id
+from atm.model.text import check_body, shell_word, shortened
+from atm.store import clock, files, share
+from atm.tasks import deadlines, find
+from atm.tasks.task import Task, moved_copy, moved_id
 from atm.teams import directory, identity
+
+_NOTE_CHARS = 1000  # of a note that is repeated to the next owner
 
 
 class TaskResult(Result):
     task_id: str
     state: str
-    assignee: Address
+    assignee: Address | None
     duplicate: bool
+    messages: Sequence[Message] = ()  # the task's mail that was unread until now
+    error: UnreadMail | None = None  # why it was not closed
 
     @property
     def sentence(self) -> str:
@@ -36,137 +42,240 @@ class TaskResult(Result):
         return f"Task {self.task_id} {'was already' if self.duplicate else 'is now'} {self.state} {whose}"
 
     def _json(self) -> Json:
-        return super()._json() | {"assignee": self.assignee.name}
+        shown: Json = {
+            "task_id": self.task_id,
+            "state": self.state,
+            "assignee": self.assignee and self.assignee.name,
+            "duplicate": self.duplicate,
+        }
+        if self.messages:
+            shown["messages"] = [each.as_read() for each in self.messages]
+        if self.error:
+            shown["error"] = self.error.to_json()
+        return shown
 
 
-def finish(caller: Caller, wanted: str, state: str, text: str | None = None) -> TaskResult:
-    """The assignee closes a task as done or failed."""
+@contextmanager
+def finishing(caller: Caller, wanted: str, state: str, text: str | None = None) -> Iterator[TaskResult]:
+    """The owner closes a task as done or failed.
+
+    If newer mail has joined the task, nothing is closed and the result has an `error`. That mail is then marked as
+    read if the block ends cleanly, so that the same command closes the task the next time.
+    """
     action = "done" if state == states.DONE else "fail"
     with caller.audited(f"tasks {action}") as event:
         me = identity.me(caller)
-        _check_note(caller, text)
-        deadlines.sweep(caller, me.team, [me])
-        mine = lookup.find(caller, wanted, [me], lambda _: True)
-        message = _a_task(mine or lookup.in_team(caller, wanted, me.team))[0]
-        if not mine:
-            raise NotAllowed(
-                f"task {message.task_id} is assigned to {message.to}, and only its assignee may close it",
-                f"Its assigner or {LEAD} can run `atm tasks cancel` or `atm tasks reassign`.",
-            )
-        inbox = caller.inbox(me)
-        with inbox.settle_lock():
-            task = _current(caller, message)
+        check_note(caller, text)
+        claim.prepare(caller, me)
+        message = _own(caller, wanted, me)
+        with caller.inbox(me).state_lock():
+            task = find.round_of(caller, message)
             _check_open(caller, task, state)
-            note = _notice(caller, task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
-            told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
-            stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
-            inbox.append(*[_ending(task, state, me, note=note["message_id"])] * task.is_open)
-        for each in stored:
-            post.announce(caller, *each)
+            newer = lookup.unseen_in(task.messages)
+            stored = [] if newer else _close(caller, task, state, text)
+        result = result_of(caller, event, action, task, task.state if newer else state)
+        if newer:
+            # What a client would cut is left for `read`, which gives it in parts.
+            fits = sum(len(each.text.encode(errors="replace")) + 200 for each in newer) <= limits.UNCUT_BYTES
+            result.messages = newer if fits else []
+            result.error = UnreadMail(task.name, result.messages)
+            event.update(outcome="refused", error_code=result.error.code)
+            yield result
+            claim.mark_shown(caller, me, result.messages)
+            return
+        ended(caller, task, stored)
         if text and stored and not stored[0].new and not task.is_open:
             caller.warn("the task was already closed; to add to its note, use `atm reply`")
-        return _result(caller, event, action, task, state)
+        result.messages = [each for each in task.messages if each.unread]
+        yield result
 
 
 def cancel(caller: Caller, wanted: str, text: str | None = None, *, assignee: str | None = None) -> TaskResult:
     with caller.audited("tasks cancel") as event:
         me = identity.me(caller)
-        _check_note(caller, text)
-        message = _managed(caller, wanted, me, assignee)
-        with caller.inbox(message.to).settle_lock():
-            task = _current(caller, message)
+        check_note(caller, text)
+        with managing(caller, wanted, me, assignee) as task:
             _check_open(caller, task, states.CANCELLED)
-            why = f"Task {task.task_id} was cancelled; stop work on it" + (f": {text}" if text else ".")
-            stored = _withdraw(caller, task, me, why)
-        for each in stored:
-            post.announce(caller, *each)
-        return _result(caller, event, "cancel", task, states.CANCELLED)
+            stored = call_off(caller, task, me, text)
+        ended(caller, task, stored)
+        return result_of(caller, event, "cancel", task, states.CANCELLED)
 
 
-def reassign(caller: Caller, wanted: str, to: str, *, assignee: str | None = None) -> TaskResult:
+def reassign(
+    caller: Caller, wanted: str, to: str, note: str | None = None, *, assignee: str | None = None
+) -> TaskResult:
     with caller.audited("tasks reassign") as event:
         me = identity.me(caller)
+        check_note(caller, note)
         target = directory.resolve(caller, to, me.team)
-        message = _managed(caller, wanted, me, assignee, moving_to=target)
-        stored = []
-        with caller.inbox(message.to).settle_lock():
-            task = _current(caller, message)
-            if task.first.ending.get("moved_to") == str(target) or (task.assignee == target and task.is_open):
-                return _moved(caller, event, task, target, duplicate=True)
-            if task.state != states.FAILED:  # a declined task is the usual one to hand on
-                _check_open(caller, task, None)
-            copies = [_copy_for(caller, each, target, me) for each in task.messages]
-            reported = [moved_id(each.message_id, target) for each in task.messages if each.status.alerted]
-            no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
-            fresh = post.store(caller, target, copies, no_second_alert, once=True)
-            stored += [post.Stored(target, copy, new) for copy, new in zip(copies, fresh, strict=True)]
-            why = f"Task {task.task_id} was reassigned to {target.seen_from(task.assignee.team)}; stop work on it."
-            stored += _withdraw(caller, task, me, why, moved_to=str(target))
-        for each in stored:
-            post.announce(caller, *each)
-        return _moved(caller, event, task, target, duplicate=False)
+        with managing(caller, wanted, me, assignee, moving_to=target) as task:
+            repeat = task.moved_to == str(target) or (task.assignee == target and task.is_open)
+            stored = [] if repeat else _move(caller, task, me, target, note)
+        ended(caller, task, stored)
+        result = result_of(caller, event, "reassign", task, states.ASSIGNED)
+        result.assignee, result.duplicate = target, repeat
+        return result
 
 
-def _a_task(found: list[Message]) -> list[Message]:
-    if found[0].status.role != "task":
-        verb = "reply" if found[0].status.role else "ack"
-        raise Refused(f"message {found[0].short_id} is not a task", f"Use `atm {verb} {found[0].short_id}`.")
-    return found
+@contextmanager
+def managing(
+    caller: Caller, wanted: str, me: Address, assignee: str | None, *, moving_to: Address | None = None
+) -> Iterator[Task]:
+    """The one task that `wanted` names, if the caller may end or move it. Nothing else changes it during the block."""
+    caller.extensions.run_due(me.team)
+    message = _chosen(caller, wanted, me, assignee, moving_to).first
+    while True:
+        with caller.inbox(message.to).state_lock():
+            task = find.round_of(caller, message)
+            moved = find.followed(caller, task.first, me.team) if task.left_owner and not assignee else task.first
+            if moved.message_id == task.first.message_id:
+                yield task
+                return
+        message = moved  # someone moved it since it was found
 
 
-def _managed(
-    caller: Caller, wanted: str, me: Address, assignee: str | None, moving_to: Address | None = None
-) -> Message:
-    """A message of the one task that `wanted` names, if the caller may end or move it."""
-    deadlines.sweep(caller, me.team)
-    if assignee is None:
-        found = lookup.in_team(caller, wanted, me.team)
-    else:
-        found = lookup.received(caller, wanted, directory.resolve(caller, assignee, me.team, outsiders=True))
-    tasks = {each.to: each for each in reversed(_a_task(found))}
-    candidates = list(tasks.values())
-    for keep in (
-        lambda each: each.status.owes_work,
-        lambda each: each.to != moving_to,
-        lambda each: each.status.state == (states.FAILED if moving_to else states.CANCELLED),
-    ):
-        candidates = list(filter(keep, candidates)) or candidates
-    if len(candidates) > 1:
-        names = ", ".join(sorted(each.to.seen_from(me.team) for each in candidates))
-        raise Refused(f"task {found[0].task_id} has several assignees: {names}", "Pick one with --assignee NAME.")
-    message = candidates[0]
-    is_lead = me.name.lower() == LEAD and lookup.concerns(me.team)(message)
-    if message.sender.key != me.key and not is_lead:
+def call_off(caller: Caller, task: Task, me: Address, text: str | None) -> list[post.Stored]:
+    """Cancel a task whose inbox the caller has locked."""
+    why = f"Task {task.task_id} was cancelled; stop work on it" + (f": {text}" if text else ".")
+    return withdraw(caller, task, me, why, "cancelled")
+
+
+def withdraw(caller: Caller, task: Task, me: Address, why: str, outcome: str, **details: object) -> list[post.Stored]:
+    """Take a task from its owner, who is told. So is the assigner, when someone else does it."""
+    owner, stored = task.first.to, []
+    if task.assigner not in (me, owner) and post.can_receive(caller, task.assigner):
+        copy = _notice(caller, task, me, f"told {outcome}", f"Task {task.task_id} of {owner} was {outcome}.")
+        stored.append(post.store_once(caller, task.assigner, copy))
+    notice = _notice(caller, task, me, outcome.replace("reassigned", "moved"), why)
+    endings = [_ending(task, states.CANCELLED, me, **details)] if task.is_open or details else []
+    return [*stored, post.store_once(caller, owner, notice, *endings)]
+
+
+def ended(caller: Caller, task: Task, stored: list[post.Stored]) -> None:
+    """What follows any change of a task, once its locks are free. None of it can fail the command."""
+    for each in stored:
+        post.announce(caller, *each)
+    deadlines.drop_alarms(caller, task.messages)
+
+
+def history(caller: Caller, task: Task, me: Address, note: str | None) -> list[str]:
+    """What the next owner is told of the last."""
+    said = find.last_note(caller, task)
+    line = f"{task.first.to.seen_from(task.assigner.team)} had this task before ({task.state})"
+    lines = [f"{line}, and last said: {shortened(said, _NOTE_CHARS)}" if said else f"{line}."]
+    if note:
+        lines.append(f"{me.name} adds: {note}")
+    return lines
+
+
+def check_note(caller: Caller, text: str | None) -> None:
+    if text is not None:
+        check_body(text, caller.settings.limits.max_body_bytes)
+
+
+def check_movable(caller: Caller, task: Task) -> None:
+    if task.state != states.FAILED:  # a declined task is the usual one to hand on
+        _check_open(caller, task, None)
+
+
+def result_of(caller: Caller, event: Json, action: str, task: Task, state: str) -> TaskResult:
+    event.update(team=task.first.to.team, agent=task.assignee and task.assignee.name, task_id=task.task_id)
+    return TaskResult(
+        action=action,
+        task_id=task.name,
+        state=state,
+        assignee=task.assignee,
+        duplicate=not task.is_open,
+        warnings=caller.warnings,
+    )
+
+
+def _own(caller: Caller, wanted: str, me: Address) -> Message:
+    mine = lookup.find(caller, wanted, [me], lambda _: True)
+    message = (mine or lookup.in_team(caller, wanted, me.team))[0]
+    task_id = find.a_task(message)
+    if not mine:
         raise NotAllowed(
-            f"only {message.sender} or {LEAD} may cancel or reassign task {message.task_id}",
-            f"Its assignee can decline it: atm tasks fail {shell_word(message.task_id or '')} REASON",
+            f"task {task_id} is assigned to {message.to}, and only its assignee may close it",
+            f"Its assigner or {LEAD} can run `atm tasks cancel` or `atm tasks reassign`.",
         )
     return message
 
 
-def _current(caller: Caller, message: Message) -> Task:
-    return group_tasks(caller.inbox(message.to).index.select(Query(task=message.task_id)))[0]
+def _close(caller: Caller, task: Task, state: str, text: str | None) -> list[post.Stored]:
+    me = task.first.to
+    note = _notice(caller, task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
+    told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
+    stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
+    # With no notice at hand, as on another machine or for one's own task, the record itself has the note.
+    summary = shortened(text, _NOTE_CHARS) if text and (not stored or task.assigner.machine) else None
+    endings = [_ending(task, state, me, note=note["message_id"], summary=summary)] if task.is_open else []
+    caller.inbox(me).append(*endings)
+    return stored
+
+
+def _chosen(caller: Caller, wanted: str, me: Address, assignee: str | None, moving_to: Address | None) -> Task:
+    if assignee is None:
+        tasks = find.named(caller, wanted, me.team)
+    else:
+        message = lookup.received(caller, wanted, directory.resolve(caller, assignee, me.team, outsiders=True))[0]
+        find.a_task(message)
+        tasks = [find.round_of(caller, message)]
+    # While a move is under way both owners have the task. The old one's lock is the one to wait for.
+    copies = [task.first for task in tasks if task.first.first_id != task.first.message_id]
+    on_its_way = {moved_id(task.first.message_id, copy.to) for task in tasks if task.is_open for copy in copies}
+    preferences: list[Callable[[Task], bool]] = [
+        lambda task: task.is_open,
+        lambda task: task.first.message_id not in on_its_way,
+        lambda task: task.assignee != moving_to or not task.is_open,
+        lambda task: task.state == (states.FAILED if moving_to else states.CANCELLED),
+    ]
+    for preferred in preferences:
+        tasks = list(filter(preferred, tasks)) or tasks
+    if not tasks[0].is_open:
+        tasks = find.standing(tasks, me)
+    if len(tasks) > 1:
+        names = ", ".join(sorted(task.first.to.seen_from(me.team) for task in tasks))
+        raise Refused(f"task {tasks[0].name} has several assignees: {names}", "Pick one with --assignee NAME.")
+    [task] = tasks
+    is_lead = me.name.lower() == LEAD and lookup.concerns(me.team)(task.first)
+    if task.assigner.key != me.key and not is_lead:
+        raise NotAllowed(
+            f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",
+            f"Its assignee can decline it: atm tasks fail {shell_word(task.name)} REASON",
+        )
+    return task
 
 
 def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
     """Passes for an open task, and for a repeat of the command that closed it."""
     if task.is_open:
         return
-    if "moved_to" in task.first.ending:
-        owners = [each.to for each in lookup.in_team(caller, task.task_id or "", task.assignee.team)]
-        owner = next((str(each) for each in owners if each != task.assignee), task.first.ending["moved_to"])
-        raise WrongState(f"task {task.task_id} was reassigned to {owner}", "Stop work on it, and tell its new owner.")
+    if task.left_owner:
+        now_at = find.followed(caller, task.first, task.first.to.team)
+        owner = task.moved_to if now_at.message_id == task.first.message_id else now_at.to
+        raise WrongState(f"task {task.name} was reassigned to {owner}", "Stop work on it, and tell its new owner.")
     if task.state != repeat_of:
-        raise WrongState(f"task {task.task_id} is already {task.state}", "To reopen it, send mail with its --task-id.")
+        raise WrongState(f"task {task.name} is already {task.state}", "To reopen it, send mail with its --task-id.")
 
 
-def _check_note(caller: Caller, text: str | None) -> None:
-    if text is not None:
-        check_body(text, caller.settings.limits.max_body_bytes)
+def _move(caller: Caller, task: Task, me: Address, to: Address, note: str | None) -> list[post.Stored]:
+    check_movable(caller, task)
+    copies = [_copy_for(caller, each, to, me) for each in task.messages]
+    copies[0]["task_context"] = [*task.first.task_context, *history(caller, task, me, note)]
+    reported = [moved_id(each.message_id, to) for each in task.messages if each.status.alerted]
+    no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
+    fresh = post.store(caller, to, copies, no_second_alert, once=True)
+    stored = [post.Stored(to, copy, new) for copy, new in zip(copies, fresh, strict=True)]
+    if to == task.assignee:
+        why = f"Task {task.task_id} is yours again; try again."
+    else:
+        why = f"Task {task.task_id} was reassigned to {to.seen_from(task.first.to.team)}; stop work on it."
+    return stored + withdraw(caller, task, me, why, f"reassigned to {to}", moved_to=str(to))
 
 
 def _notice(caller: Caller, task: Task, me: Address, about: str, text: str) -> Record:
-    notice_id = derived_id(about, task.first.message_id, caller.global_name(task.assignee, task.assigner))
+    notice_id = derived_id(about, task.first.message_id, caller.global_name(task.first.to, task.assigner))
     keys = threads.following(task.first)
     return records.message(notice_id, me, clock.now(), text, kind="notice", task_id=task.task_id, **keys)
 
@@ -175,49 +284,21 @@ def _ending(task: Task, state: str, me: Address, **details: object) -> Record:
     return records.event(state, [each.message_id for each in task.messages], clock.now(), by=str(me), **details)
 
 
-def _withdraw(caller: Caller, task: Task, me: Address, why: str, moved_to: str | None = None) -> list[post.Stored]:
-    """Take a task from its assignee, who is told. So is the assigner, when the lead does it."""
-    notice = _notice(caller, task, me, f"moved to {moved_to}" if moved_to else states.CANCELLED, why)
-    stored = []
-    if task.assigner not in (me, task.assignee) and post.can_receive(caller, task.assigner):
-        outcome = f"reassigned to {moved_to}" if moved_to else "cancelled"
-        text = f"Task {task.task_id} of {task.assignee} was {outcome}."
-        copy = _notice(caller, task, me, f"told {outcome}", text)
-        stored.append(post.store_once(caller, task.assigner, copy))
-    ending = _ending(task, states.CANCELLED, me, moved_to=moved_to)
-    changes = task.is_open or moved_to is not None
-    return [*stored, post.store_once(caller, task.assignee, notice, *[ending] * changes)]
-
-
 def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
     copy = moved_copy(message, moved_id(message.message_id, to))
     if message.sender.machine and to.machine:  # a relay can vouch only for its own members
         del copy["source_machine"]
         copy |= {"from": me.name, "source_team": me.team}
-    if "file" in copy and message.to[1:] != to[1:]:
-        from atm.store import files
-
-        old = share.path(caller.root.team(message.to.team, message.to.machine), copy["file"])
-        if (content := files.read_file(old, 2**31)) is not None:
-            team = caller.root.team(to.team, to.machine)
-            copy["file"] = share.put(team, copy["file"].partition("/")[2], content)
-            copy["text"] = copy["text"].replace(old, share.path(team, copy["file"]))
-    return copy
+    return with_file_for(caller, copy, message.to, to)
 
 
-def _result(caller: Caller, event: Json, action: str, task: Task, state: str) -> TaskResult:
-    event.update(team=task.assignee.team, agent=task.assignee.name, task_id=task.task_id)
-    return TaskResult(
-        action=action,
-        task_id=task.task_id or "",
-        state=state,
-        assignee=task.assignee,
-        duplicate=not task.is_open,
-        warnings=caller.warnings,
-    )
-
-
-def _moved(caller: Caller, event: Json, task: Task, to: Address, *, duplicate: bool) -> TaskResult:
-    result = _result(caller, event, "reassign", task, states.ASSIGNED)
-    result.assignee, result.duplicate = to, duplicate
-    return result
+def with_file_for(caller: Caller, copy: Record, old_owner: Address, to: Address) -> Record:
+    """A task's shared file goes along to another team."""
+    before, after = (caller.root.team(each.team, each.machine) for each in (old_owner, to))
+    if "file" not in copy or before.path == after.path:
+        return copy
+    old = share.path(before, copy["file"])
+    if (content := files.read_file(old, 2**31)) is None:
+        return copy
+    file = share.put(after, copy["file"].partition("/")[2], content)
+    return copy | {"file": file, "text": copy["text"].replace(old, share.path(after, file))}

@@ -9,8 +9,8 @@ from atm.model.jsontext import Json
 from atm.model.result import ListResult
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import deadlines
-from atm.tasks.task import Task, group_tasks
+from atm.tasks import deadlines, find
+from atm.tasks.task import Task, rounds_of
 from atm.teams import directory, identity
 
 
@@ -55,7 +55,7 @@ def list_tasks(
 
 
 def tasks_in(caller: Caller, address: Address, *, closed: bool = False) -> list[Task]:
-    inbox = caller.inbox(address)
-    if not closed and not inbox.tally().owed:
-        return []
-    return group_tasks(inbox.index.select(Query("tasks" if closed else "owed")))
+    if not closed:
+        return find.owed_by(caller, address)
+    rounds = rounds_of(caller.inbox(address).index.select(Query("tasks"), brief=True))
+    return list({task.name.lower(): task for task in rounds}.values())

@@ -14,10 +14,12 @@ from atm.model.result import Result
 from atm.model.text import check_body, one_line
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks.task import group_tasks
+from atm.tasks import find, life_cycle
+from atm.tasks.task import Task
 from atm.teams import identity
 
 _REASON_BYTES = 1000
+_MOST_RETURNS = 100  # of one task to one member
 
 
 class RetractResult(Result):
@@ -39,15 +41,26 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
     with caller.audited("retract") as event:
         me = identity.me(caller)
         reason = None if reason is None else one_line(check_body(reason, _REASON_BYTES))
-        copies = lookup.sent(caller, wanted, me)
-        if not copies:
+        found = lookup.sent(caller, wanted, me)
+        if not found:
             other = lookup.in_team(caller, wanted, me.team)[0]
             raise NotAllowed(f"only its sender, {other.sender}, may retract {other.short_id}", "Ask them to.")
-        first_in = {copy.to: copy for copy in reversed([*copies, *_reassigned(caller, copies[0], me)])}
-        outcomes = {to: _withdraw(caller, copy, reason) for to, copy in sorted(first_in.items())}
-        reached = [to for to, new in outcomes.items() if new is not None]
-        if not reached:
-            raise WrongState(f"{copies[0].short_id} is already {copies[0].status.state}", "Send a correction instead.")
+        if (task_id := find.task_named(wanted, found)) is not None:
+            # An earlier use of the id, which has ended, is left as it is.
+            owners = {task.first.to for task in find.standing(find.in_team(caller, task_id, me.team), me)}
+            found = [each for each in found if each.to in owners] or found
+        copies = list({copy.to: copy for copy in reversed(found)}.values())[::-1]
+        outcomes: dict[Address, bool | None] = {}
+        for copy in copies:
+            to, new = _withdraw_where_it_is(caller, copy, reason)
+            outcomes[to] = outcomes.get(to) or new
+        if all(new is None for new in outcomes.values()):
+            state = find.followed(caller, copies[0], me.team).status.state
+            raise WrongState(f"{copies[0].short_id} is already {state}", "Send a correction instead.")
+        for copy in _left_behind(caller, copies[0]):
+            new = withdraw(caller, copy, reason)
+            outcomes[copy.to] = outcomes.get(copy.to) or new
+        reached = sorted(to for to, new in outcomes.items() if new is not None)
         for to in outcomes.keys() - reached:
             caller.warn(f"the copy of {to} is already closed, and stays as it is")
         event.update(team=me.team, sender=me.name, message_id=copies[0].message_id)
@@ -59,39 +72,58 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
     )
 
 
-def _reassigned(caller: Caller, message: Message, me: Address) -> list[Message]:
-    """A task's copies at its earlier and later assignees. They have their own ids, but one time of sending."""
-    places = lookup.inboxes(caller, me.team) if message.status.role == "task" else []
-    of_task = [each for place in places for each in caller.inbox(place).index.select(Query(task=message.task_id))]
-    return [each for each in of_task[::-1] if (each.sender, each.timestamp) == (me, message.timestamp)]
+def withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
+    """Retract one copy. Returns whether its notice is new, or None if it is too late."""
+    with caller.inbox(copy.to).state_lock():
+        copy = caller.inbox(copy.to).message(copy.message_id) or copy
+        stored = _store(caller, copy, reason)
+    return _announce(caller, copy, stored)
 
 
-def _withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
-    """Whether the notice is new, or None if it is too late."""
-    inbox, now = caller.inbox(copy.to), clock.now()
-    with inbox.settle_lock():
-        copy = inbox.message(copy.message_id) or copy
-        repeat = copy.status.state == states.RETRACTED
-        if not repeat and "retracted" not in states.NEXT[copy.status.state]:
-            return None
-        ids, what = [copy.message_id], f"message {copy.short_id}"
-        if copy.status.role == "task":
-            [task] = group_tasks(inbox.index.select(Query(task=copy.task_id)))
-            if task.first.message_id == copy.message_id:  # the task goes, and its follow-ups with it
-                ids, what = (
-                    [each.message_id for each in task.messages],
-                    f"task {copy.task_id} ({copy.short_id})",
-                )
-        notice = records.message(
-            derived_id("retracted", copy.message_id),
-            copy.sender,
-            now,
-            f"{copy.sender.name} retracted {what}; disregard it" + (f": {reason}" if reason else "."),
-            kind="notice",
-            **threads.following(copy),
-        )
-        # The notice goes even if the mail is unread: a reader may be printing it at this moment.
-        ending = records.event("retracted", ids, now, by=str(copy.sender), reason=reason)
-        [new] = post.store(caller, copy.to, [notice], [] if repeat else [ending], once=True)
-    post.announce(caller, copy.to, notice, new)
-    return new
+def _withdraw_where_it_is(caller: Caller, copy: Message, reason: str | None) -> tuple[Address, bool | None]:
+    """A move holds the old owner's lock, so under it the task is either still there or can be followed."""
+    while True:
+        with caller.inbox(copy.to).state_lock():
+            now = find.followed(caller, copy, copy.sender.team)
+            if now.message_id == copy.message_id:
+                stored = _store(caller, now, reason)
+                break
+        copy = now
+    return now.to, _announce(caller, now, stored)
+
+
+def _left_behind(caller: Caller, message: Message) -> list[Message]:
+    """A task's other copies, such as those of its earlier owners, whose text must go too."""
+    places = lookup.inboxes(caller, message.sender.team) if message.status.role == "task" else []
+    of_task = Query(task=message.task_id, last_rounds=_MOST_RETURNS)
+    copies = [each for place in places for each in caller.inbox(place).index.select(of_task)]
+    return [each for each in copies if each.first_id == message.first_id and each.sender == message.sender]
+
+
+def _store(caller: Caller, copy: Message, reason: str | None) -> post.Stored | None:
+    repeat, now = copy.status.state == states.RETRACTED, clock.now()
+    if not repeat and "retracted" not in states.NEXT[copy.status.state]:
+        return None
+    ids, what = [copy.message_id], f"message {copy.short_id}"
+    if copy.status.role == "task" and (task := find.round_of(caller, copy)).first.message_id == copy.message_id:
+        ids = [each.message_id for each in task.messages]  # the task goes, and its follow-ups with it
+        what = f"task {copy.task_id} ({copy.short_id})"
+    notice = records.message(
+        derived_id("retracted", copy.message_id),
+        copy.sender,
+        now,
+        f"{copy.sender.name} retracted {what}; disregard it" + (f": {reason}" if reason else "."),
+        kind="notice",
+        task_id=copy.task_id,
+        **threads.following(copy),
+    )
+    # The notice goes even if the mail is unread: a reader may be printing it at this moment.
+    endings = [] if repeat else [records.event("retracted", ids, now, by=str(copy.sender), reason=reason)]
+    return post.store_once(caller, copy.to, notice, *endings)
+
+
+def _announce(caller: Caller, copy: Message, stored: post.Stored | None) -> bool | None:
+    if stored is None:
+        return None
+    life_cycle.ended(caller, Task([copy]), [stored])
+    return stored.new

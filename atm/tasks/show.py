@@ -8,8 +8,10 @@ from atm.mail.wait_result import receipt
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.result import Result
+from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import deadlines
+from atm.tasks import deadlines, find
+from atm.tasks.task import Task
 from atm.teams import identity
 
 
@@ -17,11 +19,15 @@ class ShowResult(Result):
     action: str = "show"
     team: str
     message: Message
+    task: Task | None  # if it is part of one
     recipients: list[Message]  # each recipient's copy: see `.to` and `.state`
     messages: list[Message]  # the thread, or else the task's messages; oldest first
 
     def _json(self) -> Json:
+        now, task = clock.now(), self.task
+        rounds = [each.to_json(self.team, now) | {"text": each.text} for each in task.earlier] if task else []
         return {
+            **({"task": task.to_json(self.team, now), "earlier_rounds": rounds} if task else {}),
             "message": self.message.to_json(),
             "recipients": [receipt(copy, self.team) for copy in self.recipients],
             "messages": [each.to_json() for each in self.messages],
@@ -34,16 +40,36 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
         caller.extensions.sync_roster(caller.root.team(team))
         deadlines.sweep(caller, team)
         found = lookup.in_team(caller, wanted, team)
-        # One task id can name different work for different members. The caller's own comes first.
-        found.sort(key=lambda each: each.to != me)
+        earlier: list[Task] = []
+        if task_id := find.task_named(wanted, found):
+            tasks = find.in_team(caller, task_id, team)
+            deciding = find.standing(tasks, me)
+            # One task id can name different work for different members. The caller's own comes first.
+            tasks.sort(key=lambda task: (task.assignee != me, task not in deciding))
+            found = [message for task in tasks for message in task.messages]
+            shown = {each.first_id for each in found}
+            earlier = [each for each in find.earlier_rounds(caller, tasks[0], team) if each.first.first_id not in shown]
+        else:
+            found.sort(key=lambda each: each.to != me)
         first = found[0]
+        task = None
+        if first.status.role == "task":
+            task = find.round_of(caller, first)
+            task.earlier = earlier
+            for one in (task, *earlier):
+                one.note = find.last_note(caller, one)
         copies: dict[str, Message] = {}
         for each in found:
             copies.setdefault(each.to.key, each)
         messages = _thread(caller, team, found) if thread else _distinct(found)
         event.update(team=team, message_id=first.message_id)
     return ShowResult(
-        team=team, message=first, recipients=list(copies.values()), messages=messages, warnings=caller.warnings
+        team=team,
+        message=first,
+        task=task,
+        recipients=list(copies.values()),
+        messages=messages,
+        warnings=caller.warnings,
     )
 
 

@@ -1,53 +1,65 @@
-"""A task: the messages in one inbox that share a task id. An open question is listed like one."""
+"""A task, as every command, hook, tool and screen sees it. An open question is listed like one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from atm.model import states
+from atm.model import records, states
 from atm.model.address import Address
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
-from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.times import parse_timestamp
 
 
-class Task(NamedTuple):
-    """`messages` is the current round: what is open, or else what was closed last."""
+class Task:
+    """One round of a task with one owner: the message that opened it, and those that joined it while it was open."""
 
-    messages: list[Message]
+    # `atm.tasks.find` fills these in where they are wanted, since each costs a look elsewhere.
+    earlier: Sequence[Task] = ()  # earlier rounds under this id, oldest first
+    note: str | None = None  # the closing note, or else the owner's latest reply
+    presence: str | None = None  # of the owner
+    after: Sequence[str] = ()
+    waiting_on: Sequence[str] = ()  # unfinished prerequisites, and tasks that hold its paths
+    eligible: Sequence[str] = ()  # who may take it from the board; empty for any member
+    paths: Sequence[str] = ()
+
+    def __init__(self, messages: list[Message]) -> None:
+        """`messages` is one round, in file order."""
+        self.messages = [each for each in messages if each.status.owes_work] or _closed_last(messages)
+        self.first = first = self.messages[0]
+        self.task_id = first.task_id
+        self.assigner = first.sender
+        self.is_open = first.status.owes_work
+        self.state = first.task_state or states.TASK_STATE.get(first.status.state, states.DONE)
+        self.ending = {} if self.is_open else first.ending
+        self.moved_to: str | None = self.ending.get("moved_to")
+        self.closed_at: str | None = self.ending.get("timestamp")
+        # Later mail may move the deadline.
+        self.due_at = next((each.due_at for each in reversed(self.messages) if each.due_at), None)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name} {self.state} ({self.assignee}): {self.first.summary!r}>"
 
     @property
-    def first(self) -> Message:
-        return self.messages[0]
+    def name(self) -> str:
+        """What to type for it."""
+        return self.task_id or self.first.short_id
 
     @property
-    def task_id(self) -> str | None:
-        return self.first.task_id
-
-    @property
-    def assignee(self) -> Address:
+    def assignee(self) -> Address | None:
+        """None while it is on the board."""
         return self.first.to
 
     @property
-    def assigner(self) -> Address:
-        return self.first.sender
+    def text(self) -> str:
+        """All that its owner is told."""
+        return "\n\n".join("\n".join([each.text, *each.task_context]) for each in self.messages)
 
     @property
-    def is_open(self) -> bool:
-        return self.first.status.owes_work
-
-    @property
-    def state(self) -> str:
-        if any(each.status.state == states.ACKNOWLEDGED for each in self.messages):
-            return states.ACCEPTED
-        return states.TASK_STATE.get(self.first.status.state, states.DONE)
-
-    @property
-    def due_at(self) -> str | None:
-        """Later mail may move the deadline."""
-        return next((each.due_at for each in reversed(self.messages) if each.due_at), None)
+    def left_owner(self) -> bool:
+        """It was reassigned or released, and goes on elsewhere."""
+        return records.moves(self.ending)
 
     def overdue(self, now: int) -> bool:
         return self.is_open and self.due_at is not None and parse_timestamp(self.due_at) <= now
@@ -58,13 +70,30 @@ class Task(NamedTuple):
             "message_id": self.first.message_id,
             "kind": self.first.status.role,
             "summary": self.first.summary,
-            "assignee": self.assignee.seen_from(team),
+            "assignee": self.assignee and self.assignee.seen_from(team),
             "from": self.assigner.seen_from(team),
             "state": self.state,
             "assigned_at": self.first.timestamp,
             "due_at": self.due_at,
             "overdue": self.overdue(now),
+            "after": list(self.after),
+            "waiting_on": list(self.waiting_on),
+            "for": list(self.eligible),
+            "paths": list(self.paths),
+            "presence": self.presence,
+            "note": self.note,
+            "closed_at": self.closed_at,
+            "moved_to": self.moved_to,
         }
+
+
+def rounds_of(messages: Iterable[Message]) -> list[Task]:
+    """The tasks and questions among one inbox's messages, which come in file order."""
+    groups: dict[int | str, list[Message]] = {}
+    for message in messages:
+        if message.status.role:
+            groups.setdefault(message.round.start if message.task_id else message.message_id, []).append(message)
+    return [Task(group) for group in groups.values()]
 
 
 def moved_id(message_id: str, to: Address) -> str:
@@ -75,23 +104,10 @@ def moved_id(message_id: str, to: Address) -> str:
 def moved_copy(message: Message, message_id: str) -> Json:
     """A task's message as its new assignee holds it: in the same thread, less what applied only to the first send."""
     copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
-    copy |= {"message_id": message_id, "thread": message.thread}
-    copy.setdefault("first_id", message.message_id)
-    return copy
+    return copy | {"message_id": message_id, "thread": message.thread, "first_id": message.first_id}
 
 
-def group_tasks(messages: Iterable[Message]) -> list[Task]:
-    """The tasks and questions among one inbox's messages, which come in file order."""
-    groups: dict[str, list[Message]] = {}
-    for message in messages:
-        if message.status.role:
-            groups.setdefault((message.task_id or message.message_id).lower(), []).append(message)
-    return [Task(_current_round(group)) for group in groups.values()]
-
-
-def _current_round(group: list[Message]) -> list[Message]:
-    if still_open := [each for each in group if each.status.owes_work]:
-        return still_open
-    # One record closes a whole round. A follow-up that was withdrawn earlier is not the outcome.
-    last = max(group, key=lambda each: each.ending.get("position", 0))
-    return [each for each in group if each.ending.get("position") == last.ending.get("position")]
+def _closed_last(messages: list[Message]) -> list[Message]:
+    """One record closes a whole round. A follow-up that was withdrawn earlier is not the outcome."""
+    last = max(each.ending.get("position", 0) for each in messages)
+    return [each for each in messages if each.ending.get("position", 0) == last]

@@ -11,32 +11,24 @@ from atm.mail import lookup
 from atm.mail.send import SendResult
 from atm.mail.wait_result import REACHED, TIMED_OUT, UNREACHABLE, Progress, WaitResult, check_goal, check_timeout
 from atm.mail.waiting import until
-from atm.model import records, states
-from atm.model.address import Address, parse_address
-from atm.model.errors import Busy, NotAllowed
+from atm.model import states
+from atm.model.address import Address
+from atm.model.errors import NotAllowed
 from atm.model.message import Message
-from atm.model.times import parse_timestamp
-from atm.store import clock
 from atm.store.index import Query
-from atm.tasks.task import moved_id
+from atm.tasks import find
 from atm.teams import identity
-
-_MOST_MOVES = 100
 
 
 @contextmanager
 def waiting_after(
-    caller: Caller,
-    sent: SendResult,
-    goal: str | None,
-    timeout: str | float | None,
+    caller: Caller, sent: SendResult, goal: str | None, timeout: str | float | None
 ) -> Iterator[SendResult]:
     """Yields `sent` with `waited` filled in. The message is stored, so a failure here is only a warning."""
     with ExitStack() as stack:
         if goal and not sent.dry_run and not sent.failed:
             with caller.best_effort("it was sent, but the wait failed"):
-                wait = waiting(caller, sent.message_id, goal, timeout, sent=sent)
-                sent.waited = stack.enter_context(wait)
+                sent.waited = stack.enter_context(waiting(caller, sent.message_id, goal, timeout, sent=sent))
         yield sent
 
 
@@ -56,69 +48,133 @@ def waiting(
     with caller.audited("wait", quiet=sent is not None) as event:
         seconds = check_timeout(timeout)
         me = sent.sender if sent else identity.me(caller)
+        [result] = _wait(caller, me, [_Awaited(caller, me, wanted, goal, sent)], seconds, first_only=False)
+        event.update(outcome=result.outcome, team=me.team, sender=me.name, message_id=result.message_id)
+        yield result
+        _mark(caller, me, [result])
+
+
+class _Awaited:
+    """One id that is waited for, and how far each of its copies has come."""
+
+    def __init__(self, caller: Caller, me: Address, wanted: str, goal: str | None, sent: SendResult | None) -> None:
+        self.caller, self.me, self.just_sent = caller, me, sent is not None
         copies = lookup.sent(caller, wanted, me) or _someone_elses(caller, wanted, me)
         if sent:  # an earlier send with the same key and text gave its recipients this id too
             copies = [each for each in copies if any(each.to == copy.to for copy in sent.results)] or copies
-        first = copies[0].status
-        usual = {"task": "done", "question": "answer"}.get(first.role, "ack" if first.pending_at else "read")
-        goal = check_goal(goal or usual, task=first.role == "task")
-        if goal == "done":
-            copies = _assignments(caller, wanted, me, copies)
-        outcome, progress = _until_decided(caller, me, copies, goal, seconds)
-        if outcome == REACHED and not sent and not _all_accounted_for(caller, me, copies):
+        first = copies[0]
+        usual = {"task": "done", "question": "answer"}.get(first.status.role, "ack" if first.requires_ack else "read")
+        self.goal = check_goal(goal or usual, task=first.status.role == "task")
+        if task_id := find.task_named(wanted, copies):
+            copies = self._of_task(task_id, copies)
+        self.copies = copies
+        self.progress = [Progress(copy, False, None) for copy in copies]
+
+    def _of_task(self, task_id: str, copies: list[Message]) -> list[Message]:
+        tasks = find.in_team(self.caller, task_id, self.me.team)
+        tasks = find.standing([task for task in tasks if task.assignee != self.me] or tasks, self.me)
+        owners = {task.first.to for task in tasks}
+        if self.goal in ("read", "answer") and (own := [each for each in copies if each.to in owners]):
+            return own
+        return [task.first for task in tasks]  # a task is accepted and ends as a whole
+
+    def look(self) -> None:
+        self.progress = [each if each.reached else self._look(each.copy) for each in self.progress]
+
+    @property
+    def outcome(self) -> str:
+        if all(each.reached for each in self.progress):
+            return REACHED
+        return UNREACHABLE if any(each.lost for each in self.progress) else TIMED_OUT
+
+    def watched(self) -> list[str]:
+        return [self.caller.inbox(each.copy.to).path for each in self.progress if not each.reached]
+
+    def result(self) -> WaitResult:
+        outcome, asked = self.outcome, []
+        if outcome == REACHED and not self.just_sent and not self._all_accounted_for():
             outcome = UNREACHABLE
-        asked = []
         if outcome == TIMED_OUT:
-            owed = caller.inbox(me).index.select(Query("owed"), limit=100)
+            owed = self.caller.inbox(self.me).index.select(Query("owed"), limit=100, brief=True)
             asked = [each for each in owed if each.status.role == "question"]
-        result = WaitResult(
-            me=me, goal=goal, outcome=outcome, progress=progress, questions_for_me=asked, warnings=caller.warnings
+        return WaitResult(
+            me=self.me,
+            goal=self.goal,
+            outcome=outcome,
+            progress=self.progress,
+            questions_for_me=asked,
+            warnings=self.caller.warnings,
         )
-        event.update(outcome=outcome, team=me.team, sender=me.name, message_id=result.message_id)
-        yield result
-        # Not under the claim while it is shown: this answer is the result, whoever else has seen it.
-        if not caller.cancelled() and (unread := [each for each in result.answers if each.unread]):
-            with caller.best_effort("the answer was not marked as read"):
-                _mark(caller, me, unread)
+
+    def _look(self, copy: Message) -> Progress:
+        caller, goal = self.caller, self.goal
+        copy = find.followed(caller, copy, self.me.team)
+        if copy.status.role == "task" and (goal == "done" or (goal == "ack" and not copy.round.follows)):
+            copy = find.followed(caller, find.round_of(caller, copy).first, self.me.team)
+        mine = caller.inbox(self.me)
+        replies = list(mine.index.select(Query(reply_to=copy.message_id, sender=copy.to.key)))
+        answer = next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), None)
+        note = mine.message(copy.ending["note"]) if "note" in copy.ending else None
+        state = copy.status.state
+        if goal == "answer" and answer is None and note and note.status.state == states.RETRACTED:
+            return Progress(copy, False, note, taken_back=True)
+        # A reply is stored before its `answered` record, and a task that is replied to has none.
+        answered = answer is not None and (goal == "answer" or copy.status.role != "task")
+        accepted = goal == "ack" and copy.task_state == states.ACCEPTED and not copy.round.follows
+        reached = state in states.REACHED[goal] or answered or accepted
+        if goal in ("read", "ack") and state == states.FAILED and copy.ending.get("type") == "failed":
+            reached = goal == "read"  # it was seen, but declining is not accepting
+        if goal == "ack" and reached and not answer:
+            note = note or next((each for each in replies if each.kind == "ack"), None)
+        shown = (answer or note) if goal == "answer" else (note or answer)
+        return Progress(copy, reached, shown if goal != "read" and (reached or state == states.FAILED) else None)
+
+    def _all_accounted_for(self) -> bool:
+        """A copy that was never stored, or that `gc` removed, must not pass for one that succeeded."""
+        caller, me = self.caller, self.me
+        ours = [each for each in self.copies if (each.sender.team, each.sender.machine) == (me.team, me.machine)]
+        for message_id, meant in {
+            each.first_id: each.record["copies"] for each in ours if "copies" in each.record
+        }.items():
+            found = len(lookup.find(caller, message_id, lookup.inboxes(caller, me.team), lambda _: True))
+            if found < meant:
+                caller.warn(
+                    f"only {found} of the {meant} copies of {message_id[:8]} are here: "
+                    "the rest failed to send, or `gc` removed them"
+                )
+                return False
+        return True
 
 
-def _mark(caller: Caller, me: Address, answers: list[Message]) -> None:
-    try:
-        with claims.claim(caller, me, wait=0) as claim:
-            claim.take(answers)
-    except Busy:  # the holder may be this very program, and the answer has been shown either way
-        caller.inbox(me).append(records.event("read", [each.message_id for each in answers], clock.now()))
+def _wait(
+    caller: Caller, me: Address, awaited: list[_Awaited], seconds: float, *, first_only: bool
+) -> list[WaitResult]:
+    mine = claims.prepare(caller, me)
+
+    def decided() -> bool:
+        claims.prepare(caller, me)
+        for each in awaited:
+            each.look()
+        return overall([each.outcome for each in awaited], first_only=first_only) != TIMED_OUT
+
+    with caller.extensions.listening(me, awaited[0].copies[0].message_id):
+        until(
+            caller, me.team, decided, lambda: [*mine, *(path for each in awaited for path in each.watched())], seconds
+        )
+    return [each.result() for each in awaited]
 
 
-def _assignments(caller: Caller, wanted: str, me: Address, copies: list[Message]) -> list[Message]:
-    """The message that opened the task for each assignee. The task ends as those do."""
-    if wanted.strip().lower() == (copies[0].task_id or "").lower():
-        copies = [each for each in lookup.in_team(caller, wanted, me.team) if each.to != me] or copies
-    firsts = list({copy.to: copy for copy in reversed(copies)}.values())[::-1]
-    return [each for each in firsts if not any(_replaces(later, each) for later in firsts)]
+def overall(outcomes: list[str], *, first_only: bool) -> str:
+    deciding, otherwise = (REACHED, UNREACHABLE) if first_only else (UNREACHABLE, REACHED)
+    if deciding in outcomes:
+        return deciding
+    return TIMED_OUT if TIMED_OUT in outcomes else otherwise
 
 
-def _replaces(later: Message, earlier: Message) -> bool:
-    """Whether the assigner gave the task out again, after its only assignee had ended it."""
-    if not earlier.ending or "copies" in earlier.record or later.sender != earlier.sender:
-        return False
-    return max(earlier.sent_at, parse_timestamp(earlier.ending["timestamp"])) < later.sent_at
-
-
-def _all_accounted_for(caller: Caller, me: Address, copies: list[Message]) -> bool:
-    """A copy that was never stored, or that `gc` removed, must not pass for one that succeeded."""
-    ours = [each for each in copies if "copies" in each.record and each.sender[1:] == me[1:]]
-    for message_id, meant in {
-        each.record.get("first_id", each.message_id): each.record["copies"] for each in ours
-    }.items():
-        found = len(lookup.find(caller, message_id, lookup.inboxes(caller, me.team), lambda _: True))
-        if found < meant:
-            caller.warn(
-                f"only {found} of the {meant} copies of {message_id[:8]} are here: "
-                "the rest failed to send, or `gc` removed them"
-            )
-            return False
-    return True
+def _mark(caller: Caller, me: Address, results: list[WaitResult]) -> None:
+    if not caller.cancelled():
+        with caller.best_effort("the answer was not marked as read"):
+            claims.mark_shown(caller, me, [answer for result in results for answer in result.answers])
 
 
 def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
@@ -130,53 +186,3 @@ def _someone_elses(caller: Caller, wanted: str, me: Address) -> list[Message]:
             "To wait for new mail, use `atm read --timeout D`.",
         )
     return copies
-
-
-def _until_decided(
-    caller: Caller, me: Address, copies: list[Message], goal: str, seconds: float
-) -> tuple[str, list[Progress]]:
-    progress = [Progress(copy, False, None) for copy in copies]
-    mine = claims.prepare(caller, me)
-
-    def watched() -> list[str]:
-        return [*mine, *(caller.inbox(each.copy.to).path for each in progress if not each.reached)]
-
-    def decided() -> bool:
-        claims.prepare(caller, me)
-        progress[:] = [each if each.reached else _look(caller, me, each.copy, goal) for each in progress]
-        return all(each.reached for each in progress) or any(each.lost for each in progress)
-
-    with caller.extensions.listening(me, copies[0].message_id):
-        if not until(caller, me.team, decided, watched, seconds):
-            return TIMED_OUT, progress
-    return REACHED if all(each.reached for each in progress) else UNREACHABLE, progress
-
-
-def _look(caller: Caller, me: Address, copy: Message, goal: str) -> Progress:
-    copy = caller.inbox(copy.to).message(copy.message_id) or copy
-    for _ in range(_MOST_MOVES):
-        if not (moved := _moved(caller, copy)):
-            break
-        copy = moved
-    replies = list(caller.inbox(me).index.select(Query(reply_to=copy.message_id, sender=copy.to.key)))
-    answer = next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), None)
-    note = caller.inbox(me).message(copy.ending["note"]) if "note" in copy.ending else None
-    state = copy.status.state
-    if goal == "answer" and answer is None and note and note.status.state == states.RETRACTED:
-        return Progress(copy, False, note, taken_back=True)
-    # A reply is stored before its `answered` record, and a task that is replied to has none.
-    answered = answer is not None and (goal == "answer" or copy.status.role != "task")
-    reached = state in states.REACHED[goal] or answered
-    if goal in ("read", "ack") and state == states.FAILED and copy.ending.get("type") == "failed":
-        reached = goal == "read"  # it was seen, but declining is not accepting
-    if goal == "ack" and reached and not answer:
-        note = note or next((each for each in replies if each.kind == "ack"), None)
-    shown = (answer or note) if goal == "answer" else (note or answer)
-    return Progress(copy, reached, shown if goal != "read" and (reached or state == states.FAILED) else None)
-
-
-def _moved(caller: Caller, copy: Message) -> Message | None:
-    if "moved_to" not in copy.ending:
-        return None
-    to = parse_address(copy.ending["moved_to"])
-    return caller.inbox(to).message(copy.ending.get("moved_as") or moved_id(copy.message_id, to))

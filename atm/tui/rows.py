@@ -57,7 +57,7 @@ def task(owed: Task, team: str, now: int) -> Row:
         due = present.due(owed.due_at, now)
         state = due.replace("overdue", "OVERDUE") if late else f"{state}, {due}"
     style = _OVERDUE if late else ""
-    cells = [plain(each, style) for each in (owed.task_id or first.short_id, owed.assignee.seen_from(team))]
+    cells = [plain(each, style) for each in (owed.task_id or first.short_id, first.to.seen_from(team))]
     cells += [plain(state, style, 24), plain(age(now - first.sent_at), style)]
     return Row(f"{first.to} {first.message_id}", [*cells, plain(first.summary, style, _SUMMARY_CELLS)], first)
 

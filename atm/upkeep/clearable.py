@@ -28,6 +28,11 @@ def find(inbox: Inbox, sent_by: int | None, idle_only: bool) -> Clearable:
             batches.append(" ".join(message_id for message_id, _ in rows))
             total += len(rows)
             acknowledged += sum(acked for _, acked in rows)
-        return Clearable(batches, total, acknowledged, db.execute("SELECT listed FROM place").fetchone()[0] - total)
+        return Clearable(
+            batches,
+            total,
+            acknowledged,
+            db.execute("SELECT coalesce(max(listed), 0) FROM totals").fetchone()[0] - total,
+        )
 
     return inbox.index.get(question)

@@ -17,7 +17,7 @@ from atm.model.ids import digest, new_id
 from atm.model.jsontext import parse_line, to_line
 from atm.model.records import Record
 from atm.model.times import parse_timestamp, timestamp
-from atm.store import clock, files, fold, progress
+from atm.store import clock, files, log_index, progress
 from atm.store.database import Connection
 from atm.store.inbox import Inbox
 from atm.store.log import Line, Log
@@ -52,7 +52,7 @@ def preview(inbox: Inbox, cleared_before: int) -> Compacted:
     def question(db: Connection) -> tuple[int, int, int]:
         _teach_moments(db)
         [removable] = db.execute(f"SELECT count(*) FROM ({_REMOVABLE})", {"before": cleared_before}).fetchone()
-        return removable, _damaged(db), fold.cursor(db).offset
+        return removable, _damaged(db), log_index.cursor(db).offset
 
     (removable, damaged, offset), log = inbox.index.ask(question)
     log.close()
@@ -74,7 +74,7 @@ def compact(inbox: Inbox, cleared_before: int, *, ledger: str | None = None) -> 
         _teach_moments(db)
         db.execute("CREATE TABLE doomed (id TEXT PRIMARY KEY) WITHOUT ROWID")
         removed = db.execute(f"INSERT INTO doomed {_REMOVABLE} ORDER BY id", {"before": cleared_before}).rowcount
-        if not removed and not _damaged(db) and fold.cursor(db).offset == log.size:
+        if not removed and not _damaged(db) and log_index.cursor(db).offset == log.size:
             return Compacted()
         rewrite = _Rewrite(db, out)
         rewrite.run(log, f"Compacting {inbox.address}")
@@ -113,7 +113,7 @@ class _Rewrite:
             UNION ALL SELECT start, iif(newer, 'keep', 'quarantine') FROM damage ORDER BY start"""
         )
         start, verdict = next(known, (-1, ""))
-        end = fold.cursor(self.db).offset
+        end = log_index.cursor(self.db).offset
         with progress.Meter(label, log.size) as meter:
             for line in log.lines():
                 if line.offset >= end:
@@ -164,7 +164,7 @@ def _with_ids(line: Line, ids: list[str]) -> bytes:
 
 def _quarantine(inbox: Inbox, log: Log, db: Connection) -> tuple[int, str | None]:
     """Copy the damaged lines to a file named for its content, so that a repeat adds no second one."""
-    end = fold.cursor(db).offset
+    end = log_index.cursor(db).offset
     count = _damaged(db) + (end < log.size)
     if not count:
         return 0, None

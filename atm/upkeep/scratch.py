@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from atm.model.errors import Failed
-from atm.store import fold, progress
+from atm.store import fold, log_index, progress
 from atm.store.database import Connection
 from atm.store.log import Log
 
@@ -28,6 +28,6 @@ def folded(log: Log, label: str) -> Iterator[Connection]:
     """The tables of an index, made from the log alone."""
     with database(fold.SCHEMA) as db:
         with progress.Meter(label, log.size) as meter:
-            while not fold.catch_up(db, log):
-                meter.reach(fold.cursor(db).offset)
+            while not fold.MailFold(db, log).catch_up():
+                meter.reach(log_index.cursor(db).offset)
         yield db

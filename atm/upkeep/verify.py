@@ -6,14 +6,20 @@ import sqlite3
 from itertools import zip_longest
 from typing import NamedTuple
 
-from atm.store import fold
+from atm.store import log_index
 from atm.store.database import Connection
 from atm.store.inbox import Inbox
-from atm.store.index import Damage
 from atm.store.log import Log
+from atm.store.log_index import Damage
 from atm.upkeep import scratch
 
-_TABLES = ("place", "messages ORDER BY start", "tombstones ORDER BY id", "damage ORDER BY start")
+_TABLES = (
+    "place",
+    "totals WHERE listed OR seen",
+    "messages ORDER BY start",
+    "tombstones ORDER BY id",
+    "damage ORDER BY start",
+)
 
 
 class Lines(NamedTuple):
@@ -39,7 +45,7 @@ def verify(inbox: Inbox) -> Verdict:
         while True:
             inbox.index.get(take)
             with Log(inbox.path) as log:
-                if not log.holds(cursor := fold.cursor(copy)):
+                if not log.holds(cursor := log_index.cursor(copy)):
                     continue  # `gc` got in between
                 log.size = cursor.offset  # mail that came since is not in the copy
                 with scratch.folded(log, f"Checking {inbox.address}") as fresh:

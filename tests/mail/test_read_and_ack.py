@@ -144,6 +144,7 @@ def test_with_ack_policy_all_reading_makes_mail_pending_for_every_viewer(dev):
 
 def test_an_ack_tells_the_sender_once(dev):
     message_id = dev.send("builder", "Fix it", "--task-id", "T-1")
+    dev.atm("read", who="builder")
     first = dev.json("ack", message_id.upper().replace("-", ""), "On it", who="builder")
     assert (first["reply_target"], first["reply_text"], first["task_id"]) == ("team-lead@dev", "On it", "T-1")
     before = dev.snapshot()

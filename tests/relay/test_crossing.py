@@ -73,8 +73,27 @@ def test_retracting_cancelling_failing_and_reassigning(net):
     until(lambda: [each["assignee"] for each in laptop.json("tasks")["tasks"]] == ["team-lead@dev:gpu1"])
     laptop.atm("tasks", "reassign", "T-4", BUILDER, who="team-lead")
     until(lambda: [each["assignee"] for each in gpu1.json("tasks")["tasks"]] == ["builder"])
+    gpu1.atm("read", who="builder")
     gpu1.atm("tasks", "done", "T-4", who="builder")
     laptop.atm("wait", "T-4", who="team-lead")
+
+
+def test_a_task_withdrawn_during_an_outage_ends_wherever_the_far_lead_moved_it(net):
+    laptop, gpu1 = net.start().laptop, net.gpu1
+    gpu1.atm("teams", "add-member", "dev", "tester")
+    for task in ("T-1", "T-2"):
+        laptop.send(BUILDER, f"Work on {task}", "--task-id", task)
+    gpu1.gets("builder", "Work on T-2")
+    gpu1.stop_relay()
+    for task in ("T-1", "T-2"):
+        gpu1.atm("tasks", "reassign", task, "tester", who="team-lead")
+    laptop.atm("retract", "T-1", who="team-lead")
+    laptop.atm("tasks", "cancel", "T-2", who="team-lead")
+    gpu1.start_relay()
+    gpu1.gets("tester", "retracted task T-1")
+    gpu1.gets("tester", "T-2 was cancelled")
+    assert gpu1.json("tasks")["tasks"] == laptop.json("tasks")["tasks"] == []
+    assert "Work on T-1" not in gpu1.texts("tester") + gpu1.texts("builder")
 
 
 def test_a_broadcast_reaches_remote_members_and_each_ack_comes_back(net):

@@ -55,7 +55,7 @@ def step(chance, clients, mails, number):
         allowed, after = mail.state not in ("cancelled", "retracted"), "acknowledged" if live else mail.state
     elif action == "reply":
         allowed = True
-        after = mail.state if not live else "answered" if not task else mail.state.replace("unread", "read")
+        after = "answered" if live and not task else mail.state
     elif action == "retract":
         allowed = live or mail.state in ("answered", "cancelled", "retracted")
     else:

@@ -1,6 +1,4 @@
-import time
-
-from tests.world import finish, message
+from tests.world import finish, message, until
 
 LEAD = "team-lead"
 
@@ -108,6 +106,7 @@ def test_further_mail_joins_a_task_or_reopens_it(dev):
     dev.send("builder", "Again", "--task-id", "T-1")
     assert states(dev) == {("T-1", "builder"): "assigned"}
     dev.atm("wait", "T-1", "--timeout", "0", who=LEAD, status=4)
+    dev.atm("read", who="builder")
     dev.atm("tasks", "done", "T-1", who="builder")
     assert len(dev.mail(LEAD)) == 2
 
@@ -116,7 +115,7 @@ def test_a_wait_on_a_task_follows_mail_that_joins_or_leaves_it(dev):
     dev.send("builder", "First", "--task-id", "T-1")
     extra = dev.send("builder", "A mistake", "--task-id", "T-1")
     waiter = dev.start("wait", "T-1", "--json", who=LEAD)
-    time.sleep(0.3)
+    until(lambda: dev.json("status")["members"][0]["presence"] == "listening")
     dev.atm("retract", extra, who=LEAD)
     dev.atm("tasks", "done", "T-1", who="builder")
     assert finish(waiter).json["missing"] == []
@@ -128,6 +127,7 @@ def test_a_task_can_go_back_or_on_after_it_is_declined(dev):
     for name in ("reviewer", "builder"):
         dev.atm("tasks", "reassign", "T-1", name, who=LEAD)
         assert [task["assignee"] for task in dev.json("tasks")["tasks"]] == [name]
+    dev.atm("read", who="builder")
     dev.atm("tasks", "done", "T-1", who="builder")
     dev.atm("wait", "T-1", who=LEAD)
 

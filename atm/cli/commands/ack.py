@@ -5,6 +5,7 @@ from atm.cli.text_input import text_from
 from atm.mail.ack import ack
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.render import present
+from atm.store import clock
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Stdin, Team
@@ -28,4 +29,4 @@ def command(
         text += f" and sent reply {result.reply['message_id']} to {message.sender}"
     if owed := present.owed(message, acked=True):
         text += f"\nStill owed: {owed}"
-    output.done(result, text, json)
+    output.done(result, "\n".join([text, *present.unseen(result.messages, clock.now())]), json)

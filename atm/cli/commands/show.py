@@ -3,7 +3,7 @@ from __future__ import annotations
 from atm.cli import output
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
-from atm.render import present
+from atm.render import present, tasks
 from atm.store import clock
 from atm.tasks.show import show
 
@@ -21,7 +21,8 @@ def command(
 ) -> None:
     """Show one message or task, with each recipient's state."""
     result, now = show(output.caller_for(as_, team), id, thread=thread), clock.now()
-    lines = [
+    lines = tasks.earlier_rounds(result.task, result.team)
+    lines += [
         f"{present.header(each, result.team, now, recipient=thread)}\n{present.body(each)}" for each in result.messages
     ]
     for copy in result.recipients:

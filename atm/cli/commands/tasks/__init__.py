@@ -28,7 +28,7 @@ def command(
     for task in found.tasks:
         state = task.state if task.task_id or not task.is_open else "question"
         state += f", {present.due(task.due_at, found.now)}" if task.due_at and task.is_open else ""
-        names = (task.assignee.seen_from(found.team), task.assigner.seen_from(found.team))
+        names = (task.first.to.seen_from(found.team), task.assigner.seen_from(found.team))
         waited = age(found.now - task.first.sent_at)
         rows.append([task.task_id or task.first.short_id, *names, state, waited, one_line(task.first.summary)[:100]])
     output.result(found, output.table(rows) if found.tasks else f"No such tasks or questions in {found.team}.", json)

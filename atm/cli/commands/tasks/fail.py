@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from atm.cli import output
+from atm.cli.task_results import finish
 from atm.cli.text_input import text_from
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.states import FAILED
-from atm.tasks.life_cycle import finish
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Stdin, Team
@@ -18,8 +18,7 @@ def command(
     as_: As = None,
     team: Team = None,
     json: AsJson = False,
-) -> None:
+) -> int:
     """Close your task as failed, or decline it, and tell its assigner."""
     caller = output.caller_for(as_, team)
-    result = finish(caller, id, FAILED, text_from(caller, text, stdin))
-    output.done(result, result.sentence, json)
+    return finish(caller, id, FAILED, text_from(caller, text, stdin), json)

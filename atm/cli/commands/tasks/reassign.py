@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 def command(
     id: Id,
     to: Annotated[str, "The new assignee."],
+    note: Annotated[str | None, "A word for the new assignee."] = None,
     *,
     assignee: Annotated[str | None, "Whose, when several members have this task.", "NAME"] = None,
     as_: As = None,
@@ -18,5 +19,5 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Move a task, with its text and deadline, to another member."""
-    result = reassign(output.caller_for(as_, team), id, to, assignee=assignee)
+    result = reassign(output.caller_for(as_, team), id, to, note, assignee=assignee)
     output.done(result, result.sentence, json)
