@@ -1,0 +1,54 @@
+"""The folders that one project has on this machine. Git is asked, so every layout that it supports works."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from atm.settings import sources
+
+_SECONDS = 30
+# Set inside git's own hooks, they would make every folder answer for one repository.
+_OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+
+
+class Project(NamedTuple):
+    here: str  # the nearest folder with a .atm.toml in this work tree, or else its top
+    elsewhere: list[str]  # the same folder in the repository's other work trees
+    main: str  # the same from every work tree, so it names the project. In a bare repository it may not exist
+
+
+def project(cwd: str, environ: Mapping[str, str]) -> Project:
+    top = sources.work_tree(cwd)
+    marked = (each for each in sources.upward(cwd) if os.path.isfile(os.path.join(each, sources.PROJECT_FILE)))
+    here = next((each for each in marked if top is None or len(each) >= len(top)), top or cwd)
+    if top is None or not (own := _locate(top, environ)):
+        return Project(here, [], here)
+    lines = _git(top, environ, "worktree", "list", "--porcelain")
+    listed = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+    # The list has bare repositories and folders that are gone, and names a submodule by its git folder.
+    trees = [found[0] for each in listed if (found := _locate(each, environ)) and found[1] == own[1]]
+    inner = os.path.relpath(here, top)
+    folders = [os.path.normpath(os.path.join(tree, inner)) for tree in trees if tree != own[0]]
+    main = os.path.normpath(os.path.join(listed[0], inner)) if listed else here
+    return Project(here, [*filter(os.path.isdir, folders)], main)
+
+
+def _locate(folder: str, environ: Mapping[str, str]) -> tuple[str, str] | None:
+    """The top of the work tree at `folder`, and the git folder that its repository's work trees share."""
+    lines = _git(folder, environ, "rev-parse", "--show-toplevel", "--git-common-dir")
+    return (lines[0], os.path.realpath(os.path.join(folder, lines[1]))) if len(lines) == 2 else None
+
+
+def _git(folder: str, environ: Mapping[str, str], *words: str) -> list[str]:
+    """The lines that git prints, or none if it is missing or fails."""
+    env = {name: value for name, value in environ.items() if name not in _OVERRIDES}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *words], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [] if done.returncode else os.fsdecode(done.stdout).removesuffix("\n").split("\n")
