@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from atm.agents import presence, session, setup
+from atm.agents import adapters, presence, session, setup
 from atm.agents.client_file import ClientFile
-from atm.agents.events import EVENTS
 from atm.caller import Caller
 from atm.interop import link_file
 from atm.model.errors import AtmError
@@ -25,12 +24,19 @@ _RECENT_MILLIS = 86_400_000
 def findings(caller: Caller, team: Team) -> list[Finding]:
     last_ran: dict[str, int] = {}
     for each in session.all_sessions(caller.root):
-        client = each.note().client
-        last_ran[client] = max(last_ran.get(client, 0), each.pulse().seen)
-    found = [finding for client in EVENTS for finding in _client(caller, client, last_ran.get(client))]
+        client = each.info().client
+        last_ran[client] = max(last_ran.get(client, 0), each.activity().seen)
+    found = [finding for client in adapters.NAMES for finding in _client(caller, client, last_ran.get(client))]
     if not found:
         message = "no client has atm's hooks here, so agents see mail only when they run `atm read`"
-        found.append(Finding("info", "ATM_HOOKS_NOT_SET_UP", message, "Run `atm setup claude`, `codex` or `gemini`."))
+        found.append(
+            Finding(
+                "info",
+                "ATM_HOOKS_NOT_SET_UP",
+                message,
+                f"Run `atm setup CLIENT`, for {adapters.one_of(adapters.NAMES)}.",
+            )
+        )
     for path, moment, cause in session.failures(caller.root):
         if clock.now() - moment < _RECENT_MILLIS:
             message = f"a hook of {os.path.basename(path).partition('.')[0]} failed {_ago(moment)}: {one_line(cause)}"
@@ -43,10 +49,12 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
 
 
 def _client(caller: Caller, client: str, last_ran: int | None) -> Iterator[Finding]:
+    adapter = adapters.named(client)
     again = f"Run `atm setup {client}`."
     try:
         places = setup.installed_in(caller, client)
-        sandbox = client == "codex" and places and ClientFile(setup.user_config_of_codex(caller)).document
+        path = setup.sandbox_file(caller, client)
+        sandbox = ClientFile(path).document if path and places else None
     except (AtmError, OSError) as error:
         yield Finding("warning", "ATM_CLIENT_SETTINGS_UNREADABLE", str(error), "Correct that file.")
         return
@@ -57,16 +65,18 @@ def _client(caller: Caller, client: str, last_ran: int | None) -> Iterator[Findi
         yield Finding("info", "ATM_HOOKS_RAN", f"the hooks of {client} last ran {_ago(last_ran)}{where}")
     elif places:
         message = f"{client} is set up in {', '.join(places)}, but its hooks have never run for a member"
-        advice = f"{setup.TRUST_STEPS[client]} Use `atm run NAME -- {client}`."
+        advice = f"{adapter.trust_step} Use `atm run NAME -- {client}`."
         yield Finding("warning", "ATM_HOOKS_NEVER_RAN", message, advice)
-    if isinstance(sandbox, dict) and caller.root.path not in str(sandbox.get("sandbox_workspace_write")):
-        yield Finding("warning", "ATM_SANDBOX_READ_ONLY", f"Codex's sandbox cannot write {caller.root.path}", again)
+    if sandbox is not None and caller.root.path not in (adapter.writable_roots(sandbox) or []):
+        yield Finding(
+            "warning", "ATM_SANDBOX_READ_ONLY", f"{adapter.title}'s sandbox cannot write {caller.root.path}", again
+        )
 
 
 def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:
     address, there = team.address(name), presence.look(team, name)
     if len(there.sessions) > 1:
-        which = ", ".join(f"{note.client} {each.id[:8]}" for each, note, _ in there.sessions)
+        which = ", ".join(f"{info.client} {each.id[:8]}" for each, info, _ in there.sessions)
         message = f"{len(there.sessions)} live sessions are {address} ({which}); each message reaches only one"
         yield Finding("warning", "ATM_NAME_SHARED", message, "End one, or have it run `atm join OTHER-NAME`.")
     if there.waiting_for or link_file.any_handed(team, name) or not (unread := caller.inbox(address).tally().unread):
@@ -78,9 +88,9 @@ def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:
         advice = f"Start it with `atm run {address} -- CLIENT`, or run `atm read --as {address}`."
         yield Finding("info", "ATM_MAIL_UNHEARD", f"{waiting}, and no running session to hear of it", advice)
     elif there.state == "idle":
-        seat, note, _ = there.sessions[0]
-        if problem := seat.report().problem if note.route and note.process else "nothing can wake that session":
-            advice = "Give it a prompt. Codex must be started by `atm run`, and Gemini CLI inside tmux."
+        idle, info, _ = there.sessions[0]
+        if problem := idle.report().problem if info.route and info.process else "nothing can wake that session":
+            advice = f"Give it a prompt. {adapters.named(info.client).wake_advice}"
             yield Finding("warning", "ATM_NOT_WOKEN", f"{waiting} and is idle: {one_line(problem)}", advice)
 
 

@@ -5,21 +5,27 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from atm.agents import hook_shortcut
+from atm.agents import adapters, hook_shortcut, processes
 from atm.agents.session import safe_id
 from atm.model.address import Address
 from atm.model.errors import BadFile
 from atm.store import files
 from atm.store.layout import Root, address_in
 
-# What a client tells its shell commands. Gemini gives no session id, so it is known by its process.
-VARIABLES = {"codex": "CODEX_SESSION_ID", "claude": "CLAUDE_CODE_SESSION_ID"}
+
+def session_ids(environ: Mapping[str, str], session: str | None) -> list[str]:
+    """The client sessions that a command may be running in."""
+    if session:
+        return [safe_id(session)]
+    return [safe_id(found) for each in adapters.every() if (found := environ.get(each.session_variable))]
 
 
 def bound_member(root: Root, environ: Mapping[str, str], session: str | None) -> Address | None:
-    """The member that `atm join` bound to the calling session."""
-    ids = [session] if session else [environ[name] for name in VARIABLES.values() if environ.get(name)]
-    key = hook_shortcut.binding(root.path, map(safe_id, ids))
+    """The member that `atm join` bound to the client above us, or else to the calling session."""
+    names, keys = root.folder(hook_shortcut.JOINED).names(), session_ids(environ, session)
+    if any(name.startswith("process.") for name in names):
+        keys = [*(each.key for each in processes.above()), *keys]
+    key = next((each for each in keys if each in names), None)
     data = key and files.read_file(path := root.folder(hook_shortcut.JOINED).file(key))
     if not key or data is None:
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from atm.agents import joins, presence, processes, registration, setup
+from atm.agents import adapters, joins, presence, processes, registration, setup
 from atm.agents.session import safe_id
 from atm.caller import Caller
 from atm.model.address import Address
@@ -75,20 +75,23 @@ def member_named(caller: Caller, name: str) -> Address:
 
 def _calling_session(caller: Caller) -> tuple[str, str | None, list[str]]:
     """The client, its session if it says, and the keys to bind."""
-    named = {client: caller.environ.get(name, "") for client, name in joins.VARIABLES.items()}
-    process = processes.calling_client()
-    if process is None and caller.environ.get("GEMINI_CLI") and not any(named.values()):
-        process = processes.nearest_client()
-    client = process.client if process else next((client for client, session in named.items() if session), "")
-    session = named.get(client) or None
-    # A process keeps its name through /clear, and shares it with its MCP servers. Codex's may hold many sessions.
+    inside = [each for each in adapters.every() if any(caller.environ.get(name) for name in each.shell_variables)]
+    process = processes.caller_of_command()
+    if not (process and processes.client_in(process.words)):
+        # A client that gives its commands no session id is known only by its process, however far up.
+        unnamed = inside and not joins.session_ids(caller.environ, None)
+        process = next(reversed(processes.above()), None) if unnamed else None
+    command = processes.client_in(process.words) if process else None
+    adapter = command.adapter if command else next(iter(inside), None)
+    session = caller.environ.get(adapter.session_variable) or None if adapter else None
     keys = [safe_id(session)] if session else []
-    keys += [process.key] if process and client != "codex" else []
-    if not keys:
+    if process and command and command.adapter.one_session_per_process:
+        keys.append(process.key)  # so the name lasts through /clear, and the client's MCP servers share it
+    if not (adapter and keys):
         raise Refused(
-            "this is not running inside Claude Code, Codex or Gemini CLI",
+            f"this is not running inside {adapters.one_of([each.title for each in adapters.every()])}",
             "Have the agent run `atm join NAME`, or start it with `atm run NAME -- COMMAND`. "
             "In a plain shell, run `export ATM_IDENTITY=NAME`.",
             code="ATM_NO_SESSION",
         )
-    return client, session, keys
+    return adapter.name, session, keys

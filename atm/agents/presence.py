@@ -14,20 +14,18 @@ from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held
 
 if TYPE_CHECKING:
-    from atm.agents.session import Note, Pulse, Session
-
-    Seat = tuple[Session, Note, Pulse]
+    from atm.agents.session import LiveSession
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY = "hold", "session.", "notify."
 
 
-class Attendance(NamedTuple):
+class MemberPresence(NamedTuple):
     state: str = "offline"
     last_seen: int | None = None
     waiting_for: tuple[str, ...] = ()  # ANY_MAIL, or the id of a message whose answer is awaited
     held: bool = False
-    sessions: tuple[Seat, ...] = ()  # client sessions that run as this member, the latest to act first
+    sessions: tuple[LiveSession, ...] = ()  # client sessions that run as this member, the latest to act first
 
 
 def folder(team: Team, name: str) -> Folder:
@@ -47,13 +45,13 @@ def listening(team: Team, name: str, waiting_for: str) -> Iterator[None]:
         yield
 
 
-def look(team: Team, name: str) -> Attendance:
+def look(team: Team, name: str) -> MemberPresence:
     place = folder(team, name)
     try:
         names, seen = os.listdir(place.path), [os.lstat(place.path).st_mtime_ns // 1_000_000]
     except FileNotFoundError:
-        return Attendance()
-    waiting, seats = [], []
+        return MemberPresence()
+    waiting, sessions = [], []
     for each in names:
         with suppress(OSError, AtmError):
             if each.startswith("listen."):
@@ -62,20 +60,22 @@ def look(team: Team, name: str) -> Attendance:
                 else:
                     files.remove(place.file(each))
             elif each.startswith(_SESSION):
-                session, note, pulse = seat = _seat(team, each.removeprefix(_SESSION))
-                seen.append(pulse.seen)
-                if note.member == str(team.address(name)) and session.running(note, pulse):
-                    seats.append(seat)
-    seats.sort(key=lambda seat: -seat[2].seen)
+                session, info, activity = found = _load_session(team, each.removeprefix(_SESSION))
+                seen.append(activity.seen)
+                if info.member == str(team.address(name)) and session.running(info, activity):
+                    sessions.append(found)
+    sessions.sort(key=lambda each: -each.activity.seen)
     held = _HOLD in names
-    at_work = min((pulse.state for _, _, pulse in seats), default="offline")  # busy sorts before idle
-    return Attendance("listening" if waiting else "held" if held else at_work, max(seen), (*waiting,), held, (*seats,))
+    at_work = min((activity.state for _, _, activity in sessions), default="offline")  # busy sorts before idle
+    return MemberPresence(
+        "listening" if waiting else "held" if held else at_work, max(seen), (*waiting,), held, (*sessions,)
+    )
 
 
 def summary(team: Team, name: str) -> Presence:
     there, now = look(team, name), clock.now()
     # A hook that ran long ago proves nothing; a waker's lock does.
-    running = any(note.process or now - pulse.seen < _HEARTBEAT_MILLIS for _, note, pulse in there.sessions)
+    running = any(info.process or now - activity.seen < _HEARTBEAT_MILLIS for _, info, activity in there.sessions)
     live = ANY_MAIL in there.waiting_for or (running and not there.held)
     return Presence(there.state, there.last_seen, there.waiting_for, there.held, hooked=bool(there.sessions), live=live)
 
@@ -85,8 +85,8 @@ def arrive(team: Team, name: str, session: str) -> None:
     place = folder(team, name)
     if not os.path.lexists(place.file(_SESSION + session)):
         for other in _listed(place, _SESSION):
-            gone, note, pulse = _seat(team, other)
-            if not gone.running(note, pulse):
+            gone, info, activity = _load_session(team, other)
+            if not gone.running(info, activity):
                 leave(team, name, other)
         files.touch(place.file(_SESSION + session))
 
@@ -113,9 +113,9 @@ def _listed(place: Folder, prefix: str) -> list[str]:
     return [each.removeprefix(prefix) for each in place.names() if each.startswith(prefix)]
 
 
-def _seat(team: Team, session_id: str) -> Seat:
-    from atm.agents.session import Session
+def _load_session(team: Team, session_id: str) -> LiveSession:
+    from atm.agents.session import LiveSession, Session
 
     home = os.path.dirname(os.path.dirname(os.path.dirname(team.path)))
     session = Session(Root(home), session_id)
-    return session, session.note(), session.pulse()
+    return LiveSession(session, session.info(), session.activity())

@@ -1,47 +1,72 @@
-"""The agent client that this process runs under. A quiet hook may load this, so it imports only `os`."""
+"""The agent client that this process runs under. psutil is slow to import, so that waits until it is needed."""
+
+from __future__ import annotations
 
 import os
+import sys
+
+from atm.agents import adapters
+from atm.agents.adapters.base import Adapter
+from atm.model.light_typing import NamedTuple
 
 STARTED_BY_RUN = "ATM_RUN_PID"
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
-_CLIENTS = ("claude", "codex", "gemini")
-_INSTALL_FOLDERS = {"/claude/versions/": "claude", "/claude-code/": "claude", "/gemini-cli/": "gemini"}
+_INTERPRETERS = ("node", "bun", "python")
 _DEPTH = 32
 
 
-class Process:
-    def __init__(self, pid: int, parent: int, started: str, terminal: str, in_front: bool, words: list[str]) -> None:
-        self.pid, self.parent, self.terminal, self.in_front, self.words = pid, parent, terminal, in_front, words
-        self.key = f"process.{pid}.{started}"  # pids recur, but not with the same start time
-        self.client, self.program = client_in(words)
-        self.is_shell = os.path.basename(words[0]).lstrip("-") in _SHELLS
+class Command(NamedTuple):
+    """A command line that runs a client."""
+
+    adapter: Adapter
+    program: str
+    arguments: list[str]
 
 
-def client_in(words: list[str]) -> tuple[str, str]:
-    """The client that a command line runs and the word that names it, or two empty strings."""
-    interpreted = os.path.basename(words[0]).lower().startswith(("node", "bun", "python"))
-    for word in [word for word in words if not word.startswith("-")][: 1 + interpreted]:
-        stem = os.path.basename(word).partition(".")[0].partition("-")[0]
-        by_folder = next((client for part, client in _INSTALL_FOLDERS.items() if part in word), "")
-        if found := stem if stem in _CLIENTS else by_folder:
-            return found, word
-    return "", ""
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    key: str  # pids recur, but not with the same start time
+    words: list[str]
+
+    @property
+    def is_shell(self) -> bool:
+        return os.path.basename(self.words[0]).lstrip("-") in _SHELLS
+
+
+def client_in(words: list[str]) -> Command | None:
+    for at in (0, _program_at(words)):
+        for adapter in adapters.every():
+            if adapter.is_program(words[at]):
+                return Command(adapter, words[at], words[at + 1 :])
+    return None
+
+
+def command_of(process: Process, adapter: Adapter) -> Command:
+    """The command line of a process that runs this client's hooks, whatever its program is called."""
+    at = _program_at(process.words)
+    return Command(adapter, process.words[at], process.words[at + 1 :])
 
 
 def find(pid: int) -> Process | None:
     """A running process, or None."""
-    if not os.path.isdir("/proc/self"):
-        return _from_ps(pid)
+    import psutil
+
     try:
-        with open(f"/proc/{pid}/stat", "rb") as stat, open(f"/proc/{pid}/cmdline", "rb") as line:
-            fields = stat.read().rpartition(b")")[2].decode().split()
-            words = os.fsdecode(line.read()).rstrip("\0").split("\0")
-    except OSError:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return None
+            started = process.create_time()
+            if sys.platform == "linux":
+                # Ticks since boot, which stay the same when the clock is set.
+                stamp = str(round((started - psutil.boot_time()) * os.sysconf("SC_CLK_TCK")))
+            else:
+                stamp = _calendar_stamp(started)
+            return Process(pid, process.ppid(), f"process.{pid}.{stamp}", process.cmdline() or [""])
+    except (psutil.Error, OSError):
         return None
-    if len(fields) < 20 or fields[0] == "Z":
-        return None
-    return Process(pid, int(fields[1]), fields[19], fields[4], fields[2] == fields[5], words)
 
 
 def ancestors(pid: int) -> list[Process]:
@@ -53,29 +78,47 @@ def ancestors(pid: int) -> list[Process]:
     return found
 
 
-def nearest_client() -> Process | None:
-    """The search stops at what `atm run` started, which has a name of its own."""
-    started = os.environ.get(STARTED_BY_RUN)
+def above() -> list[Process]:
+    """Our ancestors, up to the nearest client or to what `atm run` started, which has a name of its own."""
+    started, found = os.environ.get(STARTED_BY_RUN), []
     for each in ancestors(os.getppid()) if started != str(os.getpid()) else ():
-        if each.client or str(each.pid) == started:
-            return each if each.client else None
-    return None
+        found.append(each)
+        if client_in(each.words) or str(each.pid) == started:
+            break
+    return found
 
 
-def calling_client() -> Process | None:
-    """The client that started this very command, with nothing but shells in between."""
-    first = next((each for each in ancestors(os.getppid()) if not each.is_shell), None)
-    return first if first and first.client else None
+def caller_of_command() -> Process | None:
+    """The program that started this very command, with nothing but shells in between."""
+    return next((each for each in ancestors(os.getppid()) if not each.is_shell), None)
 
 
-def _from_ps(pid: int) -> Process | None:
-    import subprocess
+def has_terminal(pid: int, first: int, in_front: str) -> bool:
+    """Whether keys typed at the terminal that `first` was started in go to `pid`.
 
+    `in_front` is what tmux calls the leader of that terminal's foreground job.
+    """
+    import psutil
+
+    if sys.platform == "win32" or first not in [each.pid for each in ancestors(pid)]:
+        return False
     try:
-        command = ["/bin/ps", "-ww", "-o", "ppid=,tty=,stat=,lstart=,args=", "-p", str(pid)]
-        fields = os.fsdecode(subprocess.run(command, capture_output=True, env={"TZ": "UTC"}).stdout).split()
-    except OSError:
-        return None
-    if len(fields) < 9 or fields[2].startswith("Z"):
-        return None
-    return Process(pid, int(fields[0]), "".join(fields[4:8]).replace(":", ""), fields[1], "+" in fields[2], fields[8:])
+        process, leader = psutil.Process(pid), psutil.Process(os.getpgid(pid))
+        names = (leader.name(), os.path.basename("".join(leader.cmdline()[:1]).partition(" ")[0]).lstrip("-"))
+        same_terminal = process.terminal() == psutil.Process(first).terminal()
+        return same_terminal and in_front in names and process.status() != psutil.STATUS_STOPPED
+    except (psutil.Error, OSError):
+        return False
+
+
+def _program_at(words: list[str]) -> int:
+    if os.path.basename(words[0]).lower().startswith(_INTERPRETERS):
+        return next((at for at, word in enumerate(words) if at and not word.startswith("-")), 0)
+    return 0
+
+
+def _calendar_stamp(seconds: float) -> str:
+    """Such as Dec51504052026: the form that stored keys have where there are no ticks."""
+    import time
+
+    return "".join(time.asctime(time.gmtime(seconds)).split()[1:]).replace(":", "")

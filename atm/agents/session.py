@@ -1,4 +1,4 @@
-"""One client session's files: the note that its hooks leave, its state, and its waker's lock and report."""
+"""One client session's files: what its hooks found, its state, and its waker's lock and report."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _UNWATCHED_MILLIS = 30 * 60_000  # how long a hook's word stands when no waker c
 _KEPT_MILLIS = 30 * 86_400_000
 
 
-class Note(NamedTuple):
+class SessionInfo(NamedTuple):
     """What the last full hook found. Agents can write this file, so nothing in it is ever run or opened."""
 
     client: str = ""
@@ -39,20 +39,20 @@ class Note(NamedTuple):
     duties: bool = True  # a reminder or an idle notice may be owed when the turn ends
 
 
-class Pulse(NamedTuple):
+class Activity(NamedTuple):
     state: str = GONE
     ends: int = 0  # turn ends in a row
     seen: int = 0  # when a hook last ran
 
 
-class Report(NamedTuple):
+class WakeReport(NamedTuple):
     """A waker's last word."""
 
     size: int = 0  # of the inbox that it had seen
     problem: str = ""  # why it did not nudge
 
 
-Shape = TypeVar("Shape", Note, Report)
+Shape = TypeVar("Shape", SessionInfo, WakeReport)
 
 
 def safe_id(session: str) -> str:
@@ -66,27 +66,27 @@ class Session:
         self.lock_path = f"{self._stem}.lock"
         self.bell_path = f"{self._stem}.bell"
 
-    def note(self) -> Note:
-        return self._load("json", Note)
+    def info(self) -> SessionInfo:
+        return self._load("json", SessionInfo)
 
-    def report(self) -> Report:
-        return self._load("nudge", Report)
+    def report(self) -> WakeReport:
+        return self._load("nudge", WakeReport)
 
-    def save(self, value: Note | Report) -> None:
-        kind = "json" if isinstance(value, Note) else "nudge"
+    def save(self, value: SessionInfo | WakeReport) -> None:
+        kind = "json" if isinstance(value, SessionInfo) else "nudge"
         files.write_file(f"{self._stem}.{kind}", to_line(value._asdict()), durable=False)
 
-    def pulse(self) -> Pulse:
+    def activity(self) -> Activity:
         try:
             fd = files.open_file(f"{self._stem}.state")
         except (FileNotFoundError, BadFile):
-            return Pulse()
+            return Activity()
         try:
-            return Pulse(*hook_shortcut.read_state(fd), os.fstat(fd).st_mtime_ns // 1_000_000)
+            return Activity(*hook_shortcut.read_state(fd), os.fstat(fd).st_mtime_ns // 1_000_000)
         finally:
             os.close(fd)
 
-    def beat(self, state: str, ends: int = 0) -> None:
+    def set_state(self, state: str, ends: int = 0) -> None:
         fd = files.open_file(f"{self._stem}.state", os.O_WRONLY | os.O_CREAT)
         try:
             hook_shortcut.write_state(fd, state, ends)
@@ -101,10 +101,10 @@ class Session:
         """Its waker runs, which proves that the client does."""
         return is_held(self.lock_path)
 
-    def running(self, note: Note, pulse: Pulse) -> bool:
-        if pulse.state == GONE:
+    def running(self, info: SessionInfo, activity: Activity) -> bool:
+        if activity.state == GONE:
             return False
-        return self.watched() if note.process else abs(clock.now() - pulse.seen) < _UNWATCHED_MILLIS
+        return self.watched() if info.process else abs(clock.now() - activity.seen) < _UNWATCHED_MILLIS
 
     def _load(self, kind: str, shape: type[Shape]) -> Shape:
         """A damaged file counts as none: the next full hook writes it again."""
@@ -113,6 +113,12 @@ class Session:
             if list(map(type, found)) == list(map(type, shape())):
                 return found
         return shape()
+
+
+class LiveSession(NamedTuple):
+    session: Session
+    info: SessionInfo
+    activity: Activity
 
 
 def all_sessions(root: Root) -> list[Session]:
@@ -139,7 +145,7 @@ def sweep(root: Root) -> None:
     folder, joined = root.folder(hook_shortcut.SESSIONS), root.folder(hook_shortcut.JOINED)
     sessions = [each for each in all_sessions(root) if not _old(folder, f"{each.id}.state") or each.watched()]
     kept = {each.id for each in sessions}
-    kept |= {each.note().process for each in sessions} if joined.names() else set()
+    kept |= {each.info().process for each in sessions} if joined.names() else set()
     for place in (folder, joined):
         for name in place.names():
             if name not in kept and name.partition(".")[0] not in kept and _old(place, name):

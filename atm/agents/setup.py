@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from atm.agents import clients, entries
+from atm.agents import adapters, entries, hook_entries, hook_script
 from atm.agents.client_file import ClientFile
 from atm.caller import Caller
 from atm.model.errors import AtmError, Refused
@@ -19,13 +19,6 @@ from atm.model.jsontext import Json
 from atm.model.result import Result
 from atm.settings import sources
 from atm.store import files
-
-TRUST_STEPS = {
-    "claude": "Start Claude Code here and accept its folder-trust dialog; it runs no hooks until then.",
-    "codex": "Start Codex here, trust the folder, and trust atm's hooks on its review screen (or in /hooks). "
-    "Until then Codex skips them in silence.",
-    "gemini": "Start Gemini CLI here and trust the folder; it runs no project hooks until then.",
-}
 
 
 class Change(NamedTuple):
@@ -49,18 +42,19 @@ class Setup(Result):
 def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
     """For this project in all its work trees, or for the user. Every file is parsed before any is written."""
     with caller.audited("setup", quiet=dry_run) as event:
-        client = clients.check_client(client)
+        adapter = adapters.named(client)
+        client = adapter.name
         if sys.platform == "win32":
             raise Refused("`atm setup` needs a POSIX shell", "Run atm and the client under WSL.")
         folders = project_folders(caller)
         opened = _edited(caller, client, [None] if user else [*folders], not remove)
-        users = _share_root(caller, opened, "user" if user else folders[-1], remove) if client == "codex" else None
+        users = _share_root(caller, client, opened, "user" if user else folders[-1], remove)
         if not (remove or dry_run):
             _link(caller)
-            files.make_folder(caller.root.path)  # Codex passes over a writable root that does not exist
+            files.make_folder(caller.root.path)  # a sandbox passes over a writable root that does not exist
         changes = [_save(caller, file, dry_run) for file in opened.values()]
         if users is not None and not dry_run:
-            files.write_file(_root_users_path(caller), os.fsencode("".join(f"{each}\n" for each in users)))
+            files.write_file(_root_users_path(caller, client), os.fsencode("".join(f"{each}\n" for each in users)))
         if not remove and not _has_mcp():
             caller.warn("the MCP server needs the mcp extra (`pip install '.[mcp]'`); hooks work without it")
         event.update(client=client, user=user, removed=remove)
@@ -69,7 +63,7 @@ def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = Fal
         files=changes,
         removed=remove,
         dry_run=dry_run,
-        trust_step=None if remove else TRUST_STEPS[client],
+        trust_step=None if remove else adapter.trust_step,
         warnings=caller.warnings,
     )
 
@@ -118,8 +112,8 @@ def link_path(caller: Caller) -> str:
     return entries.LINK.replace("~", _home(caller), 1)
 
 
-def user_config_of_codex(caller: Caller) -> str:
-    return _targets(caller, "codex", None)[1].path
+def sandbox_file(caller: Caller, client: str) -> str | None:
+    return adapters.named(client).sandbox_file(_home(caller), caller.environ)
 
 
 def _home(caller: Caller) -> str:
@@ -128,13 +122,13 @@ def _home(caller: Caller) -> str:
 
 
 def _targets(caller: Caller, client: str, folder: str | None) -> list[entries.Target]:
-    return entries.targets(client, folder, _home(caller), caller.environ)
+    return adapters.named(client).targets(folder, _home(caller), caller.environ)
 
 
 def _has_hooks(caller: Caller, client: str, folder: str | None) -> bool:
     file = ClientFile(_targets(caller, client, folder)[0].path)
     with file.understood():
-        return entries.has_hooks(file.document)
+        return hook_entries.has_hooks(file.document)
 
 
 def _edited(caller: Caller, client: str, folders: list[str | None], wanted: bool) -> dict[str, ClientFile]:
@@ -146,33 +140,36 @@ def _edited(caller: Caller, client: str, folders: list[str | None], wanted: bool
     return opened
 
 
-def _share_root(caller: Caller, opened: dict[str, ClientFile], place: str, remove: bool) -> list[str] | None:
-    """Put the mail root, a path of this machine, in Codex's user file. Returns the set-ups that now need it there.
+def _share_root(
+    caller: Caller, client: str, opened: dict[str, ClientFile], place: str, remove: bool
+) -> list[str] | None:
+    """Put the mail root, a path of this machine, in the user's file. Returns the set-ups that now need it there.
 
     It comes out with the last of them, and never if the user put it there.
     """
+    adapter, path = adapters.named(client), sandbox_file(caller, client)
+    if path is None:
+        return None
     for file in opened.values():
-        sandbox = file.document.get("sandbox_workspace_write")
-        roots = sandbox.get("writable_roots") if isinstance(sandbox, dict) else None
-        if roots is not None and caller.root.path not in roots and file.path != user_config_of_codex(caller):
+        roots = adapter.writable_roots(file.document)
+        if roots is not None and caller.root.path not in roots and file.path != path:
             caller.warn(f"writable_roots in {file.path} replaces the user's list; add {caller.root.path} to it")
-    before = os.fsdecode(files.read_file(_root_users_path(caller), follow=True) or b"").splitlines()
+    before = os.fsdecode(files.read_file(_root_users_path(caller, client), follow=True) or b"").splitlines()
     users = [each for each in before if each != place] + [place] * (not remove)
     if remove and (users or not before):
         return users if before else None
-    path = user_config_of_codex(caller)
     file = opened[path] = opened.get(path) or ClientFile(path)
-    had = str(file.document.get("sandbox_workspace_write"))
-    file.edit(partial(entries.writable_root(caller.root.path), wanted=not remove))
-    return users if before or had != str(file.document.get("sandbox_workspace_write")) else None
+    had = adapter.writable_roots(file.document)
+    file.edit(partial(adapter.sandbox_edit(caller.root.path), wanted=not remove))
+    return users if before or had != adapter.writable_roots(file.document) else None
 
 
 def _own_folder(caller: Caller) -> str:
     return os.path.dirname(sources.user_file(caller.home))
 
 
-def _root_users_path(caller: Caller) -> str:
-    return os.path.join(_own_folder(caller), "codex-setups")
+def _root_users_path(caller: Caller, client: str) -> str:
+    return os.path.join(_own_folder(caller), f"{client}-setups")
 
 
 def _save(caller: Caller, file: ClientFile, dry_run: bool) -> Change:
@@ -199,6 +196,7 @@ def _link(caller: Caller) -> None:
     files.make_folder(os.path.dirname(link))
     os.symlink(program, aside := files.aside(link))
     os.replace(aside, link)
+    hook_script.install(os.path.dirname(link))
 
 
 def _has_mcp() -> bool:

@@ -17,9 +17,7 @@ from atm.model.times import parse_timestamp
 from atm.store import clock, files
 
 if TYPE_CHECKING:
-    from atm.agents.session import Session
-
-BY_FILE = "file"  # the route on which the client itself watches the inbox
+    from atm.agents.session import LiveSession, Session
 
 _REPORT_MILLIS = 3000
 
@@ -38,15 +36,17 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
         return STORED
     if not there.sessions:
         return STORED
-    if not records.wakes(message) or not (seat := to_nudge(there)) or seat[2].state != "idle":
+    if not records.wakes(message) or not (chosen := to_nudge(there)) or chosen.activity.state != "idle":
         return HOOKED
-    session, note, _ = seat
-    return LIVE if note.route == BY_FILE or _was_nudged(caller, to, message, session) else HOOKED
+    from atm.agents.adapters.base import BY_FILE, BY_PLUGIN
+
+    wakes_itself = chosen.info.route in (BY_FILE, BY_PLUGIN)
+    return LIVE if wakes_itself or _was_nudged(caller, to, message, chosen.session) else HOOKED
 
 
-def to_nudge(there: presence.Attendance) -> presence.Seat | None:
+def to_nudge(there: presence.MemberPresence) -> LiveSession | None:
     """Of a member's sessions, the one whose waker acts, so that two never both do."""
-    return next((seat for seat in there.sessions if seat[1].process and seat[1].route), None)
+    return next((each for each in there.sessions if each.info.process and each.info.route), None)
 
 
 def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) -> bool:
@@ -54,7 +54,7 @@ def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) 
     left = min(parse_timestamp(message["timestamp"]) - clock.now(), 0) + _REPORT_MILLIS
     deadline, size = time.monotonic() + left / 1000, os.lstat(caller.inbox(to).path).st_size
     while (report := session.report()).size < size:
-        if time.monotonic() >= deadline or session.pulse().state != "idle":
+        if time.monotonic() >= deadline or session.activity().state != "idle":
             return False
         time.sleep(0.02)
     if report.problem:

@@ -10,10 +10,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from atm.agents import clients, hook, hook_shortcut, joins, nudge, presence, processes, wake
+from atm.agents import hook, hook_shortcut, joins, nudge, presence, processes, wake
+from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, Adapter
 from atm.agents.hook_shortcut import GONE, IDLE
 from atm.agents.processes import Process
-from atm.agents.session import Note, Pulse, Report, Session, record_failure
+from atm.agents.session import Activity, Session, SessionInfo, WakeReport, record_failure
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.model.address import Address
@@ -22,29 +23,29 @@ from atm.store import clock
 from atm.store.layout import address_in
 
 _TICK_SECONDS = 0.1
-_SETTLE_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns
+_REDRAW_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns
 _RENUDGE_SECONDS = (120, 480)  # after a nudge that had no effect; then no more
 _RETRY_SECONDS = (2, 2, 4, 8, 15, 30)  # after a nudge that could not be given
 
 
-def attend(new_caller: Callable[[], Caller], pid: int, key: str) -> None:
+def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, key: str) -> None:
     """Returns once the session or its client has ended."""
     caller = new_caller()
     client = processes.find(pid)
     if client is None or client.key != key:
         return
-    waker, ticks = _Waker(new_caller, client), 0
+    waker, ticks = _Waker(new_caller, adapter, client), 0
     while True:
         if ticks % 10 == 0 and ((found := processes.find(pid)) is None or found.key != key):
             joins.unbind(caller.root, key)
             return
-        if (pulse := waker.session.pulse()).state == GONE:
+        if (activity := waker.session.activity()).state == GONE:
             return
         try:
-            waker.step(pulse)
+            waker.step(activity)
         except Exception as error:
             with suppress(AtmError, OSError):
-                record_failure(caller.root, client.client, f"the waker failed: {error}")
+                record_failure(caller.root, adapter.name, f"the waker failed: {error}")
             time.sleep(5)
             ticks = -1
         ticks += 1
@@ -52,30 +53,31 @@ def attend(new_caller: Callable[[], Caller], pid: int, key: str) -> None:
 
 
 class _Waker:
-    def __init__(self, new_caller: Callable[[], Caller], client: Process) -> None:
-        self.new_caller, self.client = new_caller, client
+    def __init__(self, new_caller: Callable[[], Caller], adapter: Adapter, client: Process) -> None:
+        self.new_caller, self.adapter, self.client = new_caller, adapter, client
+        self.command = processes.command_of(client, adapter)
         caller = new_caller()
         self.session = Session(caller.root, caller.session or "")
-        self.note = Note()
+        self.info = SessionInfo()
         self.stamps: dict[str, list[int]] = {}
         self.seen = 0
         self.look_at = 0.0  # when to raise deadlines and try again, though nothing has changed
-        self.unsettled = True  # there may be mail to wake for
+        self.may_have_mail = True  # there may be mail to wake for
         self.nudged: tuple[str, int] = ("", 0)  # the oldest message, and the last hook, at the last nudge
         self.nudges = self.refusals = 0
         self.next_nudge = 0.0
 
-    def step(self, pulse: Pulse) -> None:
-        silent = abs(clock.now() - pulse.seen)
+    def step(self, activity: Activity) -> None:
+        silent = abs(clock.now() - activity.seen)
         interrupted = silent > hook.SILENT_MILLIS
-        if not (interrupted or (pulse.state == IDLE and silent > _SETTLE_MILLIS)):
+        if not (interrupted or (activity.state == IDLE and silent > _REDRAW_MILLIS)):
             return
-        changed = pulse.seen != self.seen or hook_shortcut.stamps(self.stamps) != self.stamps
+        changed = activity.seen != self.seen or hook_shortcut.stamps(self.stamps) != self.stamps
         if not (changed or time.monotonic() >= self.look_at):
             return
-        self.seen, self.note = pulse.seen, self.session.note()
+        self.seen, self.info = activity.seen, self.session.info()
         self.look_at = time.monotonic() + 2
-        if (me := address_in(self.note.member)) is None or me.machine:
+        if (me := address_in(self.info.member)) is None or me.machine:
             return
         caller = self.new_caller()
         team = caller.root.team(me.team)
@@ -84,44 +86,44 @@ class _Waker:
         presence.arrive(team, me.name, self.session.id)  # again, after a restore of the team's folder
         paths = claims.prepare(caller, me)
         before, self.stamps = self.stamps, hook_shortcut.stamps([*paths, presence.hold_path(team, me.name)])
-        self.unsettled = self.unsettled or changed or before != self.stamps
-        if self.unsettled and (pulse.state == IDLE or self.note.route == wake.BY_FILE):
-            self._consider(caller, me, pulse, self.stamps[paths[0]], urgent=changed)
+        self.may_have_mail = self.may_have_mail or changed or before != self.stamps
+        if self.may_have_mail and (activity.state == IDLE or self.info.route == BY_FILE):
+            self._consider(caller, me, activity, self.stamps[paths[0]], urgent=changed)
 
-    def _consider(self, caller: Caller, me: Address, pulse: Pulse, inbox: list[int], *, urgent: bool) -> None:
+    def _consider(self, caller: Caller, me: Address, activity: Activity, inbox: list[int], *, urgent: bool) -> None:
         there = presence.look(caller.root.team(me.team), me.name)
-        seat = wake.to_nudge(there)
-        if there.held or seat is None or seat[0].id != self.session.id:
+        chosen = wake.to_nudge(there)
+        if there.held or chosen is None or chosen.session.id != self.session.id or chosen.info.route == BY_PLUGIN:
             return
-        oldest = hook.first_waking(caller, me, self.note)
+        oldest = hook.first_waking(caller, me, self.info)
         if oldest is None:
-            self.unsettled = False
+            self.may_have_mail = False
             return
-        if oldest.message_id != self.nudged[0] and pulse.seen != self.nudged[1]:
+        if oldest.message_id != self.nudged[0] and activity.seen != self.nudged[1]:
             self.nudges = 0  # the last nudge did its work
         problem = ""
         if not (self.nudges or self.refusals) or time.monotonic() >= self.next_nudge or (urgent and not self.nudges):
-            problem = self._nudge(caller, me, oldest.message_id, pulse)
+            problem = self._nudge(caller, me, oldest.message_id, activity)
         elif self.refusals:
             return
         elif self.nudges > 1:
             problem = "it has not answered earlier nudges"
-        if (report := Report(inbox[0] if inbox else 0, problem)) != self.session.report():
+        if (report := WakeReport(inbox[0] if inbox else 0, problem)) != self.session.report():
             self.session.save(report)
 
-    def _nudge(self, caller: Caller, me: Address, oldest: str, pulse: Pulse) -> str:
+    def _nudge(self, caller: Caller, me: Address, oldest: str, activity: Activity) -> str:
         """Returns why it could not, if so."""
-        route = self.note.route
-        if route != wake.BY_FILE:
-            route = clients.nudge_route(self.client, caller.environ)
+        route = self.info.route
+        if route != BY_FILE:
+            route = self.adapter.nudge_route(caller.environ)
         fields = {"team": me.team, "agent": me.name, "session": self.session.id, "route": route}
         try:
-            if route == wake.BY_FILE:
+            if route == BY_FILE:
                 self.session.ring()
-            elif route == clients.BY_QUEUE:
-                nudge.queue(self.client, self.session.id)
-            elif route == clients.BY_TMUX:
-                nudge.type_into(self.client, caller.environ["TMUX_PANE"])
+            elif route == BY_QUEUE:
+                nudge.queue(self.command, self.session.id)
+            elif route == BY_TMUX:
+                nudge.type_into(self.adapter, self.client.pid, caller.environ["TMUX_PANE"])
             else:
                 raise nudge.NotNudged("it is not running in tmux")
         except nudge.NotNudged as refusal:
@@ -133,5 +135,5 @@ class _Waker:
         caller.log("wake", "nudged", fields)
         waits = (*_RENUDGE_SECONDS, float("inf"))
         self.next_nudge = time.monotonic() + waits[self.nudges]
-        self.nudged, self.nudges, self.refusals = (oldest, pulse.seen), self.nudges + 1, 0
+        self.nudged, self.nudges, self.refusals = (oldest, activity.seen), self.nudges + 1, 0
         return ""

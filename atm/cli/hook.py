@@ -1,8 +1,9 @@
-"""`atm hook CLIENT`. Nearly every call has nothing to deliver, and ends here with almost nothing imported."""
+"""`atm hook CLIENT [EVENT]`. Nearly every call has nothing to deliver, and ends here with almost nothing imported."""
 
+import json
 import os
 
-from atm.agents import events, hook_shortcut
+from atm.agents import adapters, hook_shortcut
 
 _PAYLOAD_BYTES = 32 * 1024 * 1024
 
@@ -12,7 +13,7 @@ def main(arguments: list[str]) -> int:
     data: bytes | None = b""
     try:
         data = _payload()
-        if data and len(arguments) == 2 and _nothing_to_do(arguments[1], data):
+        if data and _nothing_to_do(arguments[1:], data):
             return 0
     except Exception:
         pass  # the full hook meets the same trouble, and logs it
@@ -33,10 +34,10 @@ def _payload() -> bytes | None:
     return b"".join(parts)
 
 
-def _nothing_to_do(client: str, data: bytes) -> bool:
-    payload = hook_shortcut.parse(data)
-    moment = events.moment_of(client, payload["hook_event_name"])
-    if moment is None or payload.get("agent_id"):  # a subagent fires its parent's hooks
-        return moment is not None
+def _nothing_to_do(words: list[str], data: bytes) -> bool:
+    client, *event_name = words
+    event = adapters.named(client).parse(json.loads(data), *event_name)
+    if event.moment is None or event.in_subagent:  # a subagent fires its parent's hooks
+        return bool(event.name)
     home = next(found for name in ("ATM_HOME", "HOME", "USERPROFILE") if (found := os.environ.get(name, "").strip()))
-    return hook_shortcut.settle(os.path.join(home, ".atm"), payload["session_id"], moment)
+    return hook_shortcut.nothing_to_do(os.path.join(home, ".atm"), event.session, event.moment)

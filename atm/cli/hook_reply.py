@@ -6,16 +6,16 @@ import json
 import os
 from contextlib import suppress
 
-from atm.agents import clients, events, hook
+from atm.agents import adapters, hook
+from atm.agents.adapters.base import Reply
 from atm.agents.session import record_failure
 from atm.caller import Caller
 from atm.cli import output
 from atm.model.errors import AtmError, BadUsage, Refused
 from atm.model.jsontext import Json
-from atm.model.text import decode
 from atm.wiring import new_caller
 
-_WAKE = 2  # what Claude Code's asyncRewake listens for
+_ADVICE = "This command is for a client to run; see `atm setup --help`."
 
 
 def respond(words: list[str], data: bytes | None) -> int:
@@ -24,31 +24,30 @@ def respond(words: list[str], data: bytes | None) -> int:
     caller: Caller | None = None
     fields: Json = {}
 
-    def show(reply: clients.Reply) -> None:
+    def show(reply: Reply) -> None:
         nonlocal status
-        if reply.wakes:
+        if reply.to_stderr:
             os.dup2(2, 1)
         output.show(reply.text)
-        status = _WAKE if reply.wakes else 0
+        status = reply.status
 
     try:
         output.start(stderr_logs=False)
         caller = new_caller(unattended=True)
-        if len(words) != 1:
+        if len(words) not in (1, 2) or words[-1].startswith("-"):
             raise BadUsage("expected `atm hook CLIENT`", "Run `atm setup CLIENT` to install the hooks afresh.")
-        fields["client"] = client = clients.check_client(words[0])
-        payload = _payload(data)
-        name, cwd = _text(payload, "hook_event_name"), _text(payload, "cwd")
-        moment = events.moment_of(client, name)
-        if moment and not payload.get("agent_id"):
-            caller.session = _text(payload, "session_id") or f"unnamed {caller.environ.get('ATM_IDENTITY')}"
-            caller.cwd = os.path.abspath(cwd) if os.path.isdir(cwd) else caller.cwd
-            fields.update(session=caller.session[:100], event=name)
-            cause = _text(payload, "source") or _text(payload, "reason")
-            event = hook.Event(client, name, moment, payload.get("stop_hook_active") is True, cause)
+        adapter = adapters.named(words[0])
+        fields["client"] = client = adapter.name
+        event = adapter.parse(_payload(data), *words[1:])
+        if not event.name:
+            raise BadUsage("the hook's payload names no hook_event_name", _ADVICE)
+        if event.moment and not event.in_subagent and adapter.is_own_hook(event, caller.environ):
+            caller.session = event.session or f"unnamed {caller.environ.get('ATM_IDENTITY')}"
+            caller.cwd = os.path.abspath(event.folder) if os.path.isdir(event.folder) else caller.cwd
+            fields.update(session=caller.session[:100], event=event.name)
             with caller.audited("hook", quiet=True) as audited:
                 audited.update(fields)
-                hook.handle(caller, event, show, audited)
+                hook.handle(caller, adapter, event, show, audited)
             if caller.warnings and "message_ids" in audited:
                 caller.log("hook", "warning", fields, level="warn", message="; ".join(caller.warnings)[:1000])
     except BaseException as error:
@@ -63,22 +62,13 @@ def respond(words: list[str], data: bytes | None) -> int:
 
 
 def _payload(data: bytes | None) -> Json:
-    advice = "This command is for a client to run; see `atm setup --help`."
     if data is None:
         raise Refused("the hook's payload is too long", "Mail is delivered by the next hook.")
     try:
-        text = decode(data)
-    except ValueError:
-        text = data.decode(errors="replace")  # a tool's output can hold any bytes
-    try:
-        payload = json.loads(text, strict=False)
+        # A tool's output can hold any bytes.
+        payload = json.loads(data.decode(json.detect_encoding(data), "replace"), strict=False)
     except (ValueError, RecursionError) as error:
-        raise BadUsage(f"the hook's payload is not JSON: {error}", advice) from None
-    if not isinstance(payload, dict) or not _text(payload, "hook_event_name"):
-        raise BadUsage("the hook's payload names no hook_event_name", advice)
+        raise BadUsage(f"the hook's payload is not JSON: {error}", _ADVICE) from None
+    if not isinstance(payload, dict):
+        raise BadUsage("the hook's payload is not a JSON object", _ADVICE)
     return payload
-
-
-def _text(payload: Json, key: str) -> str:
-    value = payload.get(key)
-    return value.strip() if isinstance(value, str) else ""

@@ -1,10 +1,11 @@
-"""`python -m atm.cli.waker SESSION PID KEY`, which a hook starts. See atm.agents.waker."""
+"""`python -m atm.cli.waker SESSION PID KEY CLIENT`, which a hook starts. See atm.agents.waker."""
 
 import sys
 
-from atm.agents.waker import attend
+from atm.agents import adapters
+from atm.agents.waker import watch_client
 from atm.wiring import new_caller
 
 if __name__ == "__main__":
-    session, pid, key = sys.argv[1:]
-    attend(lambda: new_caller(session=session, unattended=True), int(pid), key)
+    session, pid, key, client = sys.argv[1:]
+    watch_client(lambda: new_caller(session=session, unattended=True), adapters.named(client), int(pid), key)

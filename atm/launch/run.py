@@ -5,14 +5,11 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from atm.agents import joins, processes, registration, setup
+from atm.agents import adapters, processes, registration, setup
 from atm.agents.membership import member_named
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadUsage
-
-# A client started from another agent's shell must not pass for that agent.
-_INHERITED = (*joins.VARIABLES.values(), "CODEX_THREAD_ID", "GEMINI_CLI", "GEMINI_SESSION_ID")
 
 
 class Launch(NamedTuple):
@@ -26,18 +23,18 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
     """What to run, and in what environment, for `command` to be that member."""
     with caller.audited("run") as event:
         if not command:
-            raise BadUsage("no command was given", f"Write it after --, as in: atm run {name} -- claude")
+            raise BadUsage("no command was given", f"Write it after --, as in: atm run {name} -- {adapters.NAMES[0]}")
         member = member_named(caller, name)
         event.update(team=member.team, agent=member.name, program=command[0])
         if warning := registration.rivalry(caller, member):
             caller.warn(warning)
-        if client := processes.client_in(command)[0]:
-            setup.ensure(caller, client)
-        if client == "codex" and not {"--no-daemon", "--remote"} & set(command):
-            # The shared daemon would give hooks and commands the environment of whoever started it.
-            at = command.index(processes.client_in(command)[1]) + 1
-            command = [*command[:at], "--no-daemon", *command[at:]]
-        environ = {key: value for key, value in caller.environ.items() if key not in _INHERITED}
+        if client := processes.client_in(command):
+            setup.ensure(caller, client.adapter.name)
+            program = command[: len(command) - len(client.arguments)]
+            command = [*program, *client.adapter.launch_arguments(client.arguments)]
+        # A client started from another agent's shell must not pass for that agent.
+        inherited = {variable for each in adapters.every() for variable in each.shell_variables}
+        environ = {key: value for key, value in caller.environ.items() if key not in inherited}
         environ |= {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}
         if "ATM_HOME" in environ:
             environ["ATM_HOME"] = caller.home

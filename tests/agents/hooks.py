@@ -2,11 +2,24 @@
 
 import json
 
-from atm.agents.events import EVENTS
+_SHARED = {"start": "SessionStart", "end": "SessionEnd"}
+_CLAUDE_LIKE = _SHARED | {"prompt": "UserPromptSubmit", "turn end": "Stop", "permission": "PermissionRequest"}
+EVENTS = {
+    "claude": _CLAUDE_LIKE | {"tool": "PostToolBatch", "file": "FileChanged", "failure": "StopFailure"},
+    "codex": _CLAUDE_LIKE | {"tool": "PostToolUse", "interrupt": "Interrupt"},
+    "gemini": _SHARED
+    | {
+        "prompt": "BeforeAgent",
+        "tool": "AfterTool",
+        "turn end": "AfterAgent",
+        "permission": "Notification",
+        "subagent": "BeforeTool",
+    },
+}
 
 
 def payload(client, moment, session="session-1", **keys):
-    name = next(name for name, each in EVENTS[client].items() if each == moment)
+    name = EVENTS[client][moment]
     return json.dumps({"session_id": session, "transcript_path": None, "hook_event_name": name} | keys)
 
 

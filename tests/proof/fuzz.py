@@ -13,7 +13,7 @@ if RUNNING:
     import atheris
 
 with atheris.instrument_imports(include=["atm"]) if RUNNING else nullcontext():
-    from atm.agents import hook_shortcut
+    from atm.agents import adapters
     from atm.cli import hook_reply
     from atm.interop import foreign_inbox, foreign_message
     from atm.model import limits, records, times
@@ -78,11 +78,8 @@ def hook_payload(data):
         payload = hook_reply._payload(data)
     except Refused:
         return False
-    try:
-        fast = hook_shortcut.parse(data)
-    except (ValueError, StopIteration, RecursionError):
-        return True  # the quiet check gives up, and the full hook runs
-    assert str(fast["hook_event_name"]) == str(payload["hook_event_name"])
+    for adapter in adapters.every():
+        assert isinstance(adapter.parse(payload).session, str)
     return True
 
 

@@ -16,7 +16,7 @@ def command(
     *command: Annotated[str, "The client and its arguments, after --."],
     team: Team = None,
 ) -> None:
-    """Start a client as a member: atm run builder -- claude."""
+    """Start a client as a member: atm run builder -- CLIENT."""
     import shutil
     import signal
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from atm.agents import adapters
 from atm.cli import output
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    client: Annotated[str, "claude, codex or gemini."],
+    client: Annotated[str, adapters.one_of(adapters.NAMES) + "."],
     *,
     user: Annotated[bool, "For all your projects, instead of this one."] = False,
     remove: Annotated[bool, "Take atm's entries out again."] = False,

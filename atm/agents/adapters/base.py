@@ -1,0 +1,192 @@
+"""What an adapter must say about its client. The defaults are what most clients do."""
+
+from __future__ import annotations
+
+import json
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from atm.agents.entries import Edit, Target
+    from atm.model.jsontext import Json
+
+# The moments in a client's work at which a hook runs.
+START, PROMPT, TOOL, TURN_END, FILE, END = "start", "prompt", "tool", "turn end", "file", "end"
+PERMISSION, FAILURE, INTERRUPT, SUBAGENT = "permission", "failure", "interrupt", "subagent"
+
+# How an idle session is woken: it watches its inbox, takes a command, is typed at, or has a plugin that does it.
+BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
+
+
+class Event:
+    """A hook's payload, in atm's words."""
+
+    def __init__(self, name: str, moment: str | None, session: str, folder: str) -> None:
+        self.name = name
+        self.moment = moment  # None for an event that atm has no use for
+        self.session = session
+        self.folder = folder
+        self.transcript = ""
+        self.prompt = ""
+        self.reason = ""  # for a permission dialog or a failure, in words for people
+        self.in_subagent = False
+        self.ends_subagent = False
+        self.continued = False  # a hook has already kept this turn going
+        self.compacted = False  # the session starts again from a summary
+        self.cleared = False  # the session ends, but its process goes on with a new one
+
+
+class Reply:
+    def __init__(self, text: str, *, to_stderr: bool = False, status: int = 0) -> None:
+        self.text, self.to_stderr, self.status = text, to_stderr, status
+
+
+class Adapter:
+    name: str  # as typed, and the name of its program
+    title: str
+
+    # Hooks
+
+    events: dict[str, str]  # those that set-up installs, and the moment that each marks
+    other_events: dict[str, str] = {}  # these work for someone who installs them
+    matchers: dict[str, str] = {}
+    # After these the client may still drop what the hook printed, for one because another hook blocks the prompt.
+    may_drop: tuple[str, ...] = (PROMPT, TURN_END, FILE)
+    starts_at_first_prompt = False
+
+    # The bytes of output that reach the model whole.
+    hook_bytes = 9000
+    shell_bytes = 9000
+    mcp_bytes = 9000
+
+    def parse(self, payload: Json, event_name: str = "") -> Event:
+        """`event_name` is the word after `atm hook CLIENT`, for a client whose payloads do not name the event."""
+        name = text_in(payload, "hook_event_name") or event_name
+        moment = self.events.get(name) or self.other_events.get(name)
+        event = Event(name, moment, text_in(payload, "session_id"), text_in(payload, "cwd"))
+        event.transcript, event.prompt = text_in(payload, "transcript_path"), text_in(payload, "prompt")
+        event.in_subagent = bool(payload.get("agent_id"))
+        event.continued = payload.get("stop_hook_active") is True
+        event.compacted = text_in(payload, "source") == "compact"
+        event.cleared = text_in(payload, "reason") == "clear"
+        if moment == PERMISSION:
+            event.reason = f"permission prompt for {text_in(payload, 'tool_name') or 'a tool'}"
+        return event
+
+    def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
+        """What makes the model see `text`. `watch` names the files that change when mail comes."""
+        if event.moment == TURN_END:
+            return json_reply({"decision": "block", "reason": text})
+        return json_reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
+
+    def is_own_hook(self, event: Event, environ: Mapping[str, str]) -> bool:
+        """False if another client runs this one's hooks, and so would drop the reply."""
+        return True
+
+    def most_continuations(self, environ: Mapping[str, str]) -> int:
+        """How many times in a row a turn's end may be put off."""
+        return 8
+
+    # Its process and environment
+
+    session_variable = ""  # gives its shell commands the session's id
+    shell_variables: tuple[str, ...] = ()  # all that show a command to be running under it
+    mcp_client_name = ""  # how the name that it gives an MCP server begins
+    install_folders: tuple[str, ...] = ()  # parts of a path that give it away, whatever the file is called
+    one_session_per_process = True
+    headless_flags: tuple[str, ...] = ()
+
+    def is_program(self, path: str) -> bool:
+        stem = os.path.basename(path).partition(".")[0].partition("-")[0]
+        return stem == self.name or any(folder in path for folder in self.install_folders)
+
+    def is_headless(self, arguments: Sequence[str]) -> bool:
+        """It exits when its turn ends, so there is never anyone to wake."""
+        return any(flag in self.headless_flags for flag in flags_in(arguments))
+
+    def is_shared(self, arguments: Sequence[str]) -> bool:
+        """The process serves many terminals and outlives them, so it says nothing about one session."""
+        return False
+
+    def own_name(self, arguments: Sequence[str]) -> str | None:
+        """The name that the client itself gave this process, as one of its own team."""
+        return None
+
+    # Starting and resuming
+
+    def launch_arguments(self, arguments: Sequence[str]) -> list[str]:
+        """The user's arguments, with whatever a member needs."""
+        return [*arguments]
+
+    def start_arguments(self, arguments: Sequence[str], prompt: str) -> list[str]:
+        """For a new conversation in a terminal that begins with `prompt`."""
+        return [*arguments, "--", prompt]
+
+    def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
+        """For going on with a conversation. `prompt` is left out where the client cannot take one."""
+        raise NotImplementedError
+
+    # Waking
+
+    own_route = ""  # BY_FILE or BY_PLUGIN, if it wakes itself once its start hook has run
+    wake_advice = ""
+
+    def nudge_route(self, environ: Mapping[str, str]) -> str:
+        """How a waker can start a turn, if at all."""
+        return BY_TMUX if environ.get("TMUX") and environ.get("TMUX_PANE") else ""
+
+    def queue_arguments(self, session: str, text: str) -> list[str]:
+        """For BY_QUEUE: the arguments with which its program gives a running session a prompt."""
+        raise NotImplementedError
+
+    def draft_on(self, screen: str) -> str | None:
+        """For BY_TMUX: what is typed at its prompt, or None unless the screen shows an idle prompt."""
+        return None
+
+    def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
+        """What the client's own files say happened last, as a moment, and when. For turns that end with no hook."""
+        return None
+
+    # Settings
+
+    trust_step: str  # what is left for the user to do after set-up
+
+    def user_folder(self, home: str, environ: Mapping[str, str]) -> str:
+        raise NotImplementedError
+
+    def targets(self, project: str | None, home: str, environ: Mapping[str, str]) -> list[Target]:
+        """The files to edit for a project folder, or with None for the user. The one with the hooks comes first."""
+        raise NotImplementedError
+
+    def hook_options(self, moment: str, seconds: int) -> Json:
+        """The keys of a hook's entry, besides its command."""
+        return {"timeout": seconds}
+
+    def sandbox_file(self, home: str, environ: Mapping[str, str]) -> str | None:
+        """The user's file in which its sandbox must be told of the mail root."""
+        return None
+
+    def sandbox_edit(self, root: str) -> Edit:
+        raise NotImplementedError
+
+    def writable_roots(self, document: Any) -> list[str] | None:
+        """What a parsed settings file lets the sandbox write, if it says."""
+        return None
+
+
+def text_in(payload: Json, key: str) -> str:
+    value = payload.get(key)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def json_reply(envelope: Json) -> Reply:
+    text = json.dumps(envelope, ensure_ascii=False, separators=(",", ":"))
+    return Reply(text.encode("utf-8", "backslashreplace").decode())  # a lone surrogate becomes its JSON escape
+
+
+def flags_in(arguments: Sequence[str]) -> list[str]:
+    before_text = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    return [word.partition("=")[0] for word in before_text if word.startswith("-")]
