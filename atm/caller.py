@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from atm.audit import audit_file
 from atm.model.address import Address
-from atm.model.errors import AtmError
+from atm.model.errors import AtmError, Refused
 from atm.model.jsontext import Json
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.times import timestamp
@@ -20,6 +20,9 @@ from atm.store.layout import Root, find_home
 
 if TYPE_CHECKING:
     from atm.extensions import Extensions
+
+
+_OPEN_INBOXES = 4
 
 
 class Caller:
@@ -55,7 +58,11 @@ class Caller:
         self.warnings: list[str] = []
         self._echo = echo
         self._settings: Settings | None = None
-        self._inbox: Inbox | None = None
+        self._inboxes: dict[Address, Inbox] = {}  # the latest last
+        self.dry_run = False  # nothing is written: no log, no cache and no adopted team
+        self.at_end = ExitStack()  # closed when the command ends
+        self.outgoing: Json = {}  # the last message that it began to store
+        self.outgoing_to: list[Address] = []
 
     @property
     def extensions(self) -> Extensions:
@@ -72,7 +79,7 @@ class Caller:
     @property
     def settings(self) -> Settings:
         if self._settings is None:
-            self._settings = cache.load(self.home, self.cwd, self.environ)
+            self._settings = cache.load(self.home, self.cwd, self.environ, save=not self.dry_run)
             for warning in self._settings.warnings:
                 self.warn(warning)
         return self._settings
@@ -87,10 +94,35 @@ class Caller:
         return address.key + (f":{self.machine}" if reader.machine and not address.machine else "")
 
     def inbox(self, address: Address) -> Inbox:
-        """The inbox at a resolved address. Only the latest is kept, since each holds a file open."""
-        if self._inbox is None or self._inbox.address != address:
-            self._inbox = Inbox(self.root.team(address.team, address.machine), address.name, self._evicted)
-        return self._inbox
+        """The inbox at a resolved address. Only the latest few are kept, since each holds a file open."""
+        inbox = self._inboxes.pop(address, None)
+        if inbox is None:
+            inbox = Inbox(self.root.team(address.team, address.machine), address.name, self._evicted)
+            if self.dry_run:
+                inbox.index.database.work_on_a_copy()
+        self._inboxes[address] = inbox
+        if len(self._inboxes) > _OPEN_INBOXES:
+            self._inboxes.pop(next(iter(self._inboxes))).close()
+        return inbox
+
+    def close(self) -> None:
+        """Let go of every file now: an exception can keep this object alive until the collector runs."""
+        while self._inboxes:
+            self._inboxes.popitem()[1].close()
+        self.at_end.close()
+
+    def note_outgoing(self, message: Json, to: Address) -> None:
+        if message["message_id"] != self.outgoing.get("message_id"):
+            self.outgoing, self.outgoing_to = message, []
+        self.outgoing_to.append(to)
+
+    def writable_cwd(self) -> str:
+        """The working folder, for a command that makes a file in it."""
+        try:
+            os.stat(os.getcwd() if self.cwd == os.path.abspath(os.sep) else self.cwd)
+        except FileNotFoundError:
+            raise Refused("the working folder has been deleted", "Change to a folder that exists.") from None
+        return self.cwd
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -115,12 +147,13 @@ class Caller:
             self.warn(f"{what}: {cause}")
 
     @contextmanager
-    def audited(self, command: str, *, quiet: bool = False) -> Iterator[Json]:
+    def audited(self, command: str, *, quiet: bool = False, dry_run: bool = False) -> Iterator[Json]:
         """Run a command: one audit event, and OSError turned into advice. `quiet` logs only failure.
 
         The body fills in the event's fields, and may set "outcome" among them.
         """
         fields: Json = {}
+        self.dry_run = self.dry_run or dry_run
         try:
             _ = self.settings
             yield fields
@@ -129,6 +162,8 @@ class Caller:
         except AtmError as error:
             self.failed(command, error, fields)
             raise
+        finally:
+            self.close()
         if not quiet:
             outcome = fields.pop("outcome", "ok")
             self.log(command, outcome, fields, level="warn" if outcome in ("timeout", "partial") else "info")
@@ -141,6 +176,8 @@ class Caller:
         return error
 
     def log(self, action: str, outcome: str, fields: Json, *, level: str = "info", message: str = "") -> None:
+        if self.dry_run:
+            return
         least = self._settings.log if self._settings else self.environ.get("ATM_LOG", "").strip().lower()
         if audit_file.LEVELS.index(level) < audit_file.LEVELS.index(least if least in audit_file.LEVELS else "info"):
             return

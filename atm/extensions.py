@@ -101,6 +101,9 @@ class Extensions(Protocol):
     def awaiting_receipts(self, address: Address) -> list[str]:
         """The machines that could never learn how their mail ended, if it left this inbox now."""
 
+    def foreign_roster(self, team: str) -> tuple[Roster, str] | None:
+        """The roster that another tool has for this team, and its folder."""
+
     def foreign_backup_folders(self) -> list[str]: ...
 
     def read_foreign_backup(self, path: str, team: str) -> tuple[Roster | None, dict[str, list[Record]]]:

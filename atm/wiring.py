@@ -51,7 +51,7 @@ class Wiring:
         return adoption.adoptable(self.caller)
 
     def sync_roster(self, team: Team) -> bool:
-        if not self._is_linked(team.address("")):
+        if self.caller.dry_run or not self._is_linked(team.address("")):
             return False
         from atm.interop import linked_mail
 
@@ -156,6 +156,11 @@ class Wiring:
         from atm.relay import outbox, peers
 
         return [machine for machine in peers.peers(self.caller) if outbox.owes_receipts(self.caller, machine, address)]
+
+    def foreign_roster(self, team: str) -> tuple[Roster, str] | None:
+        from atm.interop import adoption
+
+        return adoption.old_roster(self.caller, team)
 
     def foreign_backup_folders(self) -> list[str]:
         from atm.interop import rust_store

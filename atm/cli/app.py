@@ -31,15 +31,18 @@ _STYLE: dict[str, Any] = {
 
 
 def run(arguments: list[str], invoke: Invoke | None = None) -> int:
-    app = build(invoke or (lambda call: call.function(*call.positional, **call.named)))
+    calls: list[Call] = []  # made once typer is done, since it would swallow an interrupt
     try:
-        return int(app(arguments, prog_name="atm", standalone_mode=False) or 0)
+        status = build(invoke or calls.append)(arguments, prog_name="atm", standalone_mode=False)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         where = context.command_path if context else "atm"
         raise BadUsage(
             error.format_message(), f"See `{where} --help`. Text that starts with - goes after --."
         ) from None
+    for call in calls:
+        status = call.function(*call.positional, **call.named)
+    return int(status or 0)
 
 
 def names(*group: str) -> list[str]:

@@ -8,10 +8,15 @@ from contextlib import suppress
 
 from atm import __version__
 from atm.cli import output, shortcut
-from atm.model.errors import AtmError, BadUsage
+from atm.model.errors import AtmError
 from atm.store import files
 
-_INTERRUPTED = 130
+_SIGINT = 2
+_SENDING = ("send", "ask", "reply", "ack", "tasks", "retract")
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which is how agent clients end a command that takes too long."""
 
 
 def main(arguments: list[str]) -> int:
@@ -21,8 +26,9 @@ def main(arguments: list[str]) -> int:
     try:
         with output.showing_progress():
             return _run(arguments)
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+    except KeyboardInterrupt as signalled:
+        _say_what_is_stored(as_json="--json" in flags)
+        return 128 + (signalled.args[0] if isinstance(signalled, _Terminated) else _SIGINT)
     except AtmError as error:
         failure = error
     except OSError as error:
@@ -35,9 +41,9 @@ def main(arguments: list[str]) -> int:
             "This is a fault in atm. Run it again with ATM_LOG=debug for a traceback, and report that.",
             code="ATM_INTERNAL_ERROR",
         )
-    if not isinstance(failure, BadUsage):
+    if "--dry-run" not in flags:
         with suppress(AtmError):
-            output.current_caller().failed(arguments[0] if arguments else "atm", failure)
+            output.current_caller().failed(arguments[0][:40] if arguments else "atm", failure)
     output.error(failure, as_json="--json" in flags)
     return failure.exit_code
 
@@ -46,6 +52,10 @@ def _run(arguments: list[str]) -> int:
     if arguments in (["--version"], ["-V"]):
         output.show(f"atm {__version__}")
         return 0
+    if arguments and arguments[0] in _SENDING:
+        import signal
+
+        signal.signal(signal.SIGTERM, _terminate)
     if call := shortcut.bind(arguments):
         return call.function(*call.positional, **call.named) or 0
 
@@ -53,3 +63,15 @@ def _run(arguments: list[str]) -> int:
 
     sys.argv[0] = "atm"
     return app.run(arguments)
+
+
+def _terminate(number: int, _: object) -> None:
+    raise _Terminated(number)
+
+
+def _say_what_is_stored(*, as_json: bool) -> None:
+    from atm.mail import interrupted
+
+    with suppress(AtmError, OSError, KeyboardInterrupt):
+        if stored := interrupted.report(output.current_caller()):
+            output.error(stored, as_json=as_json)

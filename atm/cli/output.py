@@ -107,6 +107,8 @@ def table(rows: list[list[str]]) -> str:
 
 def _echo(event: Json) -> None:
     level, message = event["severity"].upper(), one_line(event["message"])
+    if event["action"] == "post_send":
+        message += f" {one_line(to_line(event['fields']).decode())}"
     to_stderr(f"{event['timestamp']} {level} {event['target']} {event['action']} {message}")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -54,6 +55,8 @@ def adopt(caller: Caller, name: str) -> str | None:
     sources = _sources(caller)
     if (found := spelled(name, list(sources))) is None:
         return None
+    if caller.dry_run:
+        return _rehearse(caller, found, sources[found])
     with _lock(caller):
         if here := spelled(found, caller.root.team_names()):
             return here  # another process got there first
@@ -76,6 +79,13 @@ def adoptable(caller: Caller) -> dict[str, int]:
                 members = rust_store.read_roster(folder)
                 sizes[name] = len(members.names) if members else 0
     return sizes
+
+
+def old_roster(caller: Caller, team: str) -> tuple[roster.Roster, str] | None:
+    sources = _sources(caller)
+    if (name := spelled(team, list(sources))) and (members := rust_store.read_roster(sources[name])):
+        return members, sources[name]
+    return None
 
 
 def import_team(caller: Caller, name: str) -> Imported:
@@ -158,6 +168,16 @@ def _adopt(caller: Caller, name: str, source: str) -> Imported:
     return done
 
 
+def _rehearse(caller: Caller, name: str, source: str) -> str:
+    """A dry run sees the team as it would be, in a temporary folder that goes when the command ends."""
+    if not caller.root.team(name).exists:
+        team = Team(caller.at_end.enter_context(tempfile.TemporaryDirectory(prefix="atm-")), name)
+        _merge(caller, team, source)
+        caller.root.stand_in(team)
+        caller.warn(f"team {name} is not adopted yet; without --dry-run, this adopts it from {source}")
+    return name
+
+
 def _merge(caller: Caller, team: Team, source: str) -> Imported:
     theirs = rust_store.read_team(source, team.name)
     members = _merge_roster(team, theirs)
@@ -228,6 +248,8 @@ def _inbox(team: Team, owner: str) -> Inbox:
 
 def _point(caller: Caller, sender_team: str, to: Address) -> None:
     """Let the sender's team find its mail. One that is yet to be adopted will bring the pointer with it."""
+    if caller.dry_run:
+        return
     if (team := caller.root.team(sender_team)).exists:
         markers.note_sent(team, to)
     elif sender_team in _sources(caller):

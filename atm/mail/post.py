@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from atm.caller import Caller
 from atm.model import records
-from atm.model.address import Address
+from atm.model.address import SYSTEM, Address
 from atm.model.delivery import QUEUED, STORED
 from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
@@ -40,6 +40,8 @@ def store(
     limited = ordinary and not always_fits and not to.machine
     max_open = caller.settings.limits.max_open if limited else 0
     caller.warn_if_lost(caller.inbox(to))
+    if len(messages) == 1 and messages[0]["from"] != SYSTEM:
+        caller.note_outgoing(messages[0], to)
     return caller.inbox(to).add(messages, also, once=once, max_open=max_open)
 
 

@@ -20,6 +20,8 @@ from atm.model.records import Record
 from atm.settings.values import PostSendHook
 
 _REPORT_BYTES = 8 * 1024
+_DEPTH = "ATM_POST_SEND_DEPTH"
+_MOST_DEPTH = 3  # a hook may send mail, which runs hooks
 
 
 class Outcome(NamedTuple):
@@ -49,6 +51,9 @@ def payload(hook: PostSendHook, to: Address, message: Record) -> Json | None:
 
 
 def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
+    depth = int(given) if (given := environ.get(_DEPTH, "")[:9]).isdecimal() else 0
+    if depth >= _MOST_DEPTH:
+        return Outcome(f"post-send hook skipped: this mail was sent by hooks {depth} deep (see {hook.source})")
     folder = os.path.dirname(hook.source)
     program, *arguments = hook.command
     if "/" in program or "\\" in program:
@@ -59,7 +64,7 @@ def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
             process = subprocess.Popen(
                 [program, *arguments],
                 cwd=folder,
-                env={**environ, "ATM_POST_SEND": json.dumps(event)},
+                env={**environ, "ATM_POST_SEND": json.dumps(event), _DEPTH: str(depth + 1)},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
@@ -79,16 +84,17 @@ def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
 def _finished(process: subprocess.Popen[bytes]) -> bool:
     # Popen.wait(timeout) polls with a growing sleep, which would add its last sleep to every send.
     waiter = threading.Thread(target=process.wait, daemon=True)
-    waiter.start()
-    waiter.join(limits.HOOK_SECONDS)
-    if not waiter.is_alive():
-        return True
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    return False
+    try:
+        waiter.start()
+        waiter.join(limits.HOOK_SECONDS)
+        return process.returncode is not None
+    finally:
+        if process.returncode is None:  # its time is up, or we were interrupted
+            with suppress(OSError):
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
 
 
 def _listed(address: Address, patterns: list[str]) -> bool:

@@ -39,8 +39,11 @@ def from_options(text: str, options: list[str]) -> list[Json]:
 
 def render(questions: list[Json], body: str) -> str:
     lines = []
-    for question in questions:
-        if len(questions) > 1 or question["question"] != body.strip():
+    in_body = body.strip() == "\n".join(each["question"] for each in questions)  # it was sent with no other text
+    for number, question in enumerate(questions, 1):
+        if in_body and len(questions) > 1:
+            lines.append(indented(f"{one_line(question['id'])} (question {number}):"))
+        elif not in_body:
             lines.append(indented(f"{one_line(question['id'])}: {question['question']}"))
         for option in question["options"]:
             why = f" - {option['description']}" if option["description"] else ""

@@ -56,7 +56,7 @@ def init(
         certificate = (_existing(caller, cert), _existing(caller, key)) if cert and key else None
         authority = files.read_file(_existing(caller, ca), follow=True) if ca else None
         listen, url = _addresses(caller, listen, url, secure=certificate is not None)
-        top = os.path.abspath(os.path.join(caller.cwd, os.path.expanduser(folder or "atm-relay")))
+        top = os.path.abspath(os.path.join(caller.writable_cwd(), os.path.expanduser(folder or "atm-relay")))
         places = {name: os.path.join(top, "machines", name) for name in names}
         server_config = os.path.join(top, "nats-server.conf")
         if os.path.isdir(top) and os.listdir(top) and not os.path.isdir(os.path.join(top, "machines")):

@@ -18,7 +18,7 @@ from atm.settings.values import Settings
 from atm.store import files
 
 
-def load(home: str, cwd: str, environ: Mapping[str, str]) -> Settings:
+def load(home: str, cwd: str, environ: Mapping[str, str], *, save: bool = True) -> Settings:
     inputs = sources.gather(home, cwd, environ)
     if not any(inputs):
         return Settings()
@@ -35,6 +35,7 @@ def load(home: str, cwd: str, environ: Mapping[str, str]) -> Settings:
 
     settings = validate(inputs)
     body = json.dumps(settings.to_json()).encode()
-    with suppress(OSError, BadFile):
-        files.write_file(path, b"\n".join((checksum(body), key, body)), durable=False)
+    if save:
+        with suppress(OSError, BadFile):
+            files.write_file(path, b"\n".join((checksum(body), key, body)), durable=False)
     return settings

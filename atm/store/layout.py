@@ -75,6 +75,10 @@ class Root(Folder):
             team = self._teams[name, machine] = Team(parent.file(check_name(name)), name, machine)
         return team
 
+    def stand_in(self, team: Team) -> None:
+        """Let a folder outside the root answer to its team's name."""
+        self._teams[team.name, ""] = team
+
     def team_names(self) -> list[str]:
         teams = self.folder("teams")
         return [name for name in teams.names() if not name_fault(name) and os.path.isdir(teams.file(name))]

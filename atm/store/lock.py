@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from atm.model import limits
 from atm.model.errors import Busy, Failed
@@ -30,6 +31,7 @@ class Lock:
 
     def __enter__(self) -> Lock:
         self._fd = files.open_file(self.path, os.O_RDWR | os.O_CREAT)
+        self._taker = os.getpid()
         self._release: Callable[[], None] | None = None
         try:
             if not self._try_once():
@@ -42,6 +44,9 @@ class Lock:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if os.getpid() != self._taker:
+            os.close(self._fd)  # a forked child leaves the block: the lock is still its parent's
+            return
         self._write(b"")
         self._unlock()
         if self._stale and self._evicted:
@@ -89,7 +94,7 @@ class Lock:
             if self._release:
                 self._release()
         finally:
-            os.close(self._fd)
+            _let_go(self._fd)
 
     def _busy(self) -> Busy:
         pid = _pid_in(self._fd) or "unknown"
@@ -122,8 +127,16 @@ def is_held(path: str) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     finally:
-        os.close(fd)
+        _let_go(fd)
     return False
+
+
+def _let_go(fd: int) -> None:
+    """Closing alone would leave the lock with any child that was forked meanwhile."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            fcntl.flock(fd, fcntl.LOCK_UN)
+    os.close(fd)
 
 
 def _pid_in(fd: int) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from atm.model.address import name_fault, spelled
@@ -36,7 +36,10 @@ class Member(NamedTuple):
 class Roster:
     """`document` is the file as parsed. `problems` describes the entries that are not usable members."""
 
-    def __init__(self, data: bytes, path: str) -> None:
+    def __init__(self, data: bytes, path: str, inboxes: Iterable[str] = ()) -> None:
+        """A member is spelled as its inbox is, so that an edit of letter case does not part it from its mail."""
+        stored = set(inboxes)
+        spellings = {name.lower(): name for name in stored}
         try:
             document = parse_document(data)
         except ValueError as error:
@@ -53,6 +56,8 @@ class Roster:
         taken = set()
         for number, entry in enumerate(self.entries, 1):
             member = _member(entry)
+            if member.name not in stored:
+                member = member._replace(name=spellings.get(member.name.lower(), member.name))
             fault = name_fault(member.name) or (member.machine and name_fault(member.machine))
             if fault or member.name.lower() in taken:
                 cause = f"has no valid name: {fault}" if fault else "repeats an earlier name"
@@ -88,7 +93,7 @@ def load(team: Team) -> Roster | None:
     if data is None:
         return None
     if not isinstance(team.last_roster, Roster) or team.last_roster.data != data:
-        team.last_roster = Roster(data, team.config)
+        team.last_roster = Roster(data, team.config, team.inbox_names())
     return team.last_roster
 
 
@@ -104,7 +109,7 @@ def editing(team: Team, *, start_from: bytes | None = None) -> Iterator[Roster]:
         data = start_from if found is None else found
         if data is None:
             raise missing(team)
-        roster = Roster(data, team.config)
+        roster = Roster(data, team.config, team.inbox_names())
         before = to_document(roster.document)
         yield roster
         after = to_document(roster.document)

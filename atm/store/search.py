@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import closing
+
 from atm.model import records, search_terms
+from atm.model.errors import Failed, Refused
 from atm.model.light_typing import NamedTuple
 from atm.model.times import parse_timestamp
 from atm.store import progress
@@ -51,7 +54,17 @@ def find(
             _catch_up(db, team, name)
         return [Match(*row) for row in db.execute(_FIND, values)]
 
-    return Database(team.folder("cache").file("search.db"), 1, _SCHEMA).run(work)
+    with closing(Database(team.folder("cache").file("search.db"), 1, _SCHEMA)) as database:
+        try:
+            return database.run(work)
+        except Failed as error:
+            if "no such module" not in str(error):
+                raise
+    raise Refused(
+        "search needs SQLite's FTS5 extension, and this Python's SQLite was built without it",
+        "Install atm with a Python that has it, such as Debian's or python.org's. Other commands do not need it.",
+        code="ATM_SEARCH_UNAVAILABLE",
+    )
 
 
 def _cursor(db: Connection, name: str) -> Cursor:

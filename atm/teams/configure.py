@@ -88,7 +88,7 @@ def set_alias(caller: Caller, name: str, target: str) -> Aliases:
 
     with caller.audited("alias set"):
         name, address = check_name(name, "alias"), parse_address(target)
-        path = caller.settings.project_file or os.path.join(caller.cwd, sources.PROJECT_FILE)
+        path = caller.settings.project_file or os.path.join(caller.writable_cwd(), sources.PROJECT_FILE)
         has_home = not address.team or identity.default_team(caller) or identity.me_if_any(caller)
         team = identity.team_in_view(caller) if has_home or address.machine else address.team
         directory.follow(caller, directory.Alias(name, address, path), team)

@@ -12,6 +12,7 @@ from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
 from atm.model.jsontext import Json, to_document
 from atm.model.light_typing import NamedTuple
 from atm.model.result import ListResult, Result
+from atm.model.text import check_label
 from atm.settings import sources
 from atm.store import clock, files, roster
 from atm.store.layout import Team
@@ -65,17 +66,12 @@ class MemberAdded(Result):
     member: str
     created_inbox: bool
 
-    def _json(self) -> Json:
-        return {
-            "team": self.team,
-            "member": self.member,
-            "created_inbox": self.created_inbox,
-        }
-
 
 def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file: bool = True) -> InitResult:
     with caller.audited("init") as event:
         names = [_new_name(each) for each in (LEAD, *members)]
+        if project_file:
+            caller.writable_cwd()
         try:
             team = directory.open_team(caller, name)
         except UnknownTeam:
@@ -83,6 +79,7 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
         # Repeating `init` during an outage must not shrink the team to the names given now.
         start = files.read_file(roster.last_known_path(team)) or to_document({"name": team.name, "members": []})
         with roster.editing(team, start_from=start) as edited:
+            _warn_if_made_elsewhere(caller, team, edited)
             for each in names:
                 if not edited.find(each):
                     _enrol(caller, team, edited, each, {"agentType": LEAD} if each.lower() == LEAD else {})
@@ -137,10 +134,8 @@ def add_member(
     machine: str | None = None,
 ) -> MemberAdded:
     with caller.audited("teams add-member") as event:
-        name, details = (
-            _new_name(name),
-            {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id),
-        )
+        name = _new_name(name)
+        details = {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id)
         team = directory.open_team(caller, team_name)
         if machine is not None:
             elsewhere = Address(name, team.name, check_name(machine, "machine name"))
@@ -179,13 +174,23 @@ def _enrol(caller: Caller, team: Team, edited: roster.Roster, name: str, details
 def _pane(pane_id: str | None) -> Json:
     if pane_id is None:
         return {}
-    number = pane_id.strip().removeprefix("%")
-    if not (number.isascii() and number.isdigit()):
-        raise Refused(
-            f"tmux pane id {pane_id[:40]!r} must be %<number> or a bare number",
-            "Pass --pane-id \"$(tmux display-message -p '#{pane_id}')\".",
+    pane = check_label(pane_id, "tmux pane id")  # any target that tmux takes, such as work:1.2
+    return {"tmuxPaneId": f"%{pane}" if pane.isdecimal() else pane, "backendType": "tmux", "isActive": True}
+
+
+def _warn_if_made_elsewhere(caller: Caller, team: Team, members: roster.Roster) -> None:
+    """A team belongs to the user, not to a repository. Its first member's folder is where it was made."""
+    made_in = next((each.entry.get("cwd") for each in members.members.values()), None)
+    if made_in and isinstance(made_in, str) and _project(made_in) != _project(caller.cwd):
+        caller.warn(
+            f"team {team.name} already exists, and was made in {made_in}. This folder now shares its mail and "
+            "task ids. For a team of its own, choose another name."
         )
-    return {"tmuxPaneId": f"%{number}", "backendType": "tmux", "isActive": True}
+
+
+def _project(folder: str) -> str:
+    top = sources.work_tree(folder) or folder
+    return os.path.realpath(sources.main_work_tree(top) or top)
 
 
 def _write_project_file(caller: Caller, team: str) -> str | None:

@@ -47,11 +47,11 @@ def clear(
     dry_run: bool = False,
 ) -> ClearResult:
     """Hide the settled mail of `target`, or your own. Unread and pending mail and open work always stay."""
-    with caller.audited("clear") as event:
+    with caller.audited("clear", dry_run=dry_run) as event:
         now = clock.now()
         sent_by = None if older_than is None else now - int(parse_duration(older_than, "--older-than") * 1000)
         address = identity.me(caller) if target is None else _target(caller, target)
-        event.update(team=address.team, agent=address.name, dry_run=dry_run, outcome="dry_run" if dry_run else "ok")
+        event.update(team=address.team, agent=address.name, dry_run=dry_run)
         if not dry_run:
             deadlines.sweep(caller, address.team, [address])
         inbox = caller.inbox(address)

@@ -29,7 +29,7 @@ class GcResult(Result):
 
 def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool = False) -> GcResult:
     """Collect the team in view, or every team if there is none. `older_than` stands in for the retention."""
-    with caller.audited("gc") as event:
+    with caller.audited("gc", dry_run=dry_run) as event:
         retention = caller.settings.limits.retention if older_than is None else older_than
         now = clock.now()
         cleared_before = now - int(parse_duration(retention, "--older-than") * 1000)

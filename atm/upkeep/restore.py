@@ -59,7 +59,7 @@ class RestoreResult(Result):
 
 def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_run: bool = False) -> RestoreResult:
     """Merge a backup into the team: the latest, or the folder `source`."""
-    with caller.audited("teams restore") as event, ExitStack() as stack:
+    with caller.audited("teams restore", dry_run=dry_run) as event, ExitStack() as stack:
         team = _team(caller, team_name, source)
         saved = saved_team.load(caller, team.name, saved_team.find(caller, team.name, source))
         roster.load(team)  # a broken config is refused before anything is written
@@ -78,7 +78,7 @@ def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_ru
             if lines:
                 caller.warn(f"{file} has {plural(len(lines), 'damaged line')}, the first at line {min(lines)}")
         messages, tasks = (sum(count[column] for count in changed.values()) for column in (0, 1))
-        event.update(team=team.name, path=saved.path, dry_run=dry_run, outcome="dry_run" if dry_run else "ok")
+        event.update(team=team.name, path=saved.path, dry_run=dry_run)
     return RestoreResult(
         team=team.name,
         backup_path=saved.path,

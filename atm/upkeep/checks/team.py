@@ -99,6 +99,8 @@ def _missing_config(caller: Caller, team: Team) -> Finding:
         message = f"{error}, and there is no copy of it. Inboxes: {', '.join(team.inbox_names()) or 'none'}"
         return Finding("error", error.code, message, f"Run `atm init {team.name} MEMBER...`, naming the members.")
     members, source = found
+    for name in [name for name in members.names if os.path.lexists(roster.removed_path(team, name))]:
+        members.remove(name)
 
     def bring_back() -> None:
         with roster.editing(team, start_from=to_document(members.document)):
@@ -109,11 +111,11 @@ def _missing_config(caller: Caller, team: Team) -> Finding:
 
 
 def _last_roster(caller: Caller, team: Team) -> tuple[Roster, str] | None:
-    """The last known roster, or else the latest backup's, less removed members, and where it was found."""
+    """The last known roster, or else the latest backup's or the Rust atm's, and where it was found."""
     for folder in [team.path, *saved_team.newest_first(caller, team.name)]:
         with suppress(AtmError, OSError):
             if found := saved_team.roster_in(folder):
-                for name in [name for name in found.names if os.path.lexists(roster.removed_path(team, name))]:
-                    found.remove(name)
                 return found, roster.last_known_path(team) if folder == team.path else folder
+    with suppress(AtmError, OSError):
+        return caller.extensions.foreign_roster(team.name)
     return None
