@@ -44,9 +44,12 @@ def login(caller: Caller) -> Login:
     table, paths = caller.settings.relay, checked_files(caller)
     urls = table["url"].split(",")
     secure = any(url.lower().startswith("tls:") for url in urls) or "ca_file" in paths or "cert_file" in paths
+    first = table.get("tls_handshake_first", False)
     password = _text(paths["password_file"]).strip() if "password_file" in paths else None
     credentials = _credentials(paths["credentials_file"]) if "credentials_file" in paths else None
-    return Login(urls, _tls(paths) if secure else None, table.get("user"), password, credentials)
+    return Login(
+        urls, _tls(paths) if secure or first else None, table.get("user"), password, credentials, handshake_first=first
+    )
 
 
 def _text(path: str) -> str:

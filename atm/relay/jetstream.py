@@ -31,7 +31,8 @@ _QUIET_FETCHES = 3  # after this many, check that the consumer is still there
 _REDELIVERY_SECONDS = 3.0
 _DEDUPLICATION_SECONDS = 120.0
 _CLUSTER_REPLICAS = 3
-_NOT_A_CLUSTER = 10074
+_NOT_A_CLUSTER, _NEEDS_MAX_BYTES = 10074, 10113
+_NO_ANSWER = "the server did not answer in time"
 _HEADER_BYTES = 512
 _PART_BYTES = 128 * 1024  # small enough to cross a slow link before it is delivered again
 _PART_HEADER = "Atm-Part"
@@ -48,6 +49,7 @@ class Login(NamedTuple):
     user: str | None
     password: str | None
     credentials: str | None  # the text of a .creds file
+    handshake_first: bool = False
 
 
 class Part(NamedTuple):
@@ -66,10 +68,10 @@ class Delivery(NamedTuple):
 class Link:
     """It never reconnects by itself: whoever receives calls `connect` again, and so the stream is checked again."""
 
-    def __init__(self, machine: str, replicas: int | None) -> None:
+    def __init__(self, machine: str, *, replicas: int | None, max_bytes: int | None) -> None:
         self.server = ""
         self.proven = False
-        self._machine, self._replicas = machine, replicas
+        self._machine, self._replicas, self._max_bytes = machine, replicas, max_bytes
         self._attempts = itertools.count()
         self._quiet = 0
         self._client = Client()
@@ -87,7 +89,12 @@ class Link:
         url = login.urls[next(self._attempts) % len(login.urls)]
         self.server = urlsplit(url).netloc.rpartition("@")[2]
         self.close()
-        self._call(self._connect(url, login))
+        try:
+            self._call(self._connect(url, login))
+        except LinkDown as error:
+            if str(error) == _NO_ANSWER and not login.handshake_first and not self._client.is_connected:
+                raise LinkDown(f"{error}. If it begins with TLS, set tls_handshake_first under [atm.relay]") from None
+            raise
 
     def close(self) -> None:
         self._ready = False
@@ -138,6 +145,7 @@ class Link:
             reconnect_time_wait=0,
             connect_timeout=int(_REQUEST_SECONDS),
             tls=login.tls,
+            tls_handshake_first=login.handshake_first,
             user=login.user,
             password=login.password,
             user_credentials=RawCredentials(login.credentials) if login.credentials else None,
@@ -177,6 +185,7 @@ class Link:
             retention=api.RetentionPolicy.WORK_QUEUE,
             storage=api.StorageType.FILE,
             discard=api.DiscardPolicy.NEW,
+            max_bytes=self._max_bytes,
             duplicate_window=_DEDUPLICATION_SECONDS,
         )
         try:
@@ -228,5 +237,7 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, js_errors.NoStreamResponseError):
         return "the server has no stream for it; its relay makes one when it first connects"
     if isinstance(error, js_errors.APIError):
+        if error.err_code == _NEEDS_MAX_BYTES:
+            return f"{error.description}. Set max_bytes under [atm.relay], and start the relay again"
         return error.description or "JetStream does not answer; start the server with -js"
-    return str(error).removeprefix("nats: ") or "the server did not answer in time"
+    return str(error).removeprefix("nats: ") or _NO_ANSWER

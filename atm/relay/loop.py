@@ -56,7 +56,8 @@ class _Relay:
     def __init__(self, caller: Caller, say: Callable[[str], None]) -> None:
         self._first, self._print = caller, say
         self._machine = peers.this_machine(caller)
-        self._link = Link(self._machine, caller.settings.relay.get("replicas"))
+        table = caller.settings.relay
+        self._link = Link(self._machine, replicas=table.get("replicas"), max_bytes=table.get("max_bytes"))
         self._stop = threading.Event()
         self._signalled = False
         self._threads: dict[str, threading.Thread] = {}

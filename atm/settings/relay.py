@@ -39,6 +39,8 @@ class Relay(Table):
     machine: Name | None = None
     peers: Annotated[dict[Name, list[Name]], AfterValidator(_distinct)] = {}
     replicas: Annotated[Count, Field(ge=1, le=5)] | None = None
+    max_bytes: Annotated[int, Field(ge=1, lt=2**63)] | None = None
+    tls_handshake_first: bool = False
     user: str | None = None
     password_file: str | None = None
     credentials_file: str | None = None

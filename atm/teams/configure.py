@@ -14,7 +14,7 @@ from atm.settings import sources
 from atm.settings.values import PostSendHook
 from atm.teams import directory, identity
 
-_PUBLIC_RELAY_KEYS = ("machine", "peers")
+_PUBLIC_RELAY_KEYS = ("machine", "peers", "replicas", "max_bytes", "tls_handshake_first")
 
 
 class WhoAmI(Result):
