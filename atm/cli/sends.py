@@ -6,11 +6,10 @@ import sys
 
 from atm.caller import Caller
 from atm.cli import output
-from atm.model import delivery as deliveries
 from atm.model.errors import Failed
 from atm.model.light_typing import TYPE_CHECKING
-from atm.model.text import one_line, shell_word
-from atm.store import clock
+from atm.model.text import shell_word
+from atm.render import sends
 
 if TYPE_CHECKING:
     from atm.mail.send import SendResult
@@ -22,6 +21,7 @@ def report(
     caller: Caller,
     sent: SendResult,
     as_json: bool,
+    *,
     to: str | None = None,
     goal: str | None = None,
     timeout: str | None = None,
@@ -51,26 +51,12 @@ def report(
 
 
 def _text(sent: SendResult) -> str:
-    reached = [copy for copy in sent.results if not copy.error]
-    names = ", ".join(str(copy.to) for copy in reached)
+    names = ", ".join(str(copy.to) for copy in sent.results if not copy.error)
     if sent.dry_run:
         lines = [f"Dry run: nothing was sent. It would go to {names}."]
     else:
-        lines = [f"{'Already sent' if sent.duplicate else 'Sent'} to {names} [message_id: {sent.message_id}]"]
-        for delivery in dict.fromkeys(copy.delivery or deliveries.STORED for copy in reached):
-            alike = [copy.to.name for copy in reached if copy.delivery == delivery]
-            who = (
-                alike[0] if len(alike) == 1 else "Each" if len(alike) == len(reached) else f"Each of {', '.join(alike)}"
-            )
-            lines.append(deliveries.sentence(delivery, who))
-    if sent.joined:
-        lines.append(sent.joined)
-    if sent.messages:
-        from atm.render import present
-
-        lines += present.unseen(sent.messages, clock.now())
-    lines += [f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in sent.failed]
-    return "\n".join(lines)
+        lines = [f"{sends.verb(sent)} to {names} [message_id: {sent.message_id}]", *sends.deliveries(sent)]
+    return "\n".join([*lines, *sends.failures(sent)])
 
 
 def _retry(sent: SendResult, typed_to: str | None) -> str:

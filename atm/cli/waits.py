@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult
-from atm.model.text import one_line, shell_word
-from atm.render import present
+from atm.model.text import shell_word
+from atm.render import listings, present
 from atm.store import clock
 
 UNFINISHED, UNSUCCESSFUL = 4, 6
@@ -19,17 +19,11 @@ def describe(result: WaitResult) -> str:
     team, now, first = result.me.team, clock.now(), result.progress[0].copy
     name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
     lines = [present.whole(answer, team, now) for answer in result.answers]
-    states = {
-        f"{each.copy.to.seen_from(team)} ({each.copy.task_state or each.copy.state}"
-        + (f": {one_line(reason)})" if (reason := each.copy.ending.get("reason")) else ")"): each.lost
-        for each in result.progress
-        if not each.reached
-    }
+    states = {listings.recipient_state(each.copy, team): each.lost for each in result.progress if not each.reached}
     if result.reached:
         everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)
-        lines += (
-            [] if result.goal == "answer" and result.answers else [f"{_PAST[result.goal]} by {', '.join(everyone)}."]
-        )
+        if result.goal != "answer" or not result.answers:
+            lines.append(f"{_PAST[result.goal]} by {', '.join(everyone)}.")
     elif result.timed_out:
         lines.append(f"Timed out. Still waiting for: {', '.join(states)}. Do not send it again.")
         lines.append(f"Resume with: atm wait {name} --for {result.goal}")

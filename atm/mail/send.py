@@ -24,6 +24,7 @@ from atm.store.layout import Team
 from atm.teams import directory, identity, missing_config
 
 if TYPE_CHECKING:
+    from atm.mail.attachment import Attachment
     from atm.mail.wait_result import WaitResult
     from atm.model.message import Message
 
@@ -120,7 +121,7 @@ class SendResult(Result):
 
 
 def send(caller: Caller, to: str, draft: Draft, *, dry_run: bool = False, require_live: bool = False) -> SendResult:
-    with caller.audited("send", quiet=dry_run) as event:
+    with caller.audited("send", dry_run=dry_run) as event:
         sender = identity.find(caller, target_team=directory.team_named_in(caller, to))
         parent = None
         if draft.re is not None:
@@ -163,7 +164,13 @@ def dispatch(
     """The part that `send`, `ask` and `reply` share, once the names are resolved."""
     me, limits = sender.address, caller.settings.limits
     key = draft.key.strip() if draft.key else os.urandom(6).hex()
-    copies = _compose(caller, sender, recipients, draft, parent, key, dry_run=True)
+    drafts.check_text(draft, limits.max_body_bytes)
+    file = None
+    if draft.file is not None:
+        from atm.mail import attachment
+
+        file = attachment.examine(caller, draft.file, recipients)
+    copies = _compose(caller, sender, recipients, draft, parent=parent, key=key, file=file)
     repeats = [draft.key is not None and caller.inbox(copy.to).holds(copy.record) for copy in copies]
     for copy, repeat in zip(copies, repeats, strict=True):
         if repeat:
@@ -175,8 +182,9 @@ def dispatch(
     _admit(caller, me, recipients, dry_run)
     for team in dict.fromkeys(to.team for to in recipients if not to.machine):
         _check_config(caller, caller.root.team(team), dry_run=dry_run)
-    if draft.file is not None and not dry_run:
-        copies = _compose(caller, sender, recipients, draft, parent, key, dry_run=False)
+    if file and not dry_run:
+        for copy in copies:
+            copy.record.update(file.keys_for(caller, copy.to, draft.text, store=True))
     answers = bool(parent and draft.kind == "answer" and parent.status.role and parent.status.owes_work)
     copies = [
         _store(caller, copy._replace(duplicate=repeat), dry_run, always_fits=answers)
@@ -221,20 +229,14 @@ def _compose(
     sender: identity.Identity,
     recipients: list[Address],
     draft: Draft,
+    *,
     parent: Message | None,
     key: str,
-    *,
-    dry_run: bool,
+    file: Attachment | None,
 ) -> list[Copy]:
     me, now = sender.address, clock.now()
-    drafts.check_text(draft, caller.settings.limits.max_body_bytes)
     content = drafts.content(draft) | {"in_reply_to": parent and parent.message_id}
     handling = drafts.handling(draft, now) | {"copies": len(recipients) if len(recipients) > 1 else None}
-    file = None
-    if draft.file is not None:
-        from atm.mail import attachment
-
-        file = attachment.examine(caller, draft.file, recipients)
     message_id = new_id()
     if draft.key is not None or len(recipients) > 1:
         # A task id stands for the task's latest message, which may be another by the time of a retry.
@@ -245,10 +247,9 @@ def _compose(
         )
     copies = []
     for to in recipients:
-        text, extra = draft.text or "", content | handling
+        extra: Json = {"text": draft.text or ""} | content | handling
         if file:
-            path, extra["file"] = attachment.place(caller, file, to, dry_run=dry_run)
-            text = attachment.mention(draft.text, path)
+            extra |= file.keys_for(caller, to, draft.text, store=False)
         if parent:
             from atm.mail import threads
 
@@ -257,7 +258,7 @@ def _compose(
             extra["from_alias"] = sender.alias or directory.display_alias(caller, me)
         if to == me:
             extra["wake"] = False
-        copies.append(Copy(to, records.message(message_id, me, now, text, **extra)))
+        copies.append(Copy(to, records.message(message_id, me, now, **extra)))
     return copies
 
 

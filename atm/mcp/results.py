@@ -10,12 +10,11 @@ from atm.mail.search import SearchResult
 from atm.mail.send import SendResult
 from atm.mail.status import StatusResult
 from atm.mail.wait_result import WaitResult
-from atm.model import delivery as deliveries
 from atm.model import limits
 from atm.model.message import Message
 from atm.model.text import one_line, plural
 from atm.model.times import age
-from atm.render import present
+from atm.render import listings, present, sends
 from atm.render.frame import inert
 from atm.render.tasks import earlier_rounds
 from atm.store import clock
@@ -38,12 +37,11 @@ def budget() -> Budget:
 
 
 def mail(found: ReadResult) -> str:
-    acked, team = set(found.acked), found.address.team
+    acked = set(found.acked)
     lines = [_entry(each, found.is_reminder(each), each.message_id in acked) for each in reversed(found.messages)]
-    shown = {each.task_id or each.message_id for each in found.messages}
-    if still_open := [task for task in found.accepted if (task.task_id or task.first.message_id) not in shown]:
+    if still_open := listings.still_open(found, clock.now()):
         lines.append(f"Still open ({len(still_open)}):")
-        lines += [present.task_reminder(task, team, clock.now()) for task in still_open[:_MOST_REMINDERS]]
+        lines += still_open[:_MOST_REMINDERS]
     notes = []
     if not any(each.unread for each in found.messages):
         notes.append(f"No new mail for {found.address}{' came in time' if found.timed_out else ''}.")
@@ -63,25 +61,14 @@ def opened(found: ShowResult, offset: int) -> str:
         return "\n".join(_framed([entry(found.message, offset)]))
     newest_first = [*map(entry, reversed(found.messages)), *reversed(earlier_rounds(found.task, found.team))]
     entries = _fitting(newest_first, "earlier: find them with search")
-    states = [f"{copy.to.seen_from(found.team)} ({copy.task_state or copy.state})" for copy in found.recipients]
+    states = [listings.recipient_state(copy, found.team) for copy in found.recipients]
     return "\n".join([*_framed(entries[::-1]), f"To: {', '.join(states)[:1000]}"])
 
 
 def sent(result: SendResult) -> str:
-    team = result.sender.team
-    reached: dict[str, list[str]] = {}
-    for copy in result.results:
-        if not copy.error:
-            reached.setdefault(copy.delivery or deliveries.STORED, []).append(copy.to.seen_from(team))
-    lines = [f"{'Already sent' if result.duplicate else 'Sent'}, id {result.message_id[:8]}."]
-    for delivery, names in reached.items():
-        few = ", ".join(names) if len(names) <= 10 else plural(len(names), "member")
-        lines.append(deliveries.sentence(delivery, few if len(names) == 1 else f"Each of {few}"))
-    if result.joined:
-        lines.append(result.joined)
-    lines += unseen(result.messages)
+    lines = [f"{sends.verb(result)}, id {result.message_id[:8]}.", *sends.deliveries(result)]
     if result.failed:
-        lines += _fitting([f"Not sent to {copy.to}: {one_line(str(copy.error))}" for copy in result.failed], "failed")
+        lines += _fitting(sends.failures(result), "failed")
         lines.append(f"Retry for those only, with the same text and key={result.key!r}.")
     return "\n".join(lines)
 
@@ -113,9 +100,7 @@ def waited(result: WaitResult) -> str:
         lines.append("Waiting for your reply:")
         lines += [present.reminder(each, team, now) for each in result.questions_for_me[:_MOST_REMINDERS]]
     states = ", ".join(
-        f"{each.copy.to.seen_from(team)} ({each.copy.task_state or each.copy.state})"
-        for each in result.progress
-        if each.reached == result.reached
+        listings.recipient_state(each.copy, team) for each in result.progress if each.reached == result.reached
     )[:1000]
     lines = _framed(lines)
     if result.timed_out:
@@ -143,7 +128,10 @@ def status(found: StatusResult, me: str | None) -> str:
     for member in found.members:
         counts = {"unread": member.unread, "to ack": member.pending_ack, "owed": member.owed}
         parts = [member.presence, *(f"{count} {what}" for what, count in counts.items() if count)]
-        parts += ["inbox unreadable"] * (member.unread is None) + ["not on the roster"] * (not member.on_roster)
+        if member.unread is None:
+            parts.append("inbox unreadable")
+        if not member.on_roster:
+            parts.append("not on the roster")
         parts += [f"oldest {age(found.now - member.oldest)}"] if member.oldest else []
         lines.append(f"{member.name}{' (you)' if member.name == me else ''}: {', '.join(parts)}")
     relay = [f"Relay: {found.relay['summary']}"] if found.relay else []
@@ -151,11 +139,8 @@ def status(found: StatusResult, me: str | None) -> str:
 
 
 def matches(found: SearchResult) -> str:
-    now = clock.now()
-    lines = [
-        f"{present.header(each, found.team, now, recipient=True)}\n  {found.snippet(each)}" for each in found.messages
-    ]
-    return "\n".join(_framed(_fitting(lines, "not shown: add words"))) or f"No mail in {found.team} matches."
+    lines = listings.matches(found, clock.now())
+    return "\n".join(_framed(_fitting(lines, "not shown: add words"))) or listings.no_matches(found)
 
 
 def _entry(message: Message, reminder: bool, acked: bool = False) -> str:

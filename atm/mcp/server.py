@@ -10,7 +10,6 @@ from typing import Any, cast
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
-from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 
 from atm import __version__
@@ -36,10 +35,10 @@ _MOST_WARNINGS = 5
 def serve(new_caller: Callable[[], Caller]) -> None:
     """Until the client closes standard input."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a clean exit would wait for one more line of input
-    asyncio.run(_Mailroom(new_caller).run())
+    asyncio.run(_ToolServer(new_caller).run())
 
 
-class _Mailroom:
+class _ToolServer:
     def __init__(self, new_caller: Callable[[], Caller]) -> None:
         self._new_caller = new_caller
         self._wire = Wire()
@@ -52,9 +51,7 @@ class _Mailroom:
         server.middleware.clear()  # tracing, which costs time on every call
         server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancelled)
         async with stdio_server(stdout=cast(Any, self._wire)) as (reads, writes):
-            # Not `server.run`: after `server/discover` it would refuse the `initialize` that clients send next.
-            options = server.create_initialization_options()
-            await serve_loop(server, reads, writes, lifespan_state=None, init_options=options)
+            await server.run(reads, writes, server.create_initialization_options())
 
     async def _cancelled(self, _: ServerRequestContext[None], params: types.CancelledNotificationParams) -> None:
         """The SDK cancels a call that still runs. This is for one whose result is waiting to be written."""

@@ -26,6 +26,7 @@ from atm.tasks.show import show
 from atm.tasks.wait import waiting, waiting_after
 from atm.teams import identity
 
+ASK_SECONDS = 50  # the TypeScript SDK gives a call up after 60, and the id to resume with would be lost
 Seconds = Annotated[str, WithJsonSchema({"type": "number"})]  # "2m" is taken too, as on the command line
 Id = Annotated[str, Field(description="Message or task id")]
 Key = Annotated[str | None, Field(description="Makes a retry safe: one key stores one message")]
@@ -116,19 +117,20 @@ class Ask(Tool):
     to: str | None = None
     text: str | None = None
     options: list[str] = Field([], description="Up to 3 answers to offer, each LABEL or LABEL:why")
-    wait: Seconds | None = Field(None, description="Seconds to wait; default 100")
+    wait: Seconds | None = Field(None, description="Seconds to wait; default 50")
     key: Key = None
     resume: str | None = Field(None, description="Id of your earlier question or task: wait for it again")
 
     def run(self, call: Call) -> str:
         caller = call.caller
-        check_timeout(self.wait)
+        wait = self.wait or ASK_SECONDS
+        check_timeout(wait)
         if self.resume is not None:
-            return results.waited(call.show(waiting(caller, self.resume, None, self.wait)))
+            return results.waited(call.show(waiting(caller, self.resume, None, wait)))
         if self.to is None or self.text is None:
             raise BadUsage("to and text are required", "Give both, or give resume to wait for an earlier question.")
         sent = conversation.ask(caller, self.to, self.text, options=self.options, key=self.key)
-        if (waited := call.show(waiting_after(caller, sent, "answer", self.wait)).waited) is not None:
+        if (waited := call.show(waiting_after(caller, sent, "answer", wait)).waited) is not None:
             return results.waited(waited)
         return f"{results.sent(sent)}\n{results.resume(sent.message_id[:8])}"
 

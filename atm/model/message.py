@@ -45,7 +45,8 @@ class Message:
         self.to = to
         self.sender = records.sender_of(record)
         self.message_id: str = record["message_id"]
-        self.short_id = short_id or self.message_id[:8]
+        # The Rust atm's ids start with the time, so mail in other inboxes may share a short one.
+        self.short_id = self.message_id if record.get("keep_id") else short_id or self.message_id[:8]
         self.text: str = record["text"]
         self.timestamp: str = record["timestamp"]
         self.kind: str = record.get("kind", "message")

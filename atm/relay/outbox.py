@@ -181,9 +181,9 @@ def _shared_file(caller: Caller, mirror: Address, reference: str) -> bytes:
     """Only content that hashes to its reference, which no agent can arrange for a file that it cannot read."""
     content = files.read_file(share.path(caller.root.team(mirror.team, mirror.machine), reference), limits.FILE_BYTES)
     name = reference.partition("/")[2]
-    expected = share.reference(name, content or b"")
+    expected = share.reference(name, digest(content or b""))
     for _ in range(_MOST_COPIES):
         if content is not None and expected == reference:
             return content
-        expected = share.reference(name, expected.encode())
+        expected = share.reference(name, digest(expected))
     raise BadFile(f"the copy of {name} in the outbox was changed or removed")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from atm.model.light_typing import TYPE_CHECKING
+from atm.model.message import Message
+from atm.model.text import one_line
 from atm.render import present
 
 if TYPE_CHECKING:
@@ -23,3 +25,9 @@ def matches(found: SearchResult, now: int) -> list[str]:
 
 def no_matches(found: SearchResult) -> str:
     return f"No mail in {found.team} matches."
+
+
+def recipient_state(copy: Message, team: str) -> str:
+    """Who has this copy, and how far it has got."""
+    why = f": {one_line(reason)}" if (reason := copy.ending.get("reason")) else ""
+    return f"{copy.to.seen_from(team)} ({copy.task_state or copy.state}{why})"

@@ -51,6 +51,8 @@ class Inbox:
 
     def close(self) -> None:
         """Let go of the index file. A team may have more inboxes than a process may have files."""
+        if self._index:
+            self._index.database.close()
         self._index = None
 
     def append_lock(self) -> Lock:
@@ -63,8 +65,6 @@ class Inbox:
     def state_lock(self) -> Lock:
         """Held from checking a message's state to recording its next, so two endings cannot both win."""
         return Lock(f"{self.path}.settle")
-
-    settle_lock = state_lock
 
     def append(self, *events: Record) -> None:
         """Durably add records that are harmless to repeat. With none, only syncs."""

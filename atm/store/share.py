@@ -10,9 +10,9 @@ from atm.store import files
 from atm.store.layout import Team
 
 
-def reference(name: str, content: bytes) -> str:
+def reference(name: str, content_digest: str) -> str:
     """What a message's `file` key holds: the file's place under share/."""
-    return f"{digest(content)[:16]}/{name}"
+    return f"{content_digest[:16]}/{name}"
 
 
 def path(team: Team, reference: str) -> str:
@@ -23,9 +23,9 @@ def path(team: Team, reference: str) -> str:
     return team.folder("share").folder(folder).file(name)
 
 
-def put(team: Team, name: str, content: bytes) -> str:
+def put(team: Team, name: str, content: bytes, content_digest: str | None = None) -> str:
     """Store the file durably, and return its reference."""
-    place = reference(name, content)
+    place = reference(name, content_digest or digest(content))
     while True:
         target = path(team, place)
         with suppress(FileNotFoundError):  # `gc` is removing an unused earlier copy: try again
@@ -34,4 +34,4 @@ def put(team: Team, name: str, content: bytes) -> str:
             if os.lstat(target).st_size == len(content) and files.read_file(target, len(content)) == content:
                 os.utime(target)  # tells `gc` that it is in use again
                 return place
-            place = reference(name, place.encode())  # someone edited the earlier copy, and it stays theirs
+            place = reference(name, digest(place))  # someone edited the earlier copy, and it stays theirs

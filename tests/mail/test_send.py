@@ -214,3 +214,23 @@ def test_stdin_may_be_closed(dev):
         "send", "builder", "--stdin", who=LEAD, stdin=subprocess.DEVNULL, preexec_fn=lambda: os.close(0), status=2
     )
     assert "blank" in run.stderr
+
+
+def test_a_file_for_a_whole_team_is_hashed_and_copied_once(dev):
+    (file := dev.folder / "large.bin").write_bytes(b"x" * 100_000)
+    program = """
+import sys, atm
+from atm.mail import attachment
+from atm.store import share
+calls = []
+for module, name in ((attachment, "digest"), (share, "digest"), (share, "put")):
+    def counting(*arguments, name=name, real=getattr(module, name)):
+        calls.append(name)
+        return real(*arguments)
+    setattr(module, name, counting)
+atm.Client("team-lead").send("*", file=sys.argv[1])
+print(*calls)
+"""
+    assert dev.run_python(program, file) == "digest put\n"
+    [copy] = dev.team().glob("share/*/*")
+    assert dev.texts("builder") == dev.texts("reviewer") == [f"File reference: {copy}"]

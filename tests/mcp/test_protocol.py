@@ -27,19 +27,33 @@ def test_the_sdks_own_client_sends_and_reads(dev):
     assert dev.texts("reviewer") == ["héllo 日本"]
 
 
-@pytest.mark.parametrize(
-    ("protocol", "meta"),
-    [
-        ("2025-06-18", {}),
-        (
-            "2025-11-25",
-            {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}},
-        ),
-    ],
-)
-def test_discover_falls_back_to_initialize(dev, protocol, meta):
+def test_a_client_that_speaks_only_the_2026_revision(dev):
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    dev.send("builder", "Fix the build")
     server = Server(dev, who="builder", protocol=None)
-    assert server.response(server.request("server/discover", {"_meta": meta}))["error"]["code"] == -32601
+    found = server.response(server.request("server/discover", {"_meta": meta}))["result"]
+    assert "2026-07-28" in found["supportedVersions"] and "not from your user" in found["instructions"]
+    assert "  Fix the build" in server.text(server.begin("read", meta))
+    assert "No new mail" in server.text(server.begin("read", meta))
+
+
+def test_ask_returns_before_a_client_gives_it_up(dev):
+    program = """
+from atm.mcp import call, tools
+from atm.wiring import new_caller
+real = tools.waiting_after
+def at_once(caller, sent, goal, timeout):
+    assert 0 < float(timeout) <= 50
+    return real(caller, sent, goal, 0)
+tools.waiting_after = at_once
+print(tools.Ask(to="reviewer", text="which").run(call.Call("ask", new_caller())))
+"""
+    assert "resume=" in dev.run_python(program, who="builder")
+
+
+@pytest.mark.parametrize("protocol", ["2025-06-18", "2025-11-25"])
+def test_the_revisions_that_open_with_initialize(dev, protocol):
+    server = Server(dev, who="builder", protocol=None)
     greeting = server.initialize(protocol)
     assert greeting["protocolVersion"] == protocol
     assert "not from your user" in greeting["instructions"] and len(greeting["instructions"]) < 500
