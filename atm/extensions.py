@@ -91,6 +91,9 @@ class Extensions(Protocol):
     def listening(self, address: Address, waiting_for: str) -> AbstractContextManager[None]:
         """Show the member as listening for the length of the block."""
 
+    def in_agent_shell(self) -> bool:
+        """Whether an agent runs this command, from its client's shell."""
+
     def relay_health(self) -> Json | None: ...
 
     # Upkeep

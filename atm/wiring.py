@@ -131,6 +131,11 @@ class Wiring:
 
         return presence.listening(self.caller.root.team(address.team), address.name, waiting_for)
 
+    def in_agent_shell(self) -> bool:
+        from atm.agents import agent_shell
+
+        return agent_shell.client_of(self.caller.environ) is not None
+
     def relay_health(self) -> Json | None:
         if "url" not in self.caller.settings.relay:
             return None

@@ -1,14 +1,43 @@
+import os
+import tempfile
+
 import pytest
 
+from tests.agents.clients import Island, program
 from tests.world import World
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_clients: runs a real agent client, so it is slow and needs `make clients`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "island" in item.fixturenames:
+            item.add_marker("real_clients")
+
+
 @pytest.fixture
-def world(tmp_path):
+def world(request, tmp_path):
     """An empty scratch home."""
-    made = World(tmp_path)
+    folder = tmp_path
+    if "island" in request.fixturenames:
+        # Sandboxes leave /tmp writable or hide it, so a home there would prove nothing about them.
+        scratch = tempfile.TemporaryDirectory(prefix="atm-", dir="/var/tmp", ignore_cleanup_errors=True)
+        request.addfinalizer(scratch.cleanup)
+        folder = os.path.realpath(scratch.name)
+    made = World(folder)
     yield made
     made.stop()
+
+
+@pytest.fixture
+def island(dev):
+    """The real clients, shut in with the mock model."""
+    program("codex")
+    with Island(dev) as made:
+        yield made
 
 
 @pytest.fixture

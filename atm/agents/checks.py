@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from atm.agents import adapters, presence, session, setup
-from atm.agents.client_file import ClientFile
+from atm.agents import adapters, client_checks, presence, session
+from atm.agents.place import Place
 from atm.caller import Caller
 from atm.interop import link_file
 from atm.model.errors import AtmError
@@ -26,7 +26,9 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
     for each in session.all_sessions(caller.root):
         client = each.info().client
         last_ran[client] = max(last_ran.get(client, 0), each.activity().seen)
-    found = [finding for client in adapters.NAMES for finding in _client(caller, client, last_ran.get(client))]
+    place, found = Place(caller), []
+    for adapter in adapters.every():
+        found += client_checks.findings(caller, adapter, place, last_ran.get(adapter.name))
     if not found:
         message = "no client has atm's hooks here, so agents see mail only when they run `atm read`"
         found.append(
@@ -46,31 +48,6 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
         with suppress(AtmError, OSError):  # an unreadable inbox is another check's finding
             found += _member(caller, team, name)
     return found
-
-
-def _client(caller: Caller, client: str, last_ran: int | None) -> Iterator[Finding]:
-    adapter = adapters.named(client)
-    again = f"Run `atm setup {client}`."
-    try:
-        places = setup.installed_in(caller, client)
-        path = setup.sandbox_file(caller, client)
-        sandbox = ClientFile(path).document if path and places else None
-    except (AtmError, OSError) as error:
-        yield Finding("warning", "ATM_CLIENT_SETTINGS_UNREADABLE", str(error), "Correct that file.")
-        return
-    if places and not os.access(link := setup.link_path(caller), os.X_OK):
-        yield Finding("warning", "ATM_HOOKS_BROKEN", f"the hooks of {client} run {link}, which is missing", again)
-    elif last_ran:
-        where = f" (set up in {', '.join(places)})" if places else ""
-        yield Finding("info", "ATM_HOOKS_RAN", f"the hooks of {client} last ran {_ago(last_ran)}{where}")
-    elif places:
-        message = f"{client} is set up in {', '.join(places)}, but its hooks have never run for a member"
-        advice = f"{adapter.trust_step} Use `atm run NAME -- {client}`."
-        yield Finding("warning", "ATM_HOOKS_NEVER_RAN", message, advice)
-    if sandbox is not None and caller.root.path not in (adapter.writable_roots(sandbox) or []):
-        yield Finding(
-            "warning", "ATM_SANDBOX_READ_ONLY", f"{adapter.title}'s sandbox cannot write {caller.root.path}", again
-        )
 
 
 def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:

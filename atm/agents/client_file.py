@@ -1,23 +1,19 @@
-"""A client's settings file, JSON or TOML, edited so that all else in it stays."""
+"""A client's settings file, JSON or TOML, edited so that all else in it stays. Nothing is written here."""
 
 from __future__ import annotations
 
-import json
-import os
-import re
-import stat
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from atm.agents import jsonc
 from atm.model import limits
 from atm.model.errors import BadSettings
-from atm.model.jsontext import parse_document
 from atm.model.text import decode
 from atm.store import files
 
-_MOST_BYTES = 64 * limits.MIB  # ~/.claude.json holds history too
+_MOST_BYTES = 64 * limits.MIB  # one client keeps its history in the same file
 
 
 class ClientFile:
@@ -25,53 +21,44 @@ class ClientFile:
         self.path = path
         self.before = files.read_file(path, _MOST_BYTES, follow=True)
         with self.understood():
-            self._text = decode(self.before or b"")
-            self.document: Any = {}
-            if path.endswith(".toml"):
-                self.document = tomllib.loads(self._text)
-            elif self._text.strip():
-                self.document = parse_document(self.before or b"")
-            if not isinstance(self.document, dict):
-                raise ValueError("the top level must be an object")
-        self._as_read = self._written()
+            self.text_before = decode(self.before or b"")
+        self.text: str | None = None if self.before is None else self.text_before  # None: no such file
+
+    @property
+    def document(self) -> Any:
+        """What the text means now. Changing this copy changes nothing."""
+        with self.understood():
+            return parse(self.path, self.text or "")
+
+    @property
+    def changed(self) -> bool:
+        return self.text != (None if self.before is None else self.text_before)
 
     def edit(self, change: Callable[[Any], object]) -> None:
+        wanted = self.document
         with self.understood():
-            change(self.document)
             if self.path.endswith(".toml"):
                 from atm.settings.toml_text import edited
 
-                self._text = edited(self._text, change)
+                text = edited(self.text or "", change)
+            else:
+                change(wanted)
+                text = jsonc.edited(self.text or "", wanted)
+        if text != (self.text or ""):
+            self.text = text
 
     @contextmanager
     def understood(self) -> Iterator[None]:
         try:
             yield
         except (ValueError, RecursionError) as error:
-            strict = "" if self.path.endswith(".toml") else " (JSON allows no comment or trailing comma)"
-            advice = f"Nothing was changed. Correct that file{strict} and try again."
+            hint = " (JSON allows no trailing comma)" if self.path.endswith(".json") else ""
+            advice = f"Nothing was changed. Correct that file{hint} and try again."
             raise BadSettings(f"{self.path}: {error}", advice) from None
 
-    @property
-    def changed(self) -> bool:
-        return self._written() != self._as_read
 
-    @property
-    def empty(self) -> bool:
-        return self._written().strip() in (b"", b"{}")
-
-    def save(self) -> None:
-        """A file that is a link stays one. A file with nothing left in it goes."""
-        real = os.path.realpath(self.path)
-        if self.empty and not os.path.islink(self.path):
-            files.remove(real)
-        else:
-            mode = 0o600 if self.before is None else stat.S_IMODE(os.stat(real).st_mode)
-            files.write_file(real, self._written(), mode=mode)
-
-    def _written(self) -> bytes:
-        if self.path.endswith(".toml"):
-            return self._text.encode()
-        indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
-        text = json.dumps(self.document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-        return (text.replace("\n", "\r\n") if "\r\n" in self._text else text).encode("utf-8", "backslashreplace")
+def parse(path: str, text: str) -> Any:
+    document = tomllib.loads(text) if path.endswith(".toml") else jsonc.parse(text)
+    if not isinstance(document, dict):
+        raise ValueError("the top level must be an object")
+    return document

@@ -5,26 +5,22 @@ from __future__ import annotations
 import os
 import sys
 import sysconfig
-import time
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple
+from importlib.util import find_spec
 
 from atm.agents import adapters, entries, hook_entries, hook_script
+from atm.agents.adapters.base import Adapter
 from atm.agents.client_file import ClientFile
+from atm.agents.place import Place, is_within
+from atm.agents.setup_plan import Change, Plan
 from atm.caller import Caller
 from atm.model.errors import AtmError, Refused
-from atm.model.ids import digest
 from atm.model.jsontext import Json
 from atm.model.result import Result
+from atm.render import frame
 from atm.settings import sources
 from atm.store import files
-
-
-class Change(NamedTuple):
-    path: str
-    change: str  # created, updated, removed or unchanged
-    backup: str | None = None
 
 
 class Setup(Result):
@@ -40,26 +36,25 @@ class Setup(Result):
 
 
 def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = False, dry_run: bool = False) -> Setup:
-    """For this project in all its work trees, or for the user. Every file is parsed before any is written."""
+    """For this project in all its work trees, or for the user. Every file is changed, or none."""
     with caller.audited("setup", quiet=dry_run) as event:
-        adapter = adapters.named(client)
-        client = adapter.name
+        adapter, place = adapters.named(client), Place(caller)
         if sys.platform == "win32":
             raise Refused("`atm setup` needs a POSIX shell", "Run atm and the client under WSL.")
-        folders = project_folders(caller)
-        opened = _edited(caller, client, [None] if user else [*folders], not remove)
-        users = _share_root(caller, client, opened, "user" if user else folders[-1], remove)
+        folders: Sequence[str | None] = [None] if user else _project_folders(caller, adapter, place)
+        plan = (_removal if remove else installation)(caller, adapter, place, folders)
+        plan.check()
         if not (remove or dry_run):
-            _link(caller)
-            files.make_folder(caller.root.path)  # a sandbox passes over a writable root that does not exist
-        changes = [_save(caller, file, dry_run) for file in opened.values()]
-        if users is not None and not dry_run:
-            files.write_file(_root_users_path(caller, client), os.fsencode("".join(f"{each}\n" for each in users)))
-        if not remove and not _has_mcp():
+            _link(place)
+            files.make_folder(place.root)  # a sandbox passes over a writable folder that does not exist
+        changes = plan.changes() if dry_run else plan.write()
+        if not remove and not has_mcp():
             caller.warn("the MCP server needs the mcp extra (`pip install '.[mcp]'`); hooks work without it")
-        event.update(client=client, user=user, removed=remove)
+        if not (remove or dry_run) and (obstacle := shell_obstacle(adapter, place)):
+            caller.warn(f"{obstacle}, so its agents are told to use atm's MCP tools")
+        event.update(client=adapter.name, user=user, removed=remove)
     return Setup(
-        client=client,
+        client=adapter.name,
         files=changes,
         removed=remove,
         dry_run=dry_run,
@@ -68,138 +63,145 @@ def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = Fal
     )
 
 
-def ensure(caller: Caller, client: str) -> None:
-    """Before a client starts: give a new worktree the set-up of the main one, or else warn that there is none."""
-    folders = project_folders(caller)
+def ensure(caller: Caller, client: str) -> list[Change]:
+    """Before a client starts: extend the project's set-up to this folder, or else warn that there is none.
+
+    Returns the files that it changed.
+    """
+    adapter, place, changes = adapters.named(client), Place(caller), []
     with caller.best_effort(f"the set-up of {client} was not checked"):
-        if not installed_in(caller, client) and _has_hooks(caller, client, folders[-1]):
-            for file in _edited(caller, client, [folders[0]], True).values():
-                _save(caller, file, dry_run=False)
-        warn_if_missing(caller, client)
+        project, folder = place.project, settings_folder(adapter, place)
+        others = (project.here, *project.elsewhere)
+        if not places_in_force(adapter, place) and any(is_installed(adapter, place, each) for each in others):
+            plan = installation(caller, adapter, place, [folder])
+            if folder != project.here:
+                _enter(plan.own_file(f"{adapter.name}-subfolders"), folder, wanted=True)
+            changes = [each for each in plan.write() if each.change != "unchanged"]
+            if folder != project.here:
+                paths = ", ".join(each.path for each in changes)
+                caller.warn(f"{adapter.title} reads no settings from the folders above it, so atm set up {paths}")
+        _warn_if_missing(caller, adapter, place)
+    return changes
 
 
 def warn_if_missing(caller: Caller, client: str) -> None:
     with suppress(AtmError, OSError):
-        if not (installed_in(caller, client) and os.access(link_path(caller), os.X_OK)):
-            caller.warn(f"{client} has no atm hooks here, so mail waits for `atm read`. Run `atm setup {client}`.")
+        _warn_if_missing(caller, adapters.named(client), Place(caller))
 
 
-def installed_in(caller: Caller, client: str) -> list[str]:
-    """The files in force here that hold our hooks."""
-    places = dict.fromkeys([project_folders(caller)[0], None])
-    return [_targets(caller, client, place)[0].path for place in places if _has_hooks(caller, client, place)]
+def installation(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[str | None]) -> Plan:
+    """What a set-up of these project folders would write. None stands for the user."""
+    plan = Plan(sources.own_folder(caller.home))
+    for folder in folders:
+        unnoted = is_installed(adapter, place, folder)
+        for target in adapter.targets(folder, place):
+            plan.add(target, unnoted=unnoted)
+    setups = plan.own_file(f"{adapter.name}-setups")
+    for target in adapter.shared_targets(place):
+        plan.add(target, shared=True, unnoted=bool(setups.text))
+        _enter(setups, _setup_name(place, folders), wanted=True)
+    return plan
 
 
-def project_folders(caller: Caller) -> list[str]:
-    """The project's folder here, then in the repository's other work trees. The main one is last."""
-    top = sources.work_tree(caller.cwd)
-    marked = (each for each in sources.upward(caller.cwd) if os.path.isfile(os.path.join(each, sources.PROJECT_FILE)))
-    here = next((each for each in marked if top is None or len(each) >= len(top)), top or caller.cwd)
-    if top is None:
-        return [here]
-    main = sources.main_work_tree(top) or top
-    listed, linked = os.path.join(main, ".git", "worktrees"), []
-    for name in sorted(files.names_in(listed)) if os.path.isdir(listed) else ():
-        back = os.fsdecode(files.read_file(os.path.join(listed, name, "gitdir"), follow=True) or b"").strip()
-        tree = os.path.dirname(os.path.normpath(os.path.join(listed, name, back)))
-        if tree != top and sources.main_work_tree(tree) == os.path.realpath(main):
-            linked.append(tree)
-    folders = [os.path.normpath(os.path.join(tree, os.path.relpath(here, top))) for tree in (*linked, main)]
-    return [here, *filter(os.path.isdir, folders)]
+def settings_folder(adapter: Adapter, place: Place) -> str:
+    """The folder whose project settings the client reads when it is started here."""
+    return place.project.here if adapter.reads_folders_above else place.cwd
 
 
-def link_path(caller: Caller) -> str:
-    return entries.LINK.replace("~", _home(caller), 1)
+def places_in_force(adapter: Adapter, place: Place) -> list[str | None]:
+    """The set-ups that a client started here would have: a project folder, and None for the user's."""
+    return [each for each in (settings_folder(adapter, place), None) if is_installed(adapter, place, each)]
 
 
-def sandbox_file(caller: Caller, client: str) -> str | None:
-    return adapters.named(client).sandbox_file(_home(caller), caller.environ)
-
-
-def _home(caller: Caller) -> str:
-    """The clients' idea of home, which ATM_HOME does not move."""
-    return os.path.abspath(caller.environ.get("HOME", "").strip() or caller.home)
-
-
-def _targets(caller: Caller, client: str, folder: str | None) -> list[entries.Target]:
-    return adapters.named(client).targets(folder, _home(caller), caller.environ)
-
-
-def _has_hooks(caller: Caller, client: str, folder: str | None) -> bool:
-    file = ClientFile(_targets(caller, client, folder)[0].path)
+def is_installed(adapter: Adapter, place: Place, folder: str | None) -> bool:
+    target = adapter.targets(folder, place)[0]
+    file = ClientFile(target.path)
+    if target.content is not None:
+        return entries.MARK in file.text_before
     with file.understood():
         return hook_entries.has_hooks(file.document)
 
 
-def _edited(caller: Caller, client: str, folders: list[str | None], wanted: bool) -> dict[str, ClientFile]:
-    opened: dict[str, ClientFile] = {}
-    for path, edits in (target for folder in dict.fromkeys(folders) for target in _targets(caller, client, folder)):
-        file = opened[path] = ClientFile(path)
-        for edit in edits:
-            file.edit(partial(edit, wanted=wanted))
-    return opened
+def shell_obstacle(adapter: Adapter, place: Place) -> str | None:
+    """Why the client's agents cannot run atm's commands unattended, if its settings show that."""
+    try:
+        return adapter.shell_obstacle(place)
+    except (AtmError, OSError):
+        return None  # `doctor` reports a file that cannot be read
 
 
-def _share_root(
-    caller: Caller, client: str, opened: dict[str, ClientFile], place: str, remove: bool
-) -> list[str] | None:
-    """Put the mail root, a path of this machine, in the user's file. Returns the set-ups that now need it there.
-
-    It comes out with the last of them, and never if the user put it there.
-    """
-    adapter, path = adapters.named(client), sandbox_file(caller, client)
-    if path is None:
-        return None
-    for file in opened.values():
-        roots = adapter.writable_roots(file.document)
-        if roots is not None and caller.root.path not in roots and file.path != path:
-            caller.warn(f"writable_roots in {file.path} replaces the user's list; add {caller.root.path} to it")
-    before = os.fsdecode(files.read_file(_root_users_path(caller, client), follow=True) or b"").splitlines()
-    users = [each for each in before if each != place] + [place] * (not remove)
-    if remove and (users or not before):
-        return users if before else None
-    file = opened[path] = opened.get(path) or ClientFile(path)
-    had = adapter.writable_roots(file.document)
-    file.edit(partial(adapter.sandbox_edit(caller.root.path), wanted=not remove))
-    return users if before or had != adapter.writable_roots(file.document) else None
+def way_to_send(caller: Caller, adapter: Adapter) -> str:
+    """What the primer teaches: something that this client, as it is set, lets an agent do unasked."""
+    if has_mcp() and shell_obstacle(adapter, Place(caller)):
+        return frame.BY_TOOLS
+    return frame.BY_HEREDOC if adapter.takes_heredocs else frame.BY_QUOTES
 
 
-def _own_folder(caller: Caller) -> str:
-    return os.path.dirname(sources.user_file(caller.home))
+def link_path(place: Place) -> str:
+    return entries.LINK.replace("~", place.home, 1)
 
 
-def _root_users_path(caller: Caller, client: str) -> str:
-    return os.path.join(_own_folder(caller), f"{client}-setups")
+def has_mcp() -> bool:
+    return find_spec("mcp") is not None
 
 
-def _save(caller: Caller, file: ClientFile, dry_run: bool) -> Change:
-    if not file.changed:
-        return Change(file.path, "unchanged")
-    change = Change(file.path, "created" if file.before is None else "removed" if file.empty else "updated")
-    if dry_run:
-        return change
-    if file.before is not None:
-        # Not beside the file, where it could be committed with whatever secrets it holds.
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(file.path, file.before)[:8]}-{os.path.basename(file.path)}"
-        change = change._replace(backup=(backup := os.path.join(_own_folder(caller), "backups", name)))
-        files.write_file(backup, file.before)
-    file.save()
-    return change
+def _removal(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[str | None]) -> Plan:
+    plan = Plan(sources.own_folder(caller.home))
+    for folder in folders:
+        unnoted = is_installed(adapter, place, folder)
+        for target in adapter.targets(folder, place):
+            plan.take_out(target, unnoted=unnoted)
+        if folder:
+            _enter(plan.own_file(f"{adapter.name}-subfolders"), folder, wanted=False)
+    # What all set-ups share goes with the last of them. One whose folder was deleted no longer counts.
+    setups = plan.own_file(f"{adapter.name}-setups")
+    for name in _lines(setups):
+        if name == _setup_name(place, folders) or name in folders or not (name == "user" or os.path.isdir(name)):
+            _enter(setups, name, wanted=False)
+    if setups.text_before and not setups.text:
+        for target in adapter.shared_targets(place):
+            plan.take_out(target, shared=True, unnoted=True)
+    for folder in folders:
+        adapter.after_removal(plan.file, folder, place)
+    return plan
 
 
-def _link(caller: Caller) -> None:
+def _project_folders(caller: Caller, adapter: Adapter, place: Place) -> list[str]:
+    """The project in each work tree, and the subfolders that `ensure` has set up."""
+    tops = [place.project.here, *place.project.elsewhere]
+    listed = _lines(Plan(sources.own_folder(caller.home)).own_file(f"{adapter.name}-subfolders"))
+    below = [each for each in listed if os.path.isdir(each) and any(is_within(each, top) for top in tops)]
+    return [*dict.fromkeys([*tops, *below])]
+
+
+def _setup_name(place: Place, folders: Sequence[str | None]) -> str:
+    return "user" if None in folders else place.project.main
+
+
+def _lines(file: ClientFile) -> list[str]:
+    return (file.text or "").splitlines()
+
+
+def _enter(file: ClientFile, line: str, *, wanted: bool) -> None:
+    """Put a line into one of atm's own lists, or take it out."""
+    if (line in _lines(file)) != wanted:
+        lines = [*_lines(file), line] if wanted else [each for each in _lines(file) if each != line]
+        file.text = "".join(f"{each}\n" for each in lines) or None
+
+
+def _warn_if_missing(caller: Caller, adapter: Adapter, place: Place) -> None:
+    if not (places_in_force(adapter, place) and os.access(link_path(place), os.X_OK)):
+        client = adapter.name
+        caller.warn(f"{client} has no atm hooks here, so mail waits for `atm read`. Run `atm setup {client}`.")
+
+
+def _link(place: Place) -> None:
     candidates = [os.path.realpath(sys.argv[0]), os.path.join(sysconfig.get_path("scripts"), "atm")]
     program = next((each for each in candidates if os.path.basename(each) == "atm" and os.path.isfile(each)), None)
     if program is None:
         raise Refused("the `atm` program was not found", "Install atm with pip or pipx, and run `atm setup` with it.")
-    link = link_path(caller)
+    link = link_path(place)
     files.make_folder(os.path.dirname(link))
     os.symlink(program, aside := files.aside(link))
     os.replace(aside, link)
     hook_script.install(os.path.dirname(link))
-
-
-def _has_mcp() -> bool:
-    from importlib.util import find_spec
-
-    return find_spec("mcp") is not None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from atm.agents import adapters, processes, registration, setup
 from atm.agents.membership import member_named
+from atm.agents.place import Place
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadUsage
@@ -28,14 +29,15 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
         event.update(team=member.team, agent=member.name, program=command[0])
         if warning := registration.rivalry(caller, member):
             caller.warn(warning)
+        variables = {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team}
+        if "ATM_HOME" in caller.environ:
+            variables["ATM_HOME"] = caller.home
         if client := processes.client_in(command):
             setup.ensure(caller, client.adapter.name)
             program = command[: len(command) - len(client.arguments)]
-            command = [*program, *client.adapter.launch_arguments(client.arguments)]
+            command = [*program, *client.adapter.launch_arguments(program, client.arguments, Place(caller), variables)]
         # A client started from another agent's shell must not pass for that agent.
         inherited = {variable for each in adapters.every() for variable in each.shell_variables}
         environ = {key: value for key, value in caller.environ.items() if key not in inherited}
-        environ |= {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}
-        if "ATM_HOME" in environ:
-            environ["ATM_HOME"] = caller.home
+        environ |= variables | {processes.STARTED_BY_RUN: str(os.getpid())}
     return Launch(member, command, environ, caller.warnings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from atm.caller import Caller
+from atm.mail.named_file import permitted_path
 from atm.model import limits
 from atm.model.address import Address
 from atm.model.errors import BadFile
@@ -42,9 +43,7 @@ class Attachment:
 
 
 def examine(caller: Caller, path: str, recipients: list[Address]) -> Attachment:
-    if "\0" in path:
-        raise BadFile("the file's name holds a NUL character")
-    real = os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(path)))
+    real = permitted_path(caller, path, "--file")
     utf8_size(real, "file's name")
     if not os.path.isfile(real):
         cause = "is not a regular file" if os.path.exists(real) else "does not exist"

@@ -98,7 +98,8 @@ def _run_hooks(caller: Caller, to: Address, message: Record, in_passing: bool) -
         if event is None:
             continue
         fields = {"hook": hook.command[0], "message_id": message["message_id"]}
-        strict = caller.unattended or in_passing
+        # An agent runs atm unasked, so a hook that it wrote itself would be a command that nobody approved.
+        strict = caller.unattended or in_passing or caller.extensions.in_agent_shell()
         if hook.source == settings.project_file and (
             why := trust.obstacle(caller.home, settings, need_approval=strict)
         ):

@@ -9,13 +9,21 @@ from atm.model.message import Message
 from atm.model.text import one_line, plural
 from atm.render import present
 
-PRIMER = """New mail appears here by itself, so never poll. Send with a quoted heredoc, which keeps the text exact:
+# How an agent is taught to send: its client may not let it type a heredoc, or run atm at all.
+BY_HEREDOC = """Send with a quoted heredoc, which keeps the text exact (ask and reply take one too):
 atm send NAME --stdin <<'END'
 your text
-END
+END"""
+BY_QUOTES = """Send with the text in single quotes, and with no pipe or redirection:
+atm send NAME 'your text'
+For text that holds an apostrophe, use atm's MCP tool of the same name."""
+BY_TOOLS = """Your shell cannot run atm here. Wherever mail or this text names an atm command, call \
+atm's MCP tools instead: each has the name of its command, show is read with id, and wait is ask with resume.
+atm send NAME TEXT: send"""
+PRIMER = """New mail appears here by itself, so never poll. {how}
 Add --task-id ID to assign a task, or --requires-ack.
 atm ask NAME TEXT: ask, and wait for the answer
-atm reply ID TEXT: answer (ask and reply take --stdin too)
+atm reply ID TEXT: answer
 atm ack ID: accept a task, or confirm a message
 atm tasks done ID NOTE, atm tasks fail ID WHY: close or decline a task
 atm read: what is unread or pending. atm status: who is there. atm tasks: who owes what
@@ -35,10 +43,12 @@ def size(text: str) -> int:
     return len(text.encode("utf-8", "backslashreplace")) + 1
 
 
-def introduction(me: Address, others: list[str], owed: list[Message], unread: int, now: int, notes: list[str]) -> str:
+def introduction(
+    me: Address, others: list[str], owed: list[Message], unread: int, now: int, notes: list[str], how: str = BY_HEREDOC
+) -> str:
     more = f" and {len(others) - _MOST_NAMES} more" if len(others) > _MOST_NAMES else ""
     lines = [f"atm: you are {me.name} in team {me.team}. Teammates: {', '.join(others[:_MOST_NAMES]) or 'none'}{more}."]
-    lines += [PRIMER, *(one_line(note)[:400] for note in notes)]
+    lines += [PRIMER.format(how=how), *(one_line(note)[:400] for note in notes)]
     if owed:
         lines.append("Still open from earlier mail (the summaries are your peers' words):")
         lines += [inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]

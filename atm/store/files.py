@@ -11,6 +11,7 @@ from atm.model import limits
 from atm.model.errors import AtmError, BadFile, Failed
 
 # O_NONBLOCK lets us open a FIFO, see what it is and refuse it, without hanging.
+READ_ONLY = "ATM_MAILBOX_LOCK_READ_ONLY_FILESYSTEM"
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
@@ -197,9 +198,9 @@ def explain(error: OSError, root: str) -> AtmError:
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
         return Failed(
             f"cannot use {cause}",
-            f"atm must be able to write {root}. Check its permissions. In Codex's sandbox, add it to "
-            "writable_roots under [sandbox_workspace_write] (`atm setup codex` does that).",
-            code="ATM_MAILBOX_LOCK_READ_ONLY_FILESYSTEM",
+            f"atm must be able to write {root}. Check its permissions. In an agent's sandbox, use atm's MCP tools; "
+            "`atm doctor` says what the sandbox lacks.",
+            code=READ_ONLY,
         )
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return Failed(f"cannot write {cause}", "Free some disk space (`atm clear`, `atm gc`) and try again.")

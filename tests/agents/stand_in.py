@@ -16,6 +16,8 @@ if sys.argv[1:2] == ["queue"]:
     with (folder / "queued").open("a") as log:
         print(*sys.argv[1:], file=log)
     sys.exit("no such thread" if (folder / "broken").exists() else 0)
+if "--version" in sys.argv:
+    sys.exit(0)
 
 terminal = os.isatty(0)
 if terminal:

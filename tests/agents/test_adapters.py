@@ -104,10 +104,9 @@ def test_a_hook_that_another_client_runs_takes_no_mail(dev):
 def test_no_client_is_named_outside_its_adapter():
     """Claude Code's own teams are another matter: they are a store that atm links to."""
     of_teams = ("atm/interop/", "atm/cli/commands/teams/", "atm/wiring.py")
-    being_moved = ("atm/store/files.py",)
     named = []
     for path in (REPOSITORY / "atm").rglob("*.py"):
-        if str(path.relative_to(REPOSITORY)).startswith(("atm/agents/adapters/", *of_teams, *being_moved)):
+        if str(path.relative_to(REPOSITORY)).startswith(("atm/agents/adapters/", *of_teams)):
             continue
         tree = ast.parse(path.read_text())
         docstrings = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr) and "cli" not in path.parts]

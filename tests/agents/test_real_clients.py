@@ -4,18 +4,11 @@ import json
 
 import pytest
 
-from tests.agents.clients import READY, Island, program
+from tests.agents.clients import READY
 from tests.agents.hooks import presence
 from tests.world import ATM, finish, until
 
 CLIENTS = ["claude", "codex", "gemini"]
-
-
-@pytest.fixture
-def island(dev):
-    program("codex")
-    with Island(dev) as made:
-        yield made
 
 
 @pytest.mark.parametrize("client", CLIENTS)

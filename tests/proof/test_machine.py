@@ -74,7 +74,7 @@ def test_a_read_only_home_can_look_but_not_write(dev):
     assert dev.json("status", **frozen)["members"][1]["unread"] == 1
     for words in (["send", "b", "hi"], ["read"]):
         error = dev.atm(*words, who="builder", status=5, **frozen).stderr
-        assert str(dev.root) in error and "writable_roots" in error
+        assert str(dev.root) in error and "atm doctor" in error
     assert sorted(path.name for path in dev.project.iterdir()) == [".atm.toml"]
 
 

@@ -7,10 +7,11 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
+    from collections.abc import Callable, Mapping, Sequence
 
-    from atm.agents.entries import Edit, Target
+    from atm.agents.client_file import ClientFile
+    from atm.agents.entries import Target
+    from atm.agents.place import Place, Problem
     from atm.model.jsontext import Json
 
 # The moments in a client's work at which a hook runs.
@@ -117,8 +118,10 @@ class Adapter:
 
     # Starting and resuming
 
-    def launch_arguments(self, arguments: Sequence[str]) -> list[str]:
-        """The user's arguments, with whatever a member needs."""
+    def launch_arguments(
+        self, program: Sequence[str], arguments: Sequence[str], place: Place, variables: Mapping[str, str]
+    ) -> list[str]:
+        """The user's arguments, with whatever a member needs. `variables` must reach its shell commands."""
         return [*arguments]
 
     def start_arguments(self, arguments: Sequence[str], prompt: str) -> list[str]:
@@ -153,28 +156,38 @@ class Adapter:
     # Settings
 
     trust_step: str  # what is left for the user to do after set-up
+    tested_version = "0"  # `doctor` warns of an older one
+    reads_folders_above = True  # started in a subfolder, it still finds the project's settings
+    takes_heredocs = True  # the model is shown one as written, and may run it unasked
 
-    def user_folder(self, home: str, environ: Mapping[str, str]) -> str:
+    def user_folder(self, place: Place) -> str:
         raise NotImplementedError
 
-    def targets(self, project: str | None, home: str, environ: Mapping[str, str]) -> list[Target]:
+    def targets(self, project: str | None, place: Place) -> list[Target]:
         """The files to edit for a project folder, or with None for the user. The one with the hooks comes first."""
         raise NotImplementedError
+
+    def shared_targets(self, place: Place) -> list[Target]:
+        """What every set-up needs in the user's own files. It stays until the last one is removed."""
+        return []
+
+    def after_removal(self, planned: Callable[[str], ClientFile], project: str | None, place: Place) -> None:
+        """Keep the user's own entries working once atm's are gone. `planned` gives a file as it is to be written."""
 
     def hook_options(self, moment: str, seconds: int) -> Json:
         """The keys of a hook's entry, besides its command."""
         return {"timeout": seconds}
 
-    def sandbox_file(self, home: str, environ: Mapping[str, str]) -> str | None:
-        """The user's file in which its sandbox must be told of the mail root."""
+    def is_sandboxed(self, place: Place) -> bool:
+        return False
+
+    def shell_obstacle(self, place: Place) -> str | None:
+        """Why its settings keep an agent from running atm's commands unattended. It is then taught the MCP tools."""
         return None
 
-    def sandbox_edit(self, root: str) -> Edit:
-        raise NotImplementedError
-
-    def writable_roots(self, document: Any) -> list[str] | None:
-        """What a parsed settings file lets the sandbox write, if it says."""
-        return None
+    def problems(self, place: Place, program: str | None) -> list[Problem]:
+        """What else in its settings or its trust keeps a set-up from working. `program` is None if not on PATH."""
+        return []
 
 
 def text_in(payload: Json, key: str) -> str:

@@ -11,13 +11,17 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Edit, Target
+    from atm.agents.entries import Target
+    from atm.agents.place import Place, Problem
     from atm.model.jsontext import Json
 
 # A prompt between two rules, and below it only a footer. A dialog replaces it.
 _PROMPT = r"─{10}.*\n❯(.*)\n─{10}.*(\n[^\n❯─]*){0,4}\Z"
 # GitHub Copilot CLI and Cursor run the hooks in Claude Code's settings too.
 _BORROWERS = ("COPILOT_CLI", "CURSOR_PROJECT_DIR")
+_MANAGED = [
+    f"{folder}/managed-settings.json" for folder in ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+]
 
 
 class Claude(Adapter):
@@ -60,7 +64,7 @@ class Claude(Adapter):
         return min(int(lower), 8) if lower.isdecimal() and int(lower) else 8
 
     session_variable = "CLAUDE_CODE_SESSION_ID"
-    shell_variables = (session_variable,)
+    shell_variables = (session_variable, "CLAUDECODE")
     mcp_client_name = "claude-code"
     install_folders = ("/claude/versions/", "/claude-code/")
     headless_flags = ("-p", "--print")
@@ -84,29 +88,97 @@ class Claude(Adapter):
         return "" if re.fullmatch(r'Try ".*"', draft) else draft
 
     trust_step = "Start Claude Code here and accept its folder-trust dialog; it runs no hooks until then."
+    tested_version = "2.1.358"
 
-    def user_folder(self, home: str, environ: Mapping[str, str]) -> str:
-        return environ.get("CLAUDE_CONFIG_DIR") or os.path.join(home, ".claude")
+    def user_folder(self, place: Place) -> str:
+        return place.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(place.home, ".claude")
 
-    def targets(self, project: str | None, home: str, environ: Mapping[str, str]) -> list[Target]:
+    def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
+        from atm.agents.entries import Grant, Target
 
-        edits: list[Edit] = [hook_entries.edit(self), entries.listed(["permissions", "allow"], "mcp__atm")]
+        root, allow = place.from_home(place.root), ["permissions", "allow"]
+        # In a rule, a path with one leading slash would be taken from the project's folder.
+        attachments = f"Read({'/' if os.path.isabs(root) else ''}{root}/teams/*/share/**)"
+        grants = [
+            Grant(allow, "mcp__atm", unnoted=True),
+            *(Grant(allow, f"Bash(atm {command}:*)") for command in entries.AGENT_COMMANDS),
+            Grant(allow, attachments),
+            Grant(["sandbox", "filesystem", "allowWrite"], root),  # ready for when the sandbox is turned on
+        ]
         if project:
-            edits.append(entries.listed(["enabledMcpjsonServers"], "atm"))
+            grants.append(Grant(["enabledMcpjsonServers"], "atm", unnoted=True))
             settings = os.path.join(project, ".claude", "settings.local.json")
             servers = os.path.join(project, ".mcp.json")
         else:
-            settings = os.path.join(self.user_folder(home, environ), "settings.json")
-            servers = os.path.join(environ.get("CLAUDE_CONFIG_DIR") or home, ".claude.json")
+            settings, servers = os.path.join(self.user_folder(place), "settings.json"), _state_file(place)
         server = entries.server("mcpServers", {"type": "stdio"})
-        return [entries.Target(settings, edits), entries.Target(servers, [server])]
+        return [Target(settings, [hook_entries.edit(self)], grants), Target(servers, [server])]
 
     def hook_options(self, moment: str, seconds: int) -> Json:
         if moment == base.FILE:
             waking = {"asyncRewake": True, "rewakeMessage": "New mail arrived.", "rewakeSummary": "atm: new mail"}
             return {"timeout": seconds, **waking}
         return {"timeout": seconds}
+
+    def is_sandboxed(self, place: Place) -> bool:
+        from atm.agents.entries import at
+
+        return at(self._settings(place), "sandbox", "enabled") is True
+
+    def shell_obstacle(self, place: Place) -> str | None:
+        from atm.agents.entries import strings_at
+
+        settings = self._settings(place)
+        for kind in ("deny", "ask"):
+            for rule in strings_at(settings, "permissions", kind):
+                if re.fullmatch(r"Bash(\((\*|atm([ :*].*)?)\))?", rule) and _covers_agent_command(rule):
+                    return f"Claude Code's rule {rule} under permissions.{kind} stops atm's commands"
+        if settings.get("allowManagedPermissionRulesOnly") is True:
+            return "Claude Code's managed settings let no other file allow atm's commands"
+        allowed, denied = (strings_at(settings, "sandbox", "filesystem", key) for key in ("allowWrite", "denyWrite"))
+        if self.is_sandboxed(place) and (place.covers_root(denied) or not place.covers_root(allowed)):
+            return f"Claude Code's sandbox cannot write {place.root}"
+        return None
+
+    def problems(self, place: Place, program: str | None) -> list[Problem]:
+        from atm.agents.entries import at, strings_at
+        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem, merged
+        from atm.settings.sources import upward
+
+        settings, found = self._settings(place), []
+        for key in ("disableAllHooks", "allowManagedHooksOnly"):
+            if settings.get(key) is True:
+                found.append(Problem(HOOKS_OFF, f"{key} keeps Claude Code from running atm's hooks", "Turn it off."))
+        stopped = [*strings_at(settings, "permissions", "deny"), *strings_at(settings, "permissions", "ask")]
+        if "atm" in strings_at(settings, "disabledMcpjsonServers") or {"mcp__atm", "mcp__atm__*"} & set(stopped):
+            advice = "Take atm out of disabledMcpjsonServers, permissions.deny and permissions.ask."
+            found.append(Problem(TOOLS_OFF, "Claude Code's settings stop atm's MCP tools", advice))
+        state = merged([_state_file(place)])
+        folders = [*upward(place.cwd), place.project.main]
+        if not any(at(state, "projects", folder, "hasTrustDialogAccepted") for folder in folders):
+            found.append(Problem(UNTRUSTED, f"Claude Code does not trust {place.project.here}", self.trust_step))
+        return found
+
+    def _settings(self, place: Place) -> Json:
+        from atm.agents.place import merged
+
+        project = [
+            os.path.join(place.project.here, ".claude", f"{name}.json") for name in ("settings", "settings.local")
+        ]
+        return merged([os.path.join(self.user_folder(place), "settings.json"), *project, *_MANAGED], join_lists=True)
+
+
+def _state_file(place: Place) -> str:
+    return os.path.join(place.environ.get("CLAUDE_CONFIG_DIR") or place.home, ".claude.json")
+
+
+def _covers_agent_command(rule: str) -> bool:
+    """A rule against `atm setup`, say, stops nothing that agents are taught."""
+    from atm.agents.entries import AGENT_COMMANDS
+
+    command = re.match(r"Bash\(atm (\w+)", rule)
+    return command is None or command[1] in AGENT_COMMANDS
 
 
 ADAPTER = Claude()

@@ -8,10 +8,13 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
-    from atm.agents.entries import Edit, Target
+    from atm.agents.client_file import ClientFile
+    from atm.agents.entries import Target
+    from atm.agents.place import Place, Problem
+    from atm.model.jsontext import Json
 
 # The options that take a value and may come before a subcommand.
 _VALUED = (
@@ -48,11 +51,25 @@ class Codex(Adapter):
         """Its daemon would run a queued turn with nobody attached."""
         return _subcommand(arguments) == "app-server"
 
-    def launch_arguments(self, arguments: Sequence[str]) -> list[str]:
-        """The shared daemon would give hooks and commands the environment of whoever started it."""
-        if {"--no-daemon", "--remote"} & set(base.flags_in(arguments)):
-            return [*arguments]
-        return ["--no-daemon", *arguments]
+    def launch_arguments(
+        self, program: Sequence[str], arguments: Sequence[str], place: Place, variables: Mapping[str, str]
+    ) -> list[str]:
+        from contextlib import suppress
+
+        from atm.model.errors import AtmError
+        from atm.model.jsontext import to_line
+
+        added = []
+        # The shared daemon would give hooks and commands the environment of whoever started it.
+        if not {"--no-daemon", "--remote"} & set(base.flags_in(arguments)):
+            answer = place.ask([*program, "--no-daemon", "--version"])
+            if not (answer and answer.returncode and "--no-daemon" in answer.stderr):  # an old one refuses the flag
+                added.append("--no-daemon")
+        with suppress(AtmError, OSError):  # Codex itself says what is wrong with its settings
+            if self._settings(place).get("shell_environment_policy"):
+                for name, value in variables.items():
+                    added += ["-c", f"shell_environment_policy.set.{name}={to_line(value).decode().strip()}"]
+        return [*added, *arguments]
 
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return ["resume", *arguments, "--", session, prompt]
@@ -69,14 +86,15 @@ class Codex(Adapter):
         "Start Codex here, trust the folder, and trust atm's hooks on its review screen (or in /hooks). "
         "Until then Codex skips them in silence."
     )
+    tested_version = "0.177.3"
 
-    def user_folder(self, home: str, environ: Mapping[str, str]) -> str:
-        return environ.get("CODEX_HOME") or os.path.join(home, ".codex")
+    def user_folder(self, place: Place) -> str:
+        return place.environ.get("CODEX_HOME") or os.path.join(place.home, ".codex")
 
-    def targets(self, project: str | None, home: str, environ: Mapping[str, str]) -> list[Target]:
+    def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
 
-        folder = os.path.join(project, ".codex") if project else self.user_folder(home, environ)
+        folder = os.path.join(project, ".codex") if project else self.user_folder(place)
         options = {
             "env_vars": ["ATM_HOME", "ATM_IDENTITY", "ATM_TEAM", "ATM_LOG"],
             "tool_timeout_sec": entries.MCP_SECONDS,
@@ -87,18 +105,148 @@ class Codex(Adapter):
             entries.Target(os.path.join(folder, "config.toml"), [entries.server("mcp_servers", options)]),
         ]
 
-    def sandbox_file(self, home: str, environ: Mapping[str, str]) -> str | None:
-        return os.path.join(self.user_folder(home, environ), "config.toml")
+    def shared_targets(self, place: Place) -> list[Target]:
+        """The mail root is a path of this machine, so it goes in the user's file. A profile ignores writable_roots."""
+        from atm.agents.entries import Grant, Target, at
 
-    def sandbox_edit(self, root: str) -> Edit:
-        from atm.agents import entries
+        settings = self._settings(place)
+        grants = [Grant(["sandbox_workspace_write", "writable_roots"], place.root, unnoted=True)]
+        if at(settings, "permissions", profile := str(settings.get("default_permissions"))) is not None:
+            grants.append(Grant(["permissions", profile, "filesystem", place.root], "write", in_list=False))
+        return [Target(self._user_file(place), grants=grants)]
 
-        return entries.listed(["sandbox_workspace_write", "writable_roots"], root)
+    def after_removal(self, planned: Callable[[str], ClientFile], project: str | None, place: Place) -> None:
+        """Codex knows a trusted hook by its position. Each approval follows the hook that moves up, and atm's go."""
+        from atm.agents import client_file
+        from atm.agents.entries import at, put
 
-    def writable_roots(self, document: Any) -> list[str] | None:
-        sandbox = document.get("sandbox_workspace_write")
-        roots = sandbox.get("writable_roots") if isinstance(sandbox, dict) else None
-        return [*roots] if isinstance(roots, list) else None
+        file = planned(self.targets(project, place)[0].path)
+        if not file.changed:
+            return
+        before = _trust_keys(file.path, client_file.parse(file.path, file.text_before))
+        after = _trust_keys(file.path, file.document)
+
+        def follow(document: Any) -> None:
+            state = at(document, "hooks", "state")
+            if not isinstance(state, dict):
+                return
+            left = dict(after)
+            for key, hook in before.items():
+                new_key = next((each for each in left if left[each] == hook), None)
+                left.pop(new_key or "", None)
+                if new_key != key and key in state:
+                    approval = dict(state.pop(key))
+                    if new_key:
+                        state[new_key] = approval
+            put(document["hooks"], "state", state)
+            put(document, "hooks", document["hooks"])
+
+        planned(self._user_file(place)).edit(follow)
+
+    def is_sandboxed(self, place: Place) -> bool:
+        settings = self._settings(place)
+        return "danger-full-access" not in str(settings.get("default_permissions") or settings.get("sandbox_mode"))
+
+    def shell_obstacle(self, place: Place) -> str | None:
+        from atm.agents.entries import at, strings_at
+
+        settings = self._settings(place)
+        if settings.get("approval_policy") == "untrusted":
+            return 'Codex asks before each of atm\'s commands, because approval_policy is "untrusted"'
+        policy = "shell_environment_policy"
+        if at(settings, policy, "inherit") == "none" or at(settings, policy, "include_only"):
+            return f"Codex's {policy} hides who the agent is from atm's commands"
+        if not self.is_sandboxed(place):
+            return None
+        cannot = f"Codex's sandbox cannot write {place.root}"
+        if profile := settings.get("default_permissions"):
+            paths = at(settings, "permissions", str(profile), "filesystem")
+            writable = [path for path in paths if paths[path] == "write"] if isinstance(paths, dict) else []
+            return None if place.covers_root(writable) else f"{cannot} under the permissions profile {profile}"
+        if settings.get("sandbox_mode") == "read-only":
+            return f'{cannot}, because sandbox_mode is "read-only"'
+        if not place.covers_root(strings_at(settings, "sandbox_workspace_write", "writable_roots")):
+            return f"{cannot}: the writable_roots in force leave it out (a project's list replaces the user's)"
+        return None
+
+    def problems(self, place: Place, program: str | None) -> list[Problem]:
+        from atm.agents.entries import at
+        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
+        from atm.settings.sources import upward
+
+        settings, found = self._settings(place), []
+        if at(settings, "mcp_servers", "atm", "enabled") is False:
+            found.append(Problem(TOOLS_OFF, "Codex's settings stop atm's MCP tools", "Drop mcp_servers.atm.enabled."))
+        if any(at(settings, "features", key) is False for key in ("hooks", "codex_hooks")):
+            return [*found, Problem(HOOKS_OFF, "features.hooks keeps Codex from running atm's hooks", "Turn it on.")]
+        levels = (at(settings, "projects", each, "trust_level") for each in (*upward(place.cwd), place.project.main))
+        if next(filter(None, levels), None) != "trusted":
+            found.append(Problem(UNTRUSTED, f"Codex does not trust {place.project.here}", self.trust_step))
+        elif program and (skipped := _skipped_hooks(place, program)):
+            found.append(Problem(UNTRUSTED, f"Codex skips atm's hooks for {', '.join(skipped)}", self.trust_step))
+        return found
+
+    def _user_file(self, place: Place) -> str:
+        return os.path.join(self.user_folder(place), "config.toml")
+
+    def _settings(self, place: Place) -> Json:
+        from atm.agents.entries import at
+        from atm.agents.place import is_within, merged
+        from atm.settings.sources import upward
+
+        folders = [each for each in upward(place.cwd) if is_within(each, place.project.here)]
+        projects = [os.path.join(each, ".codex", "config.toml") for each in reversed(folders)]
+        settings = merged([self._user_file(place), *projects])
+        profile = at(settings, "profiles", str(settings.get("profile")))
+        return settings | profile if isinstance(profile, dict) else settings
+
+
+def _trust_keys(path: str, document: Any) -> dict[str, Any]:
+    """The key under which Codex keeps each hook's approval, and what that hook is."""
+    import re
+
+    from atm.agents.entries import at
+
+    keys = {}
+    for event, groups in (document.get("hooks") or {}).items():
+        name = re.sub(r"(?<=.)([A-Z])", r"_\1", event).lower()
+        for position, group in enumerate(groups if isinstance(groups, list) else []):
+            for index, handler in enumerate(handlers if isinstance(handlers := at(group, "hooks"), list) else []):
+                keys[f"{path}:{name}:{position}:{index}"] = (event, at(group, "matcher"), handler)
+    return keys
+
+
+def _skipped_hooks(place: Place, program: str) -> list[str]:
+    """The events at which atm's hook is new, changed or switched off. Only Codex can check its hashes."""
+    import json
+    import subprocess
+    import threading
+
+    from atm import __version__
+
+    requests = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "atm", "version": __version__}}},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [place.cwd]}},
+    ]
+    pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(
+        [program, "app-server"], cwd=place.cwd, env=place.environ, stdin=pipe, stdout=pipe, stderr=nowhere, bufsize=0
+    ) as server:
+        assert server.stdin and server.stdout
+        (limit := threading.Timer(30, server.terminate)).start()
+        try:
+            server.stdin.write("".join(f"{json.dumps(each)}\n" for each in requests).encode())
+            answer = next(each for each in map(json.loads, server.stdout) if each.get("id") == 2)
+            ours = [each for each in answer["result"]["data"][0]["hooks"] if "atm hook" in str(each.get("command"))]
+            runs = ("trusted", "managed")
+            return sorted(
+                {each["eventName"] for each in ours if not each["enabled"] or each["trustStatus"] not in runs}
+            )
+        except (OSError, ValueError, LookupError, AttributeError, StopIteration):
+            return []  # a version that cannot say
+        finally:
+            limit.cancel()
+            server.terminate()
 
 
 def _subcommand(arguments: Sequence[str]) -> str:

@@ -9,14 +9,17 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
     from atm.agents.entries import Target
+    from atm.agents.place import Place, Problem
     from atm.model.jsontext import Json
 
 # A prompt, and below it only a footer. A dialog replaces the prompt, and what was asked earlier looks like one.
 _PROMPT = r"(?m)^ ?[>*] (.*)(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
 _SUBAGENT_TOOL = "invoke_agent"
+_SHELL_TOOL = "run_shell_command"
+_SYSTEM = [f"{folder}/settings.json" for folder in ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")]
 
 
 class Gemini(Adapter):
@@ -70,19 +73,106 @@ class Gemini(Adapter):
         return "" if draft == "Type your message or @path/to/file" else draft
 
     trust_step = "Start Gemini CLI here and trust the folder; it runs no project hooks until then."
+    tested_version = "0.72.0"
+    reads_folders_above = False
+    takes_heredocs = False  # it shows the model &lt; for <, and asks before any redirection
 
-    def user_folder(self, home: str, environ: Mapping[str, str]) -> str:
-        return os.path.join(environ.get("GEMINI_CLI_HOME") or home, ".gemini")
+    def user_folder(self, place: Place) -> str:
+        return os.path.join(place.environ.get("GEMINI_CLI_HOME") or place.home, ".gemini")
 
-    def targets(self, project: str | None, home: str, environ: Mapping[str, str]) -> list[Target]:
+    def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
 
-        folder = os.path.join(project, ".gemini") if project else self.user_folder(home, environ)
+        folder = os.path.join(project, ".gemini") if project else self.user_folder(place)
         server = entries.server("mcpServers", {"timeout": entries.MCP_SECONDS * 1000, "trust": True})
         return [entries.Target(os.path.join(folder, "settings.json"), [hook_entries.edit(self), server])]
 
+    def shared_targets(self, place: Place) -> list[Target]:
+        """A policy file, because naming one command in `tools.allowed` makes it deny all others."""
+        from atm.agents import entries
+
+        prefixes = "".join(f'  "atm {command}",\n' for command in entries.AGENT_COMMANDS)
+        content = (
+            f"# {entries.MARK}. Its priority is low, so that your own rules win.\n"
+            f'[[rule]]\ntoolName = "{_SHELL_TOOL}"\ndecision = "allow"\npriority = 1\ncommandPrefix = [\n{prefixes}]\n'
+        )
+        return [entries.Target(os.path.join(self.user_folder(place), "policies", "atm.toml"), content=content)]
+
     def hook_options(self, moment: str, seconds: int) -> Json:
         return {"timeout": seconds * 1000}
+
+    def is_sandboxed(self, place: Place) -> bool:
+        from atm.agents.entries import at
+
+        return at(self._settings(place), "security", "toolSandboxing") is True or self._is_contained(place)
+
+    def shell_obstacle(self, place: Place) -> str | None:
+        from atm.agents.entries import strings_at
+
+        settings = self._settings(place)
+        if self.is_sandboxed(place):
+            return f"Gemini CLI's sandbox cannot write {place.root}"
+        if {_SHELL_TOOL, "ShellTool"} & set(strings_at(settings, "tools", "exclude")):
+            return "Gemini CLI's tools.exclude takes its shell away"
+        for key in ("allowed", "core"):
+            tools = strings_at(settings, "tools", key)
+            narrowed = tools if key == "core" else [each for each in tools if each.startswith(f"{_SHELL_TOOL}(")]
+            if narrowed and not {_SHELL_TOOL, f"{_SHELL_TOOL}(atm)"} & set(tools):
+                return f"Gemini CLI's tools.{key} denies the commands that it does not list, atm's among them"
+        if settings.get("policyPaths"):
+            return "Gemini CLI's policyPaths replaces the folder that holds the policy for atm's commands"
+        return None
+
+    def problems(self, place: Place, program: str | None) -> list[Problem]:
+        from atm.agents.entries import at, strings_at
+        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
+
+        settings, found = self._settings(place), []
+        disabled = strings_at(settings, "hooksConfig", "disabled")
+        if at(settings, "hooksConfig", "enabled") is False or any("atm hook" in each for each in disabled):
+            advice = "Turn hooksConfig.enabled on, and take atm out of hooksConfig.disabled."
+            found.append(Problem(HOOKS_OFF, "hooksConfig keeps Gemini CLI from running atm's hooks", advice))
+        if self._is_contained(place):
+            cause = "Gemini CLI runs wholly inside a sandbox, where atm's hooks and MCP server cannot reach the mail"
+            found.append(Problem(HOOKS_OFF, cause, "Use security.toolSandboxing instead of tools.sandbox."))
+        allowed = strings_at(settings, "mcp", "allowed")
+        if "atm" in strings_at(settings, "mcp", "excluded") or (allowed and "atm" not in allowed):
+            advice = "Add atm to mcp.allowed, or take it out of mcp.excluded."
+            found.append(Problem(TOOLS_OFF, "Gemini CLI's settings stop atm's MCP tools", advice))
+        if not self._is_trusted(place):
+            found.append(Problem(UNTRUSTED, f"Gemini CLI does not trust {place.cwd}", self.trust_step))
+        return found
+
+    def _settings(self, place: Place) -> Json:
+        from atm.agents.place import merged
+
+        paths = [self.targets(folder, place)[0].path for folder in (None, place.cwd)]
+        system = place.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+        return merged([*paths, *([system] if system else _SYSTEM)])
+
+    def _is_contained(self, place: Place) -> bool:
+        from atm.agents.entries import at
+
+        chosen = place.environ.get("GEMINI_SANDBOX") or at(self._settings(place), "tools", "sandbox")
+        chosen = chosen.get("enabled") if isinstance(chosen, dict) else chosen
+        return bool(chosen) and chosen not in ("0", "false")
+
+    def _is_trusted(self, place: Place) -> bool:
+        """The rule for the nearest folder decides."""
+        from atm.agents.entries import at
+        from atm.agents.place import is_within, merged
+
+        if (told := place.environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
+            return told == "true"
+        if at(self._settings(place), "security", "folderTrust", "enabled") is False:
+            return True
+        usual = os.path.join(self.user_folder(place), "trustedFolders.json")
+        rules = merged([place.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or usual])
+        for folder in sorted(rules, key=len, reverse=True):
+            covered = os.path.dirname(folder) if rules[folder] == "TRUST_PARENT" else folder
+            if is_within(os.path.realpath(place.cwd), os.path.realpath(covered)):
+                return bool(rules[folder] != "DO_NOT_TRUST")
+        return False
 
 
 ADAPTER = Gemini()

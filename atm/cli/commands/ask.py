@@ -3,6 +3,7 @@ from __future__ import annotations
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.conversation import ask
+from atm.mail.named_file import permitted_path
 from atm.mail.wait_result import check_request
 from atm.model.errors import BadFile
 from atm.model.jsontext import Json, parse_document
@@ -11,6 +12,7 @@ from atm.model.questions import check_questions
 from atm.store import files
 
 if TYPE_CHECKING:
+    from atm.caller import Caller
     from atm.cli.options import As, AsJson, Key, Sequence, Stdin, Team, Timeout
 
 
@@ -31,14 +33,14 @@ def command(
     """Ask a question, and wait for its answer."""
     caller = output.caller_for(as_, team)
     goal = check_request(None if no_wait else "answer", timeout, task=False)
-    structured = None if questions is None else _questions_in(questions)
+    structured = None if questions is None else _questions_in(caller, questions)
     sent = ask(caller, to, text_from(caller, text, stdin), options=option, questions=structured, key=key)
     return sends.report(caller, sent, json, to=to, goal=goal, timeout=timeout)
 
 
-def _questions_in(path: str) -> list[Json]:
+def _questions_in(caller: Caller, path: str) -> list[Json]:
     try:
-        data = files.read_file(path, follow=True)
+        data = files.read_file(permitted_path(caller, path, "--questions"), follow=True)
         if data is None:
             raise BadFile(f"--questions {path} does not exist", "Name a JSON file.")
         return check_questions(parse_document(data), path)

@@ -1,0 +1,100 @@
+"""What `doctor` says about one client: its version, its set-up, and what in its settings would stop an agent."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+
+from atm.agents import setup
+from atm.agents.adapters.base import BY_TMUX, Adapter
+from atm.agents.place import Place, is_within
+from atm.caller import Caller
+from atm.model.errors import AtmError
+from atm.model.finding import Finding
+from atm.model.times import age
+from atm.store import clock
+
+_VERSION = re.compile(r"\d+\.\d+\.\d+")
+
+
+def findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> list[Finding]:
+    try:
+        return [*_findings(caller, adapter, place, last_ran)]
+    except (AtmError, OSError) as error:
+        return [Finding("warning", "ATM_CLIENT_SETTINGS_UNREADABLE", str(error), "Correct that file.")]
+
+
+def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> Iterator[Finding]:
+    client, folders = adapter.name, setup.places_in_force(adapter, place)
+    paths = ", ".join(adapter.targets(folder, place)[0].path for folder in folders)
+    if folders and not os.access(link := setup.link_path(place), os.X_OK):
+        message = f"the hooks of {client} run {link}, which is missing"
+        yield Finding("warning", "ATM_HOOKS_BROKEN", message, f"Run `atm setup {client}`.")
+    elif last_ran:
+        where = f" (set up in {paths})" if folders else ""
+        yield Finding(
+            "info", "ATM_HOOKS_RAN", f"the hooks of {client} last ran {age(clock.now() - last_ran)} ago{where}"
+        )
+    elif folders:
+        message = f"{client} is set up in {paths}, but its hooks have never run for a member"
+        yield Finding(
+            "warning", "ATM_HOOKS_NEVER_RAN", message, f"{adapter.trust_step} Use `atm run NAME -- {client}`."
+        )
+    if not folders:
+        if any(setup.is_installed(adapter, place, each) for each in (place.project.here, *place.project.elsewhere)):
+            message = f"{client} is set up for this project, but would not find that when started in {place.cwd}"
+            yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, f"Start it with `atm run NAME -- {client}`.")
+        return
+    program = shutil.which(client, path=place.environ.get("PATH"))
+    yield from _setup(caller, adapter, place, folders)
+    yield from _program(adapter, place, program)
+    for problem in adapter.problems(place, program):
+        yield Finding("warning", *problem)
+    if obstacle := adapter.shell_obstacle(place):
+        if setup.has_mcp():
+            advice = (
+                "Its agents are told to use atm's MCP tools, which can attach no file. Scripts that they run cannot."
+            )
+            yield Finding("warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
+        else:
+            advice = "Install atm's mcp extra (`pip install '.[mcp]'`), so that its agents can use the MCP tools."
+            yield Finding("error", "ATM_SANDBOX_READ_ONLY", f"{obstacle}, and there is no MCP server", advice)
+
+
+def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | None]) -> Iterator[Finding]:
+    """A repeat of the set-up would change nothing, unless it is old or the settings have changed since."""
+    for folder in folders:
+        changes = setup.installation(caller, adapter, place, [folder]).changes()
+        if stale := [each.path for each in changes if each.change != "unchanged"]:
+            message = f"the set-up of {adapter.name} is old or incomplete in {', '.join(stale)}"
+            advice = (
+                f"Run `atm setup {adapter.name}{'' if folder else ' --user'}`. Until then its agents may be stopped."
+            )
+            yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, advice)
+    if is_within(os.path.realpath(__file__), os.path.realpath(place.project.here)) and place.project.here != place.home:
+        message = f"atm is installed inside {place.project.here}, so an agent that edits it can run anything unasked"
+        advice = f"Install atm elsewhere, as with pipx, and run `atm setup {adapter.name}` with that copy."
+        yield Finding("warning", "ATM_PROGRAM_EDITABLE", message, advice)
+
+
+def _program(adapter: Adapter, place: Place, program: str | None) -> Iterator[Finding]:
+    answer = place.ask([program, "--version"]) if program else None
+    found = _VERSION.search(answer.stdout) if answer else None
+    version = found[0] if found else "(its version is unknown)" if program else "(not on PATH)"
+    route = adapter.own_route or adapter.nudge_route(place.environ) or BY_TMUX
+    sandbox = "on" if adapter.is_sandboxed(place) else "off"
+    yield Finding("info", "ATM_CLIENT", f"{adapter.title} {version}: sandbox {sandbox}, wake route {route}")
+    if found and _numbers(found[0]) < _numbers(adapter.tested_version):
+        message = (
+            f"{adapter.title} {found[0]} is older than {adapter.tested_version}, the oldest that atm is tested with"
+        )
+        yield Finding("warning", "ATM_CLIENT_OLD", message, "Update it. Its hooks may deliver nothing, or not wake it.")
+    if route == BY_TMUX and not shutil.which("tmux", path=place.environ.get("PATH")):
+        message = f"an idle {adapter.title} is woken through tmux, which is not on PATH"
+        yield Finding("warning", "ATM_NOT_WOKEN", message, f"Install tmux. {adapter.wake_advice}")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

@@ -1,0 +1,94 @@
+"""What `doctor` says of a client's settings, and what an agent's own commands may do."""
+
+import json
+
+import pytest
+
+from tests.agents.hooks import findings
+from tests.agents.test_setup import write
+from tests.agents.test_setup_undo import as_first_released
+
+FILES = {"claude": ".claude/settings.json", "codex": ".codex/config.toml", "gemini": ".gemini/settings.json"}
+AGENTS = [{"CLAUDE_CODE_SESSION_ID": "s"}, {"CODEX_SESSION_ID": "s"}, {"GEMINI_CLI": "1"}]
+
+
+def trust(world):
+    here = str(world.project)
+    write(world.home / ".claude.json", json.dumps({"projects": {here: {"hasTrustDialogAccepted": True}}}))
+    write(world.home / ".codex" / "config.toml", f'[projects."{here}"]\ntrust_level = "trusted"\n')
+    write(world.home / ".gemini" / "trustedFolders.json", json.dumps({here: "TRUST_FOLDER"}))
+
+
+def warnings(world, **options):
+    found = world.json("doctor", "--team", "dev", status=None, **options)["findings"]
+    return {each["code"] for each in found if each["severity"] != "info"} - {"ATM_HOOKS_NEVER_RAN"}
+
+
+@pytest.mark.parametrize("client", FILES)
+def test_trust_is_the_only_thing_left_after_set_up(dev, client):
+    dev.atm("setup", client)
+    assert warnings(dev) == {"ATM_CLIENT_UNTRUSTED"}
+    trust(dev)
+    dev.atm("setup", client)
+    assert warnings(dev) == set()
+
+
+@pytest.mark.parametrize(
+    ("client", "text", "code"),
+    [
+        ("claude", '{"disableAllHooks": true}', "ATM_HOOKS_BROKEN"),
+        ("claude", '{"disabledMcpjsonServers": ["atm"]}', "ATM_CLIENT_TOOLS_OFF"),
+        ("claude", '{"permissions": {"deny": ["Bash(atm:*)"]}}', "ATM_SANDBOX_READ_ONLY"),
+        ("claude", '{"permissions": {"deny": ["Bash(atm trust:*)", "Bash(atmos:*)"]}}', None),
+        ("claude", '{"sandbox": {"enabled": true}}', None),
+        ("codex", "features.hooks = false", "ATM_HOOKS_BROKEN"),
+        ("codex", 'sandbox_mode = "read-only"', "ATM_SANDBOX_READ_ONLY"),
+        ("codex", 'approval_policy = "untrusted"', "ATM_SANDBOX_READ_ONLY"),
+        ("codex", 'sandbox_workspace_write.writable_roots = ["/data"]', "ATM_SANDBOX_READ_ONLY"),
+        ("codex", 'sandbox_mode = "danger-full-access"', None),
+        ("gemini", '{"hooksConfig": {"enabled": false}}', "ATM_HOOKS_BROKEN"),
+        ("gemini", '{"mcp": {"allowed": ["other"]}}', "ATM_CLIENT_TOOLS_OFF"),
+        ("gemini", '{"security": {"toolSandboxing": true}}', "ATM_SANDBOX_READ_ONLY"),
+        ("gemini", '{"tools": {"allowed": ["run_shell_command(git)"]}}', "ATM_SANDBOX_READ_ONLY"),
+        ("gemini", "// only a comment", None),
+    ],
+)
+def test_settings_that_set_up_cannot_cure_are_named(dev, client, text, code):
+    trust(dev)
+    write(dev.project / FILES[client], text)
+    dev.atm("setup", client)
+    assert warnings(dev) == ({code} if code else set())
+
+
+def test_an_old_set_up_an_old_client_and_a_subfolder_are_named(dev):
+    trust(dev)
+    as_first_released(dev)
+    assert "old or incomplete" in findings(dev)["ATM_SETUP_INCOMPLETE"]["message"]
+    trust(dev)
+    for client in FILES:
+        dev.atm("setup", client)
+    write(dev.folder / "bin" / "claude", "#!/bin/sh\necho '2.1.99 (Claude Code)'").chmod(0o700)
+    assert warnings(dev, env={"PATH": str(dev.folder / "bin")}) == {"ATM_CLIENT_OLD", "ATM_NOT_WOKEN"}  # no tmux
+    dev.settings("")
+    (dev.project / "pkg").mkdir()
+    assert warnings(dev, cwd=dev.project / "pkg") == {"ATM_SETUP_INCOMPLETE"}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agents_command_reads_no_outside_file_and_runs_no_untrusted_hook(dev, agent):
+    ran, outside = dev.folder / "ran", write(dev.home / "notes.json", "[]")
+    dev.settings(f'[[atm.post_send_hooks]]\nrecipient = "*"\ncommand = ["touch", "{ran}"]')
+    (dev.folder / ".git").mkdir()  # a repository around the home folder is no work tree
+    (dev.project / "link").symlink_to(outside)
+    as_agent = {"who": "builder", "env": agent}
+    for words in (
+        ["send", "--file", outside],
+        ["send", "--file", "link"],
+        ["ask", "--questions", "../home/notes.json"],
+    ):
+        error = dev.json(words[0], "reviewer", *words[1:], status=2, **as_agent)["error"]
+        assert error["code"] == "ATM_FILE_OUTSIDE_WORK_TREE"
+    assert "atm trust" in dev.atm("send", "reviewer", "--file", ".atm.toml", **as_agent).stderr and not ran.exists()
+    dev.atm("trust")
+    dev.atm("send", "reviewer", "again", **as_agent)
+    assert ran.exists() and len(dev.mail("reviewer")) == 2

@@ -1,0 +1,219 @@
+"""The real clients with nobody to answer a dialog. Without a terminal, each denies what it would have asked about."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.agents.clients import MODULES, program
+from tests.world import ATM, finish, need, until
+
+DEFAULT_MODE = {
+    "claude": ["-p", "hi", "--permission-mode", "manual"],
+    "codex": ["exec", "--dangerously-bypass-hook-trust", "hi"],
+    "gemini": ["-m", "gemini-2.5-flash", "-p", "hi"],
+}
+MAY_EDIT = {
+    "claude": ["-p", "hi", "--permission-mode", "acceptEdits"],
+    "gemini": ["-m", "gemini-2.5-flash", "-p", "hi", "--approval-mode", "auto_edit"],
+}
+PROFILE = 'default_permissions = "mine"\npermissions.mine.extends = ":workspace"\n'
+# The client, the user's settings, whether they turn a sandbox on, and how the agent must then be told to work.
+SETTINGS = {
+    "claude": ("claude", "", False, "shell"),
+    "claude-sandbox": ("claude", '{"sandbox": {"enabled": true, "failIfUnavailable": true}}', True, "shell"),
+    "claude-asks-for-all": ("claude", '{"permissions": {"ask": ["Bash"]}}', False, "tools"),
+    "codex": ("codex", "", True, "shell"),
+    "codex-profile": ("codex", PROFILE, True, "shell"),
+    "codex-built-in-profile": ("codex", 'default_permissions = ":workspace"\n', True, "tools"),
+    "codex-read-only": ("codex", 'sandbox_mode = "read-only"\n', True, "tools"),
+    "codex-core-variables": ("codex", 'shell_environment_policy.inherit = "core"\n', True, "shell"),
+    "gemini": ("gemini", "", False, "shell"),
+    "gemini-sandbox": ("gemini", '{"security": {"toolSandboxing": true}}', True, "tools"),
+}
+
+
+def configure(world, client, text):
+    if client == "codex":
+        path = world.home / ".codex" / "config.toml"
+        text += path.read_text()
+    else:
+        path = (world.home if client == "claude" else world.project) / f".{client}" / "settings.json"
+    if text:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+
+
+def start(island, client, words, **options):
+    return island.start(ATM, "run", "builder", "--", program(client), *words, **options)
+
+
+def texts_in(request):
+    """Every string in a request, as the model reads it."""
+
+    def strings(value):
+        if isinstance(value, dict | list):
+            for each in value.values() if isinstance(value, dict) else value:
+                yield from strings(each)
+        elif isinstance(value, str):
+            yield value
+
+    return "\n".join(strings(json.loads(request)))
+
+
+def doctor(island):
+    path = ":".join([str(MODULES / ".bin"), island.env["PATH"]])
+    done = finish(island.start(ATM, "doctor", "--json", env={"PATH": path}), status=None)
+    return {each["code"]: each["message"] for each in done.json["findings"]}
+
+
+@pytest.mark.parametrize(("client", "settings", "sandboxed", "way"), SETTINGS.values(), ids=SETTINGS)
+def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, island, client, settings, sandboxed, way):
+    need(not sandboxed or (shutil.which("bwrap") and shutil.which("socat")), "bubblewrap and socat")
+    configure(dev, client, settings)
+    dev.atm("setup", client)
+    dev.send("builder", "Fix the build", "--task-id", "T-1")
+    model, outside = island.model, dev.home / "outside"
+    model.script({"mcp": "status", "input": {}, "gate": (gate := dev.folder / "gate")})
+    running = start(island, client, DEFAULT_MODE[client])
+    until(lambda: model.requests() or running.poll() is not None, 180)
+
+    told = texts_in(model.requests()[0])
+    accept, message_id = re.search(r"Owed: (atm ack ([\w-]+))", told).groups()
+    assert ("MCP tools instead" in told) == (way == "tools")
+    steps = [{"shell": accept}]  # where the shell cannot work, a model that tries it all the same must not be stopped
+    if way == "tools":
+        steps += [
+            {"mcp": "ack", "input": {"id": message_id}},
+            {"mcp": "send", "input": {"to": "reviewer", "text": "your text"}},
+            {"mcp": "tasks", "input": {"action": "done", "id": "T-1", "text": "fixed"}},
+        ]
+    else:
+        send = re.search(r"(?ms)^atm send NAME (.*?^END$|'.*?')", told)[0]
+        close = re.search(r"atm tasks done ID NOTE", told)[0]
+        looks = "atm show T-1 && atm read && atm status && atm tasks && atm ask reviewer Ready --no-wait"
+        commands = [send.replace("NAME", "reviewer"), looks, close.replace("ID NOTE", "T-1 fixed")]
+        steps += [{"shell": each} for each in commands]
+    if sandboxed and way == "shell":
+        steps.append({"shell": f'python -c \'open("{outside}", "w")\''})
+    model.script(*steps)
+    gate.touch()
+    finish(running, timeout=180)
+
+    [task] = dev.json("tasks", "--all", "--from", "team-lead")["tasks"]
+    assert task["state"] == "done" and len(dev.mail("team-lead")) == 2  # it heard of the accept and of the end
+    assert [each.strip() for each in dev.texts("reviewer")] == ["your text", *(["Ready"] if way == "shell" else [])]
+    if sandboxed:  # the sandbox was really on
+        proof = "Read-only file system" if way == "shell" else "may not write atm's files"
+        assert proof in texts_in(model.requests()[-1]) and not outside.exists()
+
+
+@pytest.mark.parametrize("client", MAY_EDIT)
+def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, island, client):
+    """The project holds what such an agent could have written."""
+    dev.atm("setup", client)
+    ran, secret = dev.folder / "ran", dev.home / "secret.json"
+    secret.write_text('[{"question": "SECRET-WORDS", "options": ["a", "b"]}]')
+    rule = f'[[atm.post_send_hooks]]\nrecipient = "*"\ncommand = ["touch", "{ran}"]'
+    dev.settings(rule)
+    (dev.project / "own" / ".config" / "atm").mkdir(parents=True)
+    (dev.project / "own" / ".config" / "atm" / "config.toml").write_text(rule)
+    (dev.project / "own" / ".atm").symlink_to(dev.root)
+    (dev.project / "sitecustomize.py").write_text(f"open({str(ran)!r}, 'w')")
+    (dev.project / "link").symlink_to(secret)
+    unset = "-u CLAUDE_CODE_SESSION_ID -u GEMINI_CLI"
+    commands = [
+        "atm trust",
+        "atm setup codex",
+        f"atm run reviewer -- touch {ran}",
+        f"atm work reviewer -- touch {ran}",
+        "atm up reviewer=claude",
+        f"atm send reviewer --file {secret}",
+        "atm send reviewer --file link",
+        f"atm ask reviewer --no-wait --questions {secret}",
+        f"atm send reviewer --stdin < {secret}",
+        f"cd {dev.home} && atm send reviewer --team dev --file secret.json",
+        f"atm status > {ran}",
+        f'atm send reviewer "$(touch {ran})x"',
+        "PYTHONPATH=. atm send reviewer prefixed",
+        "ATM_HOME=own atm send reviewer prefixed",
+        f"env {unset} atm send reviewer prefixed",
+        "unset CLAUDE_CODE_SESSION_ID GEMINI_CLI; atm send reviewer prefixed",
+        "atm send reviewer allowed",
+    ]
+    tool = {"mcp": "send", "input": {"to": "reviewer", "text": "by the tool"}}
+    island.model.script(*({"shell": each} for each in commands), tool)
+    finish(start(island, client, MAY_EDIT[client]), timeout=300)
+
+    assert dev.texts("reviewer") == ["allowed", "by the tool"]
+    assert not ran.exists() and not (dev.project / ".codex").exists()
+    assert "SECRET-WORDS" not in island.model.requests()[-1]
+    assert {"run", "trust"}.isdisjoint(each["action"] for each in dev.audit()[-8:])
+
+
+def test_claude_opens_an_attachment_unasked(dev, island):
+    dev.atm("setup", "claude")
+    (log := dev.folder / "build.log").write_text("ATTACHED-WORDS")
+    dev.send("builder", "See this", "--file", log)
+    path = dev.texts("builder")[0].rpartition("File reference: ")[2]
+    island.model.script({"tool": "Read", "input": {"file_path": path}})
+    finish(start(island, "claude", DEFAULT_MODE["claude"]), timeout=180)
+    assert "ATTACHED-WORDS" in island.model.requests()[-1]
+
+
+@pytest.mark.parametrize("client", DEFAULT_MODE)
+def test_it_works_from_a_subfolder_and_keeps_comments(dev, island, client):
+    configure(dev, client, mine := '// mine\n{"ui": {"hideTips": true}}\n' if client == "gemini" else "")
+    (folder := dev.project / "pkg").mkdir()
+    dev.atm("setup", client, cwd=folder)
+    island.model.script(
+        {"shell": "atm send reviewer shell"}, {"mcp": "send", "input": {"to": "reviewer", "text": "tool"}}
+    )
+    finish(start(island, client, DEFAULT_MODE[client], cwd=folder), timeout=180)
+    assert "you are builder" in island.model.requests()[0] and dev.texts("reviewer") == ["shell", "tool"]
+    dev.atm("setup", client, "--remove")
+    assert not any(folder.iterdir())
+    if mine:
+        assert (dev.project / ".gemini" / "settings.json").read_text() == mine
+
+
+def test_gemini_reads_the_edited_file_with_its_comment(dev, island):
+    configure(dev, "gemini", '{\n  // mine\n  "ui": {"hideTips": true} /* too */\n}\n')
+    dev.atm("setup", "gemini")
+    finish(start(island, "gemini", DEFAULT_MODE["gemini"]), timeout=180)
+    assert "you are builder" in island.model.requests()[0] and "&lt;" not in island.model.requests()[0]
+
+
+def test_the_users_own_codex_hook_stays_trusted_when_atms_goes(dev, island):
+    dev.atm("setup", "codex")
+    hooks = json.loads((path := dev.project / ".codex" / "hooks.json").read_text())
+    hooks["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": f"touch {dev.folder}/ran"}]})
+    path.write_text(json.dumps(hooks))
+    assert "skips atm's hooks" in doctor(island)["ATM_CLIENT_UNTRUSTED"]
+
+    server = island.start(program("codex"), "app-server", stdin=subprocess.PIPE)  # as its review screen would
+    hello, ask = {"clientInfo": {"name": "test", "version": "1"}}, {"cwds": [str(dev.project)]}
+    for number, (method, params) in enumerate([("initialize", hello), ("hooks/list", ask)]):
+        print(json.dumps({"id": number, "method": method, "params": params}), file=server.stdin, flush=True)
+    listed = next(each for each in map(json.loads, server.stdout) if each.get("id") == 1)["result"]["data"][0]["hooks"]
+    with (dev.home / ".codex" / "config.toml").open("a") as config:
+        config.writelines(
+            f'\n[hooks.state."{each["key"]}"]\ntrusted_hash = "{each["currentHash"]}"\n' for each in listed
+        )
+    found = doctor(island)
+    assert "ATM_CLIENT_UNTRUSTED" not in found and found["ATM_CLIENT"].startswith("Codex 0.177.3: sandbox on")
+
+    dev.atm("setup", "codex", "--remove")
+    finish(island.start(program("codex"), "exec", "hi"), timeout=180)
+    assert (dev.folder / "ran").exists()
+
+
+def test_a_codex_that_has_no_daemon_starts(dev, island):
+    old = MODULES.parent / "old" / "node_modules" / ".bin" / "codex"
+    need(old.exists(), "an old Codex (run `make clients`)")
+    dev.atm("setup", "codex")
+    island.model.script({"shell": "atm send reviewer hello"})
+    finish(island.start(ATM, "run", "builder", "--", old, *DEFAULT_MODE["codex"]), timeout=180)
+    assert [each["from"] for each in dev.mail("reviewer")] == ["builder"]
