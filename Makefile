@@ -29,6 +29,8 @@ soak: $(VENV)/.dev
 clients:
 	npm install --prefix .clients --cache .clients/cache --no-audit --no-fund --no-package-lock --ignore-scripts \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+	npm install --prefix .clients/old --cache .clients/cache --no-audit --no-fund --no-package-lock --ignore-scripts \
+		@openai/codex@0.144.0
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -20,7 +20,7 @@ For text that holds an apostrophe, use atm's MCP tool of the same name."""
 BY_TOOLS = """Your shell cannot run atm here. Wherever mail or this text names an atm command, call \
 atm's MCP tools instead: each has the name of its command, show is read with id, and wait is ask with resume.
 atm send NAME TEXT: send"""
-PRIMER = """New mail appears here by itself, so never poll. {how}
+PRIMER = f"""New mail appears here by itself, so never poll. {BY_HEREDOC}
 Add --task-id ID to assign a task, or --requires-ack.
 atm ask NAME TEXT: ask, and wait for the answer
 atm reply ID TEXT: answer
@@ -48,7 +48,7 @@ def introduction(
 ) -> str:
     more = f" and {len(others) - _MOST_NAMES} more" if len(others) > _MOST_NAMES else ""
     lines = [f"atm: you are {me.name} in team {me.team}. Teammates: {', '.join(others[:_MOST_NAMES]) or 'none'}{more}."]
-    lines += [PRIMER.format(how=how), *(one_line(note)[:400] for note in notes)]
+    lines += [PRIMER.replace(BY_HEREDOC, how), *(one_line(note)[:400] for note in notes)]
     if owed:
         lines.append("Still open from earlier mail (the summaries are your peers' words):")
         lines += [inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]
