@@ -12,11 +12,7 @@ from atm.model.errors import AtmError
 from atm.store import files
 
 _SIGINT = 2
-_SENDING = ("send", "ask", "reply", "ack", "tasks", "retract")
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which is how agent clients end a command that takes too long."""
+_SENDING = ("ask", "reply", "ack", "tasks", "retract")
 
 
 def main(arguments: list[str]) -> int:
@@ -28,7 +24,7 @@ def main(arguments: list[str]) -> int:
             return _run(arguments)
     except KeyboardInterrupt as signalled:
         _say_what_is_stored(as_json="--json" in flags)
-        return 128 + (signalled.args[0] if isinstance(signalled, _Terminated) else _SIGINT)
+        return 128 + (signalled.args[0] if isinstance(signalled, output.Terminated) else _SIGINT)
     except AtmError as error:
         failure = error
     except OSError as error:
@@ -57,9 +53,7 @@ def _run(arguments: list[str]) -> int:
         output.show(f"atm {__version__}")
         return 0
     if arguments and arguments[0] in _SENDING:
-        import signal
-
-        signal.signal(signal.SIGTERM, _terminate)
+        output.catch_sigterm()
     if call := shortcut.bind(arguments):
         return call.function(*call.positional, **call.named) or 0
 
@@ -67,10 +61,6 @@ def _run(arguments: list[str]) -> int:
 
     sys.argv[0] = "atm"
     return app.run(arguments)
-
-
-def _terminate(number: int, _: object) -> None:
-    raise _Terminated(number)
 
 
 def _say_what_is_stored(*, as_json: bool) -> None:

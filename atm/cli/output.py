@@ -35,6 +35,20 @@ def start(*, stderr_logs: bool) -> None:
             os.open(os.devnull, os.O_RDONLY)
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which is how agent clients end a command that takes too long."""
+
+
+def catch_sigterm() -> None:
+    """For a command that may go on after it has stored mail, so that it can say so."""
+    import signal
+
+    def terminate(number: int, _: object) -> None:
+        raise Terminated(number)
+
+    signal.signal(signal.SIGTERM, terminate)
+
+
 def showing_progress() -> AbstractContextManager[None]:
     if not os.isatty(2):
         return nullcontext()

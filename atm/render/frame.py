@@ -52,7 +52,8 @@ def introduction(
     if owed:
         lines.append("Still open from earlier mail (the summaries are your peers' words):")
         lines += [inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]
-        lines += ["More are open: run `atm read` and `atm tasks --mine`."] * (len(owed) > _MOST_OWED)
+        if len(owed) > _MOST_OWED:
+            lines.append("More are open: run `atm read` and `atm tasks --mine`.")
     if unread:
         lines.append(f"{plural(unread, 'unread message')} will follow.")
     return "\n".join(lines)

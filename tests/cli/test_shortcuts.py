@@ -65,3 +65,11 @@ def test_version_and_help(world):
     assert module.communicate()[0] == version
     assert "since-last-seen " not in world.atm("read", "-h").stdout.replace("no-since-last-seen", "")
     assert "atm init" in world.atm(status=2).stderr and not world.root.exists()
+
+
+def test_a_plain_send_and_read_do_not_load_openssl(dev):
+    dev.settings('[atm.aliases]\nb = "builder"')
+    dev.atm("config")
+    for words in (["send", "b", "hi"], ["read"]):
+        loaded = dev.atm(*words, who="builder", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        assert "atm.caller" in loaded and "hashlib" not in loaded

@@ -45,6 +45,8 @@ def command(
         from atm.mail.wait_result import check_request
 
         wait = check_request(wait, timeout, task=task_id is not None)
+    if not dry_run and (wait or caller.settings.hooks):
+        output.catch_sigterm()
     text = text_from(caller, text, stdin)
     draft = Draft(
         text,
