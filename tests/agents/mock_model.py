@@ -15,7 +15,7 @@ class Model:
     """Each request that offers tools takes the next step; after the last, the answer is "ok".
 
     A step is {"shell": COMMAND}, {"mcp": TOOL, "input": {...}}, {"tool": NAME, "input": {...}} or
-    {"text": TEXT}. With "gate": PATH, the answer is held back until that file exists.
+    {"text": TEXT}, or {"error": HTTP_STATUS}. With "gate": PATH, the answer is held back until that file exists.
     """
 
     def __init__(self, folder):
@@ -65,7 +65,7 @@ def codex(step, call):
     item = {"type": "function_call", "call_id": f"call_{call}"}
     if "shell" in step:
         given = {"cmd": step["shell"], "login": False, "yield_time_ms": 30_000}
-        item |= {"name": "exec_command", "arguments": json.dumps(given)}
+        item |= {"name": "exec_command", "arguments": json.dumps(given | step.get("input", {}))}
     elif "mcp" in step:
         item |= {"name": step["mcp"], "namespace": "mcp__atm", "arguments": json.dumps(step["input"])}
     else:
@@ -84,6 +84,8 @@ def gemini(step, call):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": step["shell"]}}}
     elif "mcp" in step:
         part = {"functionCall": {"name": f"mcp_atm_{step['mcp']}", "args": step["input"]}}
+    elif "tool" in step:
+        part = {"functionCall": {"name": step["tool"], "args": step["input"]}}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}]
 
@@ -103,6 +105,8 @@ def serve(model, port):
                 call, step = model.take(body) if body.get("tools") else ("aside", {})
             while "gate" in step and not Path(step["gate"]).exists():
                 time.sleep(0.05)
+            if "error" in step:
+                return self.send_error(step["error"], "mock failure")
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
