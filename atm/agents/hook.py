@@ -7,14 +7,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from atm.agents import hook_shortcut, presence, registration, turn_end
-from atm.agents.adapters.base import BY_FILE, END, FILE, PROMPT, START, TOOL, TURN_END, Adapter, Event, Reply
-from atm.agents.hook_shortcut import BUSY, IDLE
+from atm.agents import hook_shortcut, introduction, presence, registration, turn_end
+from atm.agents.adapters.base import (
+    BY_FILE,
+    END,
+    FAILURE,
+    FILE,
+    INTERRUPT,
+    PERMISSION,
+    PROMPT,
+    START,
+    SUBAGENT,
+    TOOL,
+    TURN_END,
+    Adapter,
+    Event,
+    Reply,
+)
+from atm.agents.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
 from atm.agents.session import Session, SessionInfo
 from atm.caller import Caller
 from atm.mail import claim as claims
+from atm.mail import unconfirmed
 from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import Busy
@@ -22,39 +38,48 @@ from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.render import frame
 from atm.store import clock, files
-from atm.store.index import Query
-
-# An interrupted turn fires no hook, so a session that has been silent this long is woken like an idle one.
-SILENT_MILLIS = 60_000
-
 
 Show = Callable[[Reply], None]
 
 
 def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: Json) -> None:
     """`show` raises unless the reply got out. `fields` gathers what the audit log is told."""
-    last = Session(caller.root, caller.session or "").activity()
-    if event.moment == FILE and last.seen and last.state == hook_shortcut.GONE:
+    session = Session(caller.root, caller.session or "")
+    last = session.activity()
+    if event.moment == FILE and last.seen and last.state == GONE:
         return  # this hook runs in the background, and may outlive its session
-    if (current := registration.arrive(caller, adapter, starting=event.moment == START)) is None:
+    if event.in_subagent:
+        _note_subagent(session, event, last.state)
+        return
+    if (current := registration.arrive(caller, adapter, event)) is None:
         return
     fields.update(team=current.me.team, agent=current.me.name)
     if event.moment == END:
-        claims.prepare(caller, current.me)  # a linked team's files go when its client does
+        turn_end.release_mail(caller, current.me, session)
+        claims.prepare(caller, current.me, new_command=False)  # a linked team's files go when its client does
         registration.leave(caller, current, for_good=not event.cleared)
-    elif event.moment in (START, PROMPT, TOOL, TURN_END, FILE):
-        _Hook(caller, adapter, event, current, show, fields).run()
+    else:
+        _Hook(caller, adapter, event, current, show=show, fields=fields).run()
 
 
 def undelivered(caller: Caller, me: Address, info: SessionInfo) -> Iterator[Message]:
-    """Unread mail, oldest first, less what this session has been told is too long for a hook."""
+    """Unread mail, oldest first, less what awaits proof and what this session has been told is too long for a hook."""
     inbox = caller.inbox(me)
-    unread = inbox.index.select(Query("unread_only")) if inbox.tally().unread else ()
+    unread = inbox.index.select(claims.untaken(caller, me)) if inbox.tally().unread else ()
     return (each for each in claims.deliverable(unread, clock.now()) if each.message_id not in info.announced)
 
 
 def first_waking(caller: Caller, me: Address, info: SessionInfo) -> Message | None:
     return next((each for each in undelivered(caller, me, info) if records.wakes(each.record)), None)
+
+
+def _note_subagent(session: Session, event: Event, state: str) -> None:
+    """A subagent gets none of its parent's mail, but its dialogs hold up the same terminal."""
+    if event.moment == PERMISSION and state == BUSY:
+        session.save(session.info()._replace(reason=event.reason))
+        session.set_state(ASKING)
+    elif event.moment == TOOL and state == ASKING:
+        session.set_state(BUSY)
 
 
 class _Hook:
@@ -64,38 +89,79 @@ class _Hook:
         adapter: Adapter,
         event: Event,
         current: registration.MemberSession,
+        *,
         show: Show,
         fields: Json,
     ) -> None:
-        self.caller, self.event, self.show, self.fields = caller, event, show, fields
-        self.current, self.me, self.session, self.info = current, current.me, current.session, current.info
+        self.caller, self.adapter, self.event, self.show, self.fields = caller, adapter, event, show, fields
+        self.me, self.session, self.info, self.activity = current
         self.team = caller.root.team(self.me.team)
         self.held = os.path.lexists(presence.hold_path(self.team, self.me.name))
-        self.adapter = adapter
         self.duties = True
 
     def run(self) -> None:
-        moment, activity = self.event.moment or "", self.current.activity
-        state, ends = hook_shortcut.state_after(moment, activity.state, activity.ends)
-        if (
-            moment == START and not (self.event.compacted or self.adapter.starts_at_first_prompt)
-        ) or state == hook_shortcut.GONE:
+        moment, before = self.event.moment or "", self.activity
+        state, ends = hook_shortcut.state_after(moment, before.state, before.ends)
+        awaits_prompt = moment == START and not (self.event.compacted or self.adapter.starts_at_first_prompt)
+        if awaits_prompt or state == GONE:
             state = IDLE
-        if moment != FILE or state != activity.state:
+        if moment != FILE or state != before.state:
             self.session.set_state(BUSY if moment == TURN_END else state, ends)
-        paths = claims.prepare(self.caller, self.me)
+        self._judge_last_reply()
+        self._count_subagents()
+        paths = claims.prepare(self.caller, self.me, new_command=False)
         if moment == START:
             self._start(paths)
         elif moment == TURN_END:
             self._end_turn(ends)
+        elif moment in (FAILURE, INTERRUPT):
+            reason = self.event.reason if moment == FAILURE else ""
+            self.info = turn_end.cut_short(self.caller, self.me, self.session, self.info, failure=reason)
+        elif moment == PERMISSION:
+            self.info = self.info._replace(reason=self.event.reason)
+            self.session.save(self.info)
+            self.session.set_state(ASKING)
         elif moment == FILE:
-            resting = state == IDLE or clock.now() - activity.seen > SILENT_MILLIS
             # A busy session gets it from its next hook, and one that is about to exit would lose it.
-            if resting and not self.current.headless and self._has_waking_mail() and self._deliver():
+            if state in RESTING and not self.info.headless and self._has_waking_mail() and self._deliver():
                 self.session.set_state(BUSY)
-        elif not self.held:
+        elif not (self.held or self.info.in_subagent):
             self._deliver("" if self.info.introduced else self._introduction(0))
         self._save_info(paths)
+
+    def _judge_last_reply(self) -> None:
+        """Mark what this session was given if this event proves that the turn ran, or else let it come again."""
+        moment = self.event.moment
+        if moment == FILE and self.activity.state not in RESTING:
+            return
+        mine = [batch for batch in unconfirmed.batches(self.caller, self.me) if batch.session == self.session.id]
+        # A turn that starts from a hook's text passes the prompt hook, where it can still be blocked.
+        if moment == PROMPT and mine and all(each[:8] in self.event.prompt for each in unconfirmed.ids_in(mine)):
+            return
+        proven = moment in (TOOL, TURN_END, PERMISSION, SUBAGENT)
+        for batch in mine:
+            if proven:
+                claims.confirm(self.caller, self.me, batch)
+            else:
+                unconfirmed.release(batch)
+        if self.info.unconfirmed and not proven:
+            introduced = self.info.introduced and not self.info.introduction_unconfirmed
+            repeats_notice = moment == PROMPT and any(each[:8] in self.event.prompt for each in self.info.announced)
+            self.info = self.info._replace(introduced=introduced)
+            if moment == PROMPT and not repeats_notice:
+                self.info = self.info._replace(announced=[])
+        self.info = self.info._replace(unconfirmed=False, introduction_unconfirmed=False)
+
+    def _count_subagents(self) -> None:
+        if self.event.moment == SUBAGENT:
+            self.session.add_subagent()
+        elif self.event.ends_subagent:
+            self.session.end_subagent()
+        elif self.event.moment not in (TOOL, PERMISSION):
+            for path in self.session.subagents() if self.info.in_subagent else ():
+                files.remove(path)  # one that was refused or interrupted reports no end
+        if self.info.in_subagent or self.event.moment == SUBAGENT:
+            self.info = self.info._replace(in_subagent=bool(self.session.subagents()))
 
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""
@@ -123,37 +189,51 @@ class _Hook:
         return not self.held and first_waking(self.caller, self.me, self.info) is not None
 
     def _deliver(self, introduction: str = "") -> bool:
-        """Print what fits, then mark just that. Says whether anything was printed."""
+        """Print what fits. Then mark just that, or keep it until it is confirmed. Says whether anything was printed."""
+        may_drop = self.event.moment in self.adapter.may_drop
+        batch = None
         with ExitStack() as stack:
             claim = None
             if next(undelivered(self.caller, self.me, self.info), None):
-                try:
+                with suppress(Busy):  # another consumer is showing it
                     claim = stack.enter_context(claims.claim(self.caller, self.me, wait=0))
-                except Busy:
-                    claim = None  # another consumer is showing it
-            text, announced = self._choose(claim, frame.size(introduction)) if claim else ("", [])
+            text, messages, announced = self._choose(claim, frame.size(introduction)) if claim else ("", [], [])
             if not (text or introduction):
                 return False
-            taken = [each.message_id for each in claim.taken] if claim else []
-            self.fields.update(message_ids=taken, announced=announced or None)
+            ids = [each.message_id for each in messages]
+            self.fields.update(message_ids=ids, announced=announced or None)
+            if may_drop:
+                self.info = self.info._replace(unconfirmed=True, introduction_unconfirmed=bool(introduction))
+                self.session.save(self.info)  # first, so that the next hook takes no shortcut
+            if ids:
+                batch = unconfirmed.before_printing(self.caller, self.me, ids)
             self._show("\n".join(filter(None, [introduction, text])))
+            if batch and may_drop:
+                unconfirmed.keep_for(batch, self.session.id)
+            elif claim:
+                claim.take(messages)
             introduced = self.info.introduced or bool(introduction)
             self.info = self.info._replace(introduced=introduced, announced=[*self.info.announced, *announced])
+        if batch and not may_drop:
+            files.remove(batch.path)
         if text:
             self.caller.log("hook", "delivered", self.fields)
         return True
 
-    def _choose(self, claim: claims.Claim, used: int) -> tuple[str, list[str]]:
-        """The framed mail, and the ids of the messages that it only announces."""
-        unread = claim.inbox.tally().unread
+    def _choose(self, claim: claims.Claim, used: int) -> tuple[str, list[Message], list[str]]:
+        """The framed mail, the messages that it holds whole, and the ids of those that it only announces."""
+        unread = claim.inbox.index.count(claims.untaken(self.caller, self.me))
+        printed_before = unconfirmed.ids_in(unconfirmed.batches(self.caller, self.me))
         most = self.adapter.hook_bytes - frame.size(frame.mail(self.me, [], unread))
         room = most - used
-        entries, announced, passed = [], [], 0
+        entries, whole, announced, passed = [], [], [], 0
         for message in claim.unread():
             if message.message_id in self.info.announced:
                 passed += 1
                 continue
             entry = frame.entry(message, claim.now)
+            if message.message_id in printed_before:
+                entry = f"{unconfirmed.REPEAT}\n{entry}"
             if huge := frame.size(entry) > most:
                 entry = frame.too_long(message, claim.now)
             if (room := room - frame.size(entry)) < 0:
@@ -162,14 +242,14 @@ class _Hook:
             if huge:
                 announced.append(message.message_id)
                 continue
-            claim.take([message])
+            whole.append(message)
             if message.record.get("notify_when_idle"):  # it may have been appended by another program
                 files.touch(presence.idle_request_path(self.team, self.me.name, message.message_id))
         left = unread - passed - len(entries) if room < 0 else 0
-        return frame.mail(self.me, entries, left) if entries else "", announced
+        return frame.mail(self.me, entries, left) if entries else "", whole, announced
 
     def _introduction(self, unread: int) -> str:
-        return registration.introduction(self.caller, self.current, unread)
+        return introduction.text(self.caller, self.me, self.session.id, unread=unread, room=self.adapter.hook_bytes)
 
     def _show(self, text: str, watch: list[str] | None = None) -> None:
         self.show(self.adapter.reply(self.event, text, watch or ()))
@@ -188,6 +268,8 @@ class _Hook:
             announced=self.info.announced if counts.unread else [],
             surroundings=hook_shortcut.surroundings(caller.environ),
             stamps=stamps,
+            inbox=paths[0],
+            held=held,
             due_folder=self.team.file("due"),
             next_due=counts.next_due or 0,
             linked=len(paths) > 1,

@@ -10,15 +10,19 @@ import json
 import os
 import time
 
-from atm.agents.adapters.base import FILE, PROMPT, TOOL, TURN_END, TYPE_CHECKING
+from atm.agents.adapters.base import FILE, PROMPT, START, TOOL, TURN_END, TYPE_CHECKING, Event
 from atm.store import files
 from atm.store.lock import is_held
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+    from typing import Any
 
-BUSY, IDLE, GONE = "busy", "idle", "gone"
+# A session's states. It is ASKING at a permission dialog, and FAILED once an API error has ended its turn.
+BUSY, IDLE, ASKING, FAILED, GONE = "busy", "idle", "asking", "failed", "gone"
+RESTING = (IDLE, FAILED)
 SESSIONS, JOINED = "sessions", "joined"  # folders in the mail root
+QUIET = ".quiet"
 
 _STATE_BYTES = 16
 
@@ -53,7 +57,7 @@ def state_after(moment: str, state: str, ends: int) -> tuple[str, int]:
 
 def read_state(fd: int) -> tuple[str, int]:
     state, _, ends = os.read(fd, _STATE_BYTES).decode("ascii", "replace").strip().partition(" ")
-    return (state, int(ends)) if state in (BUSY, IDLE) and ends.isdecimal() else (GONE, 0)
+    return (state, int(ends)) if state in (BUSY, ASKING, *RESTING) and ends.isdecimal() else (GONE, 0)
 
 
 def write_state(fd: int, state: str, ends: int) -> None:
@@ -68,33 +72,74 @@ def deadline_passed(due_folder: str, next_due: int) -> bool:
     return any(0 < moment <= now for moment in [*moments, next_due])
 
 
-def nothing_to_do(root: str, session: str, moment: str) -> bool:
+def nothing_to_do(root: str, event: Event) -> bool:
     """True if the hook need only record that it ran, which is then done."""
-    if not is_plain_id(session):
-        return False
-    folder, around = os.path.join(root, SESSIONS), surroundings(os.environ)
+    moment, folder, around = event.moment or "", os.path.join(root, SESSIONS), surroundings(os.environ)
     if not around[0] and not files.names_in(os.path.join(root, JOINED)):
         return True
-    if moment not in (PROMPT, TOOL, TURN_END, FILE) or not files.is_folder(folder):
+    if not is_plain_id(event.session) or not files.is_folder(folder):
         return False
-    stem = os.path.join(folder, session)
+    if moment != FILE:
+        files.remove(quiet_mark(root, os.getppid()))
+    stem = os.path.join(folder, event.session)
     info = json.loads(files.read_file(f"{stem}.json") or b"{}")
-    to_do = {TURN_END: info["waking"] or info["duties"], FILE: info["waking"]}
-    if to_do.get(moment, info["unread"] or not info["introduced"]) or info["surroundings"] != around:
+    if moment == START or info["surroundings"] != around:
         return False
-    if (
-        info["linked"]
-        or stamps(info["stamps"]) != info["stamps"]
-        or deadline_passed(info["due_folder"], info["next_due"])
-    ):
+    if not info["member"]:
+        return unchanged(info)  # nobody has joined since it was found to be nobody's
+    if moment not in (PROMPT, TOOL, TURN_END, FILE) or event.ends_subagent or info["in_subagent"]:
+        return False
+    if not event.in_subagent and not (_nothing_to_say(info, moment) and unchanged(info)):
         return False
     if info["process"] and not is_held(f"{stem}.lock"):
         return False
     fd = files.open_file(f"{stem}.state", os.O_RDWR)
     try:
         state, ends = read_state(fd)
-        if state != GONE and moment != FILE:
+        if event.in_subagent:
+            return state != ASKING
+        if state == GONE:
+            return False
+        if moment != FILE:
             write_state(fd, *state_after(moment, state, ends))
     finally:
         os.close(fd)
-    return state != GONE
+    if moment == TOOL and info["process"].startswith(f"process.{os.getppid()}."):
+        mark_quiet(root, info)
+    return True
+
+
+def unchanged(info: Mapping[str, Any]) -> bool:
+    """Whether the files are as the last full hook found them, and no deadline has passed."""
+    return stamps(info["stamps"]) == info["stamps"] and not deadline_passed(info["due_folder"], info["next_due"])
+
+
+def quiet_mark(root: str, client_pid: int) -> str:
+    """The shell script builds the same name."""
+    return os.path.join(root, SESSIONS, f"{client_pid}-{os.environ.get('ATM_IDENTITY', '')}{QUIET}")
+
+
+def mark_quiet(root: str, info: Mapping[str, Any]) -> None:
+    """Let the shell script skip this client's tool hooks for as long as the mark is newer than its inbox.
+
+    The mark gets its time before the last look at the inbox, so whatever is appended after that look is at least as
+    new as the mark, whoever wrote it. For all else that gives a hook work, the waker removes the mark.
+    """
+    if info["held"] or os.sep in os.environ.get("ATM_IDENTITY", ""):
+        return
+    mark = quiet_mark(root, os.getppid())
+    files.write_file(ready := files.aside(mark), os.fsencode(f"{info['waker']} {info['inbox']}\n"), durable=False)
+    if info["waker"] and unchanged(info):
+        os.rename(ready, mark)
+    else:
+        files.remove(ready)
+
+
+def _nothing_to_say(info: Mapping[str, Any], moment: str) -> bool:
+    if info["linked"] or info["unconfirmed"]:
+        return False
+    if moment == TURN_END:
+        return not (info["waking"] or info["duties"])
+    if moment == FILE:
+        return not info["waking"]
+    return info["introduced"] and not info["unread"]

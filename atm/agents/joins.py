@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from atm.agents import adapters, hook_shortcut, processes
-from atm.agents.session import safe_id
+from atm.agents.session import Session, all_sessions, safe_id
 from atm.model.address import Address
 from atm.model.errors import BadFile
 from atm.store import files
@@ -32,6 +32,25 @@ def bound_member(root: Root, environ: Mapping[str, str], session: str | None) ->
     if address := address_in(os.fsdecode(data).strip()):
         return address
     raise BadFile(f"{path} does not hold NAME@TEAM", "Remove that file, and run `atm join NAME` again.")
+
+
+def started_as(root: Root, environ: Mapping[str, str], session: str | None) -> Address | None:
+    """The member that the calling session has been since it started, wherever it has moved since."""
+    sessions = [Session(root, each) for each in session_ids(environ, session)]
+    if not sessions and any(environ.get(name) for each in adapters.every() for name in each.shell_variables):
+        keys = [each.key for each in processes.above()]
+        sessions = [each for each in all_sessions(root) if each.watched() and each.info().process in keys]
+    for each in sessions:
+        if each.running(info := each.info(), each.activity()):
+            return address_in(info.member)
+    return None
+
+
+def runs_in(root: Root, environ: Mapping[str, str], calling: str | None, session: str) -> bool:
+    """Whether the calling command is one of that session's."""
+    if session in session_ids(environ, calling):
+        return True
+    return not calling and Session(root, session).info().process in [each.key for each in processes.above()]
 
 
 def bind(root: Root, key: str, member: Address) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.agents import adapters, joins, presence, processes, registration, setup
-from atm.agents.session import safe_id
+from atm.agents.session import remove_quiet_marks, safe_id
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import Refused
@@ -44,6 +44,7 @@ def join(caller: Caller, name: str) -> Joined:
             caller.warn(warning)
         for key in keys:
             joins.bind(caller.root, key, member)
+        remove_quiet_marks(caller.root)
         setup.warn_if_missing(caller, client)
         event.update(team=member.team, agent=member.name, client=client, session=session)
     return Joined(member=member, client=client, session=session, warnings=caller.warnings)

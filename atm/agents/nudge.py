@@ -48,6 +48,14 @@ def type_into(adapter: Adapter, pid: int, pane: str) -> None:
     raise NotNudged("the nudge was typed, but its prompt did not take it")
 
 
+def shows_idle_prompt(adapter: Adapter, pid: int, pane: str) -> bool:
+    try:
+        _draft(adapter, pid, pane)
+    except NotNudged:
+        return False
+    return True
+
+
 def _draft(adapter: Adapter, pid: int, pane: str) -> str:
     """What the prompt holds. Raises unless keys sent to the pane would go to that prompt and nowhere else."""
     facts = "#{pane_pid} #{pane_in_mode}#{pane_synchronized}#{pane_input_off} #{pane_current_command}"

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from atm.model.errors import AtmError
+from atm.model.jsontext import parse_line, to_line
 from atm.model.light_typing import TYPE_CHECKING, NamedTuple
-from atm.model.presence import ANY_MAIL, Presence
+from atm.model.presence import ANY_MAIL, BLOCKED, Presence
+from atm.model.text import one_line
 from atm.store import clock, files
 from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from atm.agents.session import LiveSession
 
 _HEARTBEAT_MILLIS = 60_000
-_HOLD, _SESSION, _NOTIFY = "hold", "session.", "notify."
+_HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
 
 
 class MemberPresence(NamedTuple):
@@ -26,6 +28,16 @@ class MemberPresence(NamedTuple):
     waiting_for: tuple[str, ...] = ()  # ANY_MAIL, or the id of a message whose answer is awaited
     held: bool = False
     sessions: tuple[LiveSession, ...] = ()  # client sessions that run as this member, the latest to act first
+    reason: str | None = None  # why it is blocked
+
+
+class LastSession(NamedTuple):
+    """What it takes to resume a conversation. Agents can write this, so check each value before it is used."""
+
+    client: str
+    session: str
+    folder: str
+    pane: str  # in tmux, or empty
 
 
 def folder(team: Team, name: str) -> Folder:
@@ -66,18 +78,35 @@ def look(team: Team, name: str) -> MemberPresence:
                     sessions.append(found)
     sessions.sort(key=lambda each: -each.activity.seen)
     held = _HOLD in names
-    at_work = min((activity.state for _, _, activity in sessions), default="offline")  # busy sorts before idle
-    return MemberPresence(
-        "listening" if waiting else "held" if held else at_work, max(seen), (*waiting,), held, (*sessions,)
-    )
+    states = {each.activity.state for each in sessions}
+    blocked = next((each for each in sessions if each.activity.state in ("asking", "failed")), None)
+    if waiting:
+        state = "listening"
+    elif blocked and "busy" not in states:
+        state = BLOCKED
+    elif held:
+        state = "held"
+    else:
+        state = next((each for each in ("busy", "idle") if each in states), "offline")
+    reason = one_line(blocked.info.reason)[:200] if blocked and state == BLOCKED else None
+    return MemberPresence(state, max(seen), (*waiting,), held, (*sessions,), reason)
 
 
 def summary(team: Team, name: str) -> Presence:
     there, now = look(team, name), clock.now()
     # A hook that ran long ago proves nothing; a waker's lock does.
     running = any(info.process or now - activity.seen < _HEARTBEAT_MILLIS for _, info, activity in there.sessions)
-    live = ANY_MAIL in there.waiting_for or (running and not there.held)
-    return Presence(there.state, there.last_seen, there.waiting_for, there.held, hooked=bool(there.sessions), live=live)
+    live = ANY_MAIL in there.waiting_for or (running and not there.held and there.state != BLOCKED)
+    return Presence(
+        there.state,
+        there.last_seen,
+        there.waiting_for,
+        there.held,
+        hooked=bool(there.sessions),
+        live=live,
+        reason=there.reason,
+        sessions=tuple(each.session.id for each in there.sessions),
+    )
 
 
 def arrive(team: Team, name: str, session: str) -> None:
@@ -93,6 +122,19 @@ def arrive(team: Team, name: str, session: str) -> None:
 
 def leave(team: Team, name: str, session: str) -> None:
     files.remove(folder(team, name).file(_SESSION + session))
+
+
+def remember(team: Team, name: str, last: LastSession) -> None:
+    files.write_file(folder(team, name).file(_LAST), to_line(last._asdict()), durable=False)
+
+
+def last_session(team: Team, name: str) -> LastSession | None:
+    """The member's latest conversation, whether or not it still runs."""
+    with suppress(AtmError, ValueError, TypeError):
+        last = LastSession(**parse_line(files.read_file(folder(team, name).file(_LAST)) or b"{}"))
+        if all(isinstance(each, str) for each in last):
+            return last
+    return None
 
 
 def hold_path(team: Team, name: str) -> str:

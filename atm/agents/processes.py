@@ -89,8 +89,38 @@ def above() -> list[Process]:
 
 
 def caller_of_command() -> Process | None:
-    """The program that started this very command, with nothing but shells in between."""
-    return next((each for each in ancestors(os.getppid()) if not each.is_shell), None)
+    """The program that started this very command, with nothing but shells or a wrapper such as `timeout` between."""
+    started = os.environ.get(STARTED_BY_RUN)
+    for each in ancestors(os.getppid()):
+        wraps_us = len(sys.argv) > 1 and each.words[1 - len(sys.argv) :] == sys.argv[1:] and not client_in(each.words)
+        if str(each.pid) == started or not (each.is_shell or wraps_us):
+            return each
+    return None
+
+
+def is_under_run(process: Process) -> bool:
+    """Whether `atm run` started it, directly or through a launcher, and not through another client."""
+    for each in ancestors(process.pid):
+        if each.pid != process.pid and client_in(each.words):
+            break
+        if str(each.pid) == os.environ.get(STARTED_BY_RUN):
+            return True
+    return False
+
+
+def runs_command(pid: int, *, since: int) -> bool:
+    """Whether something that `pid` started after that time, in milliseconds, is still running."""
+    import psutil
+
+    try:
+        # On Linux, start times are up to a second early.
+        return any(
+            each.create_time() > since / 1000 - 1
+            for each in psutil.Process(pid).children(recursive=True)
+            if each.pid != os.getpid()
+        )
+    except psutil.Error:
+        return False
 
 
 def has_terminal(pid: int, first: int, in_front: str) -> bool:

@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Iterable
 
-from atm.agents import joins, presence, processes
-from atm.agents.adapters.base import Adapter
+from atm.agents import hook_shortcut, joins, presence, processes
+from atm.agents.adapters.base import START, Adapter, Event
 from atm.agents.hook_shortcut import BUSY, GONE
 from atm.agents.processes import Process
 from atm.agents.session import Activity, LiveSession, Session, SessionInfo, sweep
@@ -15,10 +15,7 @@ from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity
 from atm.model.light_typing import NamedTuple
-from atm.model.message import Message
-from atm.render import frame
-from atm.store import clock, files, roster
-from atm.store.index import Query
+from atm.store import files
 from atm.store.layout import address_in
 from atm.teams import directory, identity
 
@@ -28,48 +25,61 @@ class MemberSession(NamedTuple):
     session: Session
     info: SessionInfo
     activity: Activity  # from before this hook
-    headless: bool
 
 
-def arrive(caller: Caller, adapter: Adapter, *, starting: bool) -> MemberSession | None:
+def arrive(caller: Caller, adapter: Adapter, event: Event) -> MemberSession | None:
     """List the calling session under its member, with a waker beside it. None if it is nobody's."""
-    try:
-        found = identity.find(caller, acting=True)
-    except NoIdentity:
+    session, starting = Session(caller.root, caller.session or ""), event.moment == START
+    before, activity = session.info(), session.activity()
+    # Looking at processes is slow, and needless when the watched client itself runs this hook.
+    watched = not starting and before.process.startswith(f"process.{os.getppid()}.") and session.watched()
+    process = None if watched else processes.caller_of_command()
+    known = processes.client_in(process.words) if process else None
+    if (known and known.adapter is not adapter) or (watched and before.client != adapter.name):
+        return None  # another client runs this one's hooks, and would drop the reply
+    arguments = processes.command_of(process, adapter).arguments if process else []
+    shared = adapter.is_shared(arguments)
+    if process and (shared or not (known or _is_client(caller, adapter, event, process))):
+        process = None
+    if starting and not event.compacted:
+        session.save(SessionInfo())  # a resumed conversation is whoever it is now started as
+        if caller.environ.get("ATM_IDENTITY", "").strip() and not shared:
+            joins.unbind(caller.root, session.id)
+    if (found := _identity(caller, session)) is None:
         return None
     me = directory.with_inbox(caller, found.address)
-    team, session = caller.root.team(me.team), Session(caller.root, caller.session or "")
-    process = processes.caller_of_command()
-    command = processes.client_in(process.words) if process else None
-    if command and command.adapter is not adapter:
-        return None  # another client runs this one's hooks, and would drop the reply
-    if command is None or adapter.is_shared(command.arguments):
-        process = None
-    arguments = command.arguments if command else []
     if process and found.source == "ATM_IDENTITY" and _inherited(caller, me, process, adapter.own_name(arguments)):
         return None
-    before, activity = session.info(), session.activity()
-    headless = bool(process and adapter.is_headless(arguments))
-    route = "" if process is None or headless else adapter.nudge_route(caller.environ)
-    if not headless and adapter.own_route and (starting or before.route == adapter.own_route):
-        route = adapter.own_route
     info = SessionInfo() if starting or before.member != str(me) else before
-    info = info._replace(client=adapter.name, member=str(me), route=route, process=process.key if process else "")
-    if info != before:
+    info = info._replace(client=adapter.name, member=str(me))
+    if watched:
+        info = info._replace(process=before.process, waker=before.waker, headless=before.headless, route=before.route)
+    else:
+        headless = bool(process and adapter.is_headless(arguments))
+        route = "" if process is None or headless else adapter.nudge_route(caller.environ)
+        if not headless and adapter.own_route and (starting or before.route == adapter.own_route):
+            route = adapter.own_route
+        info = info._replace(process=process.key if process else "", waker=before.waker, headless=headless, route=route)
+    if info != before or starting:
         session.save(info)
+    team = caller.root.team(me.team)
+    if starting or before.member != str(me):
+        pane = caller.environ.get("TMUX_PANE", "") if not shared else ""
+        presence.remember(team, me.name, presence.LastSession(adapter.name, event.session, caller.cwd, pane))
     if before.member != str(me) and (former := address_in(before.member)):
         presence.leave(caller.root.team(former.team), former.name, session.id)
     if starting:
         sweep(caller.root)
-    for other, its, _ in _others(caller, me, [session.id]) if process and activity.state == GONE else ():
-        if its.process == info.process:
-            other.set_state(GONE)  # the client has moved on to this session
     if activity.state == GONE:
+        for other in _others(caller, me, [session.id]) if process else ():
+            if other.info.process == info.process:
+                other.session.set_state(GONE)  # the client has moved on to this session
         session.set_state(BUSY)
-    if process:
-        _start_waker(session, adapter, process)
+    if process and (waker := _start_waker(session, adapter, process, event.transcript)):
+        info = info._replace(waker=waker)
+        session.save(info)
     presence.arrive(team, me.name, session.id)  # last, or another arrival could take it for a dead one
-    return MemberSession(me, session, info, activity, headless)
+    return MemberSession(me, session, info, activity)
 
 
 def leave(caller: Caller, current: MemberSession, *, for_good: bool) -> None:
@@ -84,19 +94,20 @@ def rivalry(caller: Caller, me: Address, own: Iterable[str] = ()) -> str | None:
     return f"{me} is also in use by {', '.join(rivals)}; each message reaches only one of them" if rivals else None
 
 
-def introduction(caller: Caller, current: MemberSession, unread: int) -> str:
-    me, notes = current.me, []
-    members = roster.load(caller.root.team(me.team))
-    others = [name for name in (members.names if members else []) if name != me.name]
-    owed: list[Message] = []
-    for view in ("already_seen", "accepted"):
-        owed += caller.inbox(me).index.select(Query(view), limit=20)
-    if warning := rivalry(caller, me, [current.session.id]):
-        caller.warn(warning)
-        notes.append(f"Warning: {warning}. Tell your user.")
-    if os.path.basename(sys.argv[0]) == "atm":
-        notes.append(f"If `atm` is not on your PATH, it is {os.path.abspath(sys.argv[0])}")
-    return frame.introduction(me, others, owed, unread, clock.now(), notes)
+def _is_client(caller: Caller, adapter: Adapter, event: Event, process: Process) -> bool:
+    """For a program whose name says nothing. A script that calls the hook is no client, and must not be watched."""
+    has_its_variables = any(caller.environ.get(name) == event.session for name in adapter.shell_variables)
+    return has_its_variables or processes.is_under_run(process)
+
+
+def _identity(caller: Caller, session: Session) -> identity.Identity | None:
+    joined = hook_shortcut.stamps([caller.root.file(hook_shortcut.JOINED)])
+    try:
+        return identity.find(caller, acting=True)
+    except NoIdentity:
+        if any(joined.values()):  # so that its next hooks need not look for a join again
+            session.save(SessionInfo(stamps=joined, surroundings=hook_shortcut.surroundings(caller.environ)))
+        return None
 
 
 def _others(caller: Caller, me: Address, own: Iterable[str]) -> list[LiveSession]:
@@ -112,10 +123,10 @@ def _inherited(caller: Caller, me: Address, process: Process, own_name: str | No
     return bool(holders) and any(each.key in holders for each in processes.ancestors(process.parent))
 
 
-def _start_waker(session: Session, adapter: Adapter, client: Process) -> None:
-    """The lock is taken here and handed down, so that the session is never seen without one."""
+def _start_waker(session: Session, adapter: Adapter, client: Process, transcript: str) -> int | None:
+    """Returns its pid. The lock is taken here and handed down, so that the session is never seen without one."""
     if sys.platform == "win32" or session.watched():
-        return
+        return None
     import fcntl
     import subprocess
 
@@ -123,10 +134,22 @@ def _start_waker(session: Session, adapter: Adapter, client: Process) -> None:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # -P: the project is writable from the agent's sandbox, so nothing may be imported from it.
-        command = [sys.executable, "-P", "-m", "atm.cli.waker", session.id, str(client.pid), client.key, adapter.name]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "atm.cli.waker",
+            session.id,
+            str(client.pid),
+            client.key,
+            adapter.name,
+            transcript,
+        ]
         nowhere = subprocess.DEVNULL
-        subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, pass_fds=[fd], start_new_session=True)
+        return subprocess.Popen(
+            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, pass_fds=[fd], start_new_session=True
+        ).pid
     except BlockingIOError:
-        return  # another hook is starting one
+        return None  # another hook is starting one
     finally:
         os.close(fd)

@@ -28,9 +28,17 @@ class SessionInfo(NamedTuple):
     route: str = ""  # how it can be woken, if at all
     introduced: bool = False
     announced: list[str] = []  # unread messages that were too long to deliver
+    headless: bool = False
+    waker: int = 0  # its pid
+    reason: str = ""  # for the states ASKING and FAILED
+    unconfirmed: bool = False  # the last reply may have been dropped
+    introduction_unconfirmed: bool = False
+    in_subagent: bool = False  # a subagent is at work whose events look like the session's own
     # The rest is for the quiet check.
     surroundings: list[str] = []
     stamps: dict[str, list[int]] = {}
+    inbox: str = ""
+    held: bool = False
     due_folder: str = ""
     next_due: int = 0
     linked: bool = False  # mail can arrive through another tool's files, so no hook may be skipped
@@ -97,6 +105,19 @@ class Session:
         """Change the file that the client watches."""
         files.write_file(self.bell_path, b"%d" % clock.now(), durable=False)
 
+    def subagents(self) -> list[str]:
+        """One file for each that is at work. Their hooks can run at once, so a count could be lost."""
+        place, stem = os.path.split(self._stem)
+        return [os.path.join(place, name) for name in files.names_in(place) if name.startswith(f"{stem}.subagent.")]
+
+    def add_subagent(self) -> None:
+        files.touch(f"{self._stem}.subagent.{os.urandom(6).hex()}")
+
+    def end_subagent(self) -> None:
+        for path in self.subagents():
+            with suppress(FileNotFoundError):
+                return os.unlink(path)
+
     def watched(self) -> bool:
         """Its waker runs, which proves that the client does."""
         return is_held(self.lock_path)
@@ -124,6 +145,14 @@ class LiveSession(NamedTuple):
 def all_sessions(root: Root) -> list[Session]:
     names = root.folder(hook_shortcut.SESSIONS).names()
     return [Session(root, name.removesuffix(".state")) for name in names if name.endswith(".state")]
+
+
+def remove_quiet_marks(root: Root) -> None:
+    """Have every client's next tool hook look for itself."""
+    folder = root.folder(hook_shortcut.SESSIONS)
+    for name in folder.names():
+        if name.endswith(hook_shortcut.QUIET):
+            files.remove(folder.file(name))
 
 
 def record_failure(root: Root, client: str, cause: str) -> None:

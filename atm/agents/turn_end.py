@@ -6,8 +6,10 @@ Each is ordinary mail with a derived id, so each is sent once, whatever crashes.
 from __future__ import annotations
 
 from atm.agents import presence
+from atm.agents.hook_shortcut import FAILED, IDLE
+from atm.agents.session import Session, SessionInfo
 from atm.caller import Caller
-from atm.mail import post, threads
+from atm.mail import post, threads, unconfirmed
 from atm.model import records
 from atm.model.address import SYSTEM, Address
 from atm.model.ids import derived_id
@@ -39,16 +41,34 @@ def remind(caller: Caller, me: Address, announced: list[str]) -> tuple[bool, lis
     return reminded > 0, ignored
 
 
-def tell_senders(caller: Caller, me: Address, ignored: list[Message]) -> None:
+def tell_senders(caller: Caller, me: Address, ignored: list[Message], failure: str = "") -> None:
     team = caller.root.team(me.team)
     for message in ignored:
         text = f"{me.name} is idle and has not acknowledged {_named(message)}, though it was reminded."
         _tell(caller, message, _notice(caller, "unacknowledged", message, me, text))
     for message_id in presence.idle_requests(team, me.name):
         if asking := caller.inbox(me).message(message_id):
-            text = f"{me.name} has ended its turn and is idle" + ", with your message still unread" * asking.unread
+            text = f"{me.name} has ended its turn and is idle"
+            text += f" after an {failure}" if failure else ""
+            text += ", with your message still unread" if asking.unread else ""
             _tell(caller, asking, _notice(caller, "idle", asking, me, f"{text}.") | {"idle": True, "wake": True})
         files.remove(presence.idle_request_path(team, me.name, message_id))
+
+
+def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, *, failure: str = "") -> SessionInfo:
+    """End a turn that was interrupted, or that met the API error `failure`. Returns the session's new info."""
+    release_mail(caller, me, session)
+    if failure:
+        session.save(info := info._replace(reason=failure))
+    tell_senders(caller, me, [], failure)
+    session.set_state(FAILED if failure else IDLE)
+    return info
+
+
+def release_mail(caller: Caller, me: Address, session: Session) -> None:
+    for batch in unconfirmed.batches(caller, me):
+        if batch.session == session.id:
+            unconfirmed.release(batch)
 
 
 def _named(message: Message) -> str:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from atm.agents.session import LiveSession, Session
 
 _REPORT_MILLIS = 3000
+_RESTING = ("idle", "failed")
 
 
 def wake(caller: Caller, to: Address, message: Record) -> str:
@@ -36,7 +37,9 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
         return STORED
     if not there.sessions:
         return STORED
-    if not records.wakes(message) or not (chosen := to_nudge(there)) or chosen.activity.state != "idle":
+    if there.reason and records.wakes(message):
+        caller.warn(f"stored, but {to.name} is blocked: {there.reason}")
+    if not records.wakes(message) or not (chosen := to_nudge(there)) or chosen.activity.state not in _RESTING:
         return HOOKED
     from atm.agents.adapters.base import BY_FILE, BY_PLUGIN
 
@@ -54,7 +57,7 @@ def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) 
     left = min(parse_timestamp(message["timestamp"]) - clock.now(), 0) + _REPORT_MILLIS
     deadline, size = time.monotonic() + left / 1000, os.lstat(caller.inbox(to).path).st_size
     while (report := session.report()).size < size:
-        if time.monotonic() >= deadline or session.activity().state != "idle":
+        if time.monotonic() >= deadline or session.activity().state not in _RESTING:
             return False
         time.sleep(0.02)
     if report.problem:

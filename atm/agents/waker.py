@@ -6,42 +6,48 @@ sender, and takes no command or pane from the mail root. Its lock is the proof t
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from atm.agents import hook, hook_shortcut, joins, nudge, presence, processes, wake
-from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, Adapter
-from atm.agents.hook_shortcut import GONE, IDLE
+from atm.agents import hook, hook_shortcut, joins, lost_turn, nudge, presence, processes, turn_end, wake
+from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, TOOL, Adapter
+from atm.agents.hook_shortcut import ASKING, BUSY, GONE, RESTING
 from atm.agents.processes import Process
 from atm.agents.session import Activity, Session, SessionInfo, WakeReport, record_failure
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.model.address import Address
 from atm.model.errors import AtmError
-from atm.store import clock
+from atm.store import clock, files
 from atm.store.layout import address_in
 
 _TICK_SECONDS = 0.1
 _REDRAW_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns
+_LONG_TOOL_MILLIS = 60_000
+_MARK_MILLIS = 20_000  # then a hook runs in full, and records that the session was seen
 _RENUDGE_SECONDS = (120, 480)  # after a nudge that had no effect; then no more
 _RETRY_SECONDS = (2, 2, 4, 8, 15, 30)  # after a nudge that could not be given
 
 
-def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, key: str) -> None:
+def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, key: str, transcript: str) -> None:
     """Returns once the session or its client has ended."""
     caller = new_caller()
     client = processes.find(pid)
     if client is None or client.key != key:
         return
-    waker, ticks = _Waker(new_caller, adapter, client), 0
+    waker, ticks = _Waker(new_caller, adapter, client, transcript), 0
     while True:
         if ticks % 10 == 0 and ((found := processes.find(pid)) is None or found.key != key):
             joins.unbind(caller.root, key)
+            waker.finish()
             return
         if (activity := waker.session.activity()).state == GONE:
             return
         try:
+            if ticks % 5 == 0:
+                waker.check_quiet_mark(activity)
             waker.step(activity)
         except Exception as error:
             with suppress(AtmError, OSError):
@@ -53,11 +59,13 @@ def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, k
 
 
 class _Waker:
-    def __init__(self, new_caller: Callable[[], Caller], adapter: Adapter, client: Process) -> None:
+    def __init__(self, new_caller: Callable[[], Caller], adapter: Adapter, client: Process, transcript: str) -> None:
         self.new_caller, self.adapter, self.client = new_caller, adapter, client
         self.command = processes.command_of(client, adapter)
         caller = new_caller()
         self.session = Session(caller.root, caller.session or "")
+        self.observer = lost_turn.Observer(adapter, client.pid, transcript, caller.environ)
+        self.quiet_mark = hook_shortcut.quiet_mark(caller.root.path, client.pid)
         self.info = SessionInfo()
         self.stamps: dict[str, list[int]] = {}
         self.seen = 0
@@ -67,10 +75,36 @@ class _Waker:
         self.nudges = self.refusals = 0
         self.next_nudge = 0.0
 
+    def check_quiet_mark(self, activity: Activity) -> None:
+        """The shell script sees only a newer inbox. Deadlines, a clock that was set back and the rest are seen here."""
+        if os.path.lexists(self.quiet_mark):
+            fresh = activity.state == BUSY and abs(clock.now() - activity.seen) < _MARK_MILLIS
+            if not (fresh and hook_shortcut.unchanged(self.session.info()._asdict())):
+                files.remove(self.quiet_mark)
+
+    def finish(self) -> None:
+        """The client has died, so whoever waits for the mail that it held may have it."""
+        with suppress(AtmError, OSError):
+            files.remove(self.quiet_mark)
+            if me := address_in(self.session.info().member):
+                turn_end.release_mail(self.new_caller(), me, self.session)
+
+    def _follow_turn(self, activity: Activity) -> None:
+        moment = self.observer.missed_moment(activity)
+        if moment is None or self.session.activity() != activity:
+            return
+        if moment == TOOL:
+            if activity.state == ASKING:
+                self.session.set_state(BUSY)
+        elif me := address_in((info := self.session.info()).member):
+            failure = "API error" if moment == FAILURE else ""
+            turn_end.cut_short(self.new_caller(), me, self.session, info, failure=failure)
+
     def step(self, activity: Activity) -> None:
-        silent = abs(clock.now() - activity.seen)
-        interrupted = silent > hook.SILENT_MILLIS
-        if not (interrupted or (activity.state == IDLE and silent > _REDRAW_MILLIS)):
+        if activity.state not in RESTING:
+            self._follow_turn(activity)
+        # A long command must not put off the team's deadlines.
+        if abs(clock.now() - activity.seen) < (_REDRAW_MILLIS if activity.state in RESTING else _LONG_TOOL_MILLIS):
             return
         changed = activity.seen != self.seen or hook_shortcut.stamps(self.stamps) != self.stamps
         if not (changed or time.monotonic() >= self.look_at):
@@ -84,10 +118,10 @@ class _Waker:
         if not caller.inbox(me).exists:
             return
         presence.arrive(team, me.name, self.session.id)  # again, after a restore of the team's folder
-        paths = claims.prepare(caller, me)
-        before, self.stamps = self.stamps, hook_shortcut.stamps([*paths, presence.hold_path(team, me.name)])
+        paths = claims.prepare(caller, me, new_command=False)
+        before, self.stamps = self.stamps, hook_shortcut.stamps([*paths, presence.folder(team, me.name).path])
         self.may_have_mail = self.may_have_mail or changed or before != self.stamps
-        if self.may_have_mail and (activity.state == IDLE or self.info.route == BY_FILE):
+        if self.may_have_mail and activity.state in RESTING:
             self._consider(caller, me, activity, self.stamps[paths[0]], urgent=changed)
 
     def _consider(self, caller: Caller, me: Address, activity: Activity, inbox: list[int], *, urgent: bool) -> None:

@@ -37,7 +37,7 @@ def _payload() -> bytes | None:
 def _nothing_to_do(words: list[str], data: bytes) -> bool:
     client, *event_name = words
     event = adapters.named(client).parse(json.loads(data), *event_name)
-    if event.moment is None or event.in_subagent:  # a subagent fires its parent's hooks
+    if event.moment is None:
         return bool(event.name)
     home = next(found for name in ("ATM_HOME", "HOME", "USERPROFILE") if (found := os.environ.get(name, "").strip()))
-    return hook_shortcut.nothing_to_do(os.path.join(home, ".atm"), event.session, event.moment)
+    return hook_shortcut.nothing_to_do(os.path.join(home, ".atm"), event)

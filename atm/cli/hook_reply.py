@@ -41,7 +41,7 @@ def respond(words: list[str], data: bytes | None) -> int:
         event = adapter.parse(_payload(data), *words[1:])
         if not event.name:
             raise BadUsage("the hook's payload names no hook_event_name", _ADVICE)
-        if event.moment and not event.in_subagent and adapter.is_own_hook(event, caller.environ):
+        if event.moment and adapter.is_own_hook(event, caller.environ):
             caller.session = event.session or f"unnamed {caller.environ.get('ATM_IDENTITY')}"
             caller.cwd = os.path.abspath(event.folder) if os.path.isdir(event.folder) else caller.cwd
             fields.update(session=caller.session[:100], event=event.name)

@@ -1,4 +1,4 @@
-"""`python -m atm.cli.waker SESSION PID KEY CLIENT`, which a hook starts. See atm.agents.waker."""
+"""`python -m atm.cli.waker SESSION PID KEY CLIENT TRANSCRIPT`, which a hook starts. See atm.agents.waker."""
 
 import sys
 
@@ -7,5 +7,7 @@ from atm.agents.waker import watch_client
 from atm.wiring import new_caller
 
 if __name__ == "__main__":
-    session, pid, key, client = sys.argv[1:]
-    watch_client(lambda: new_caller(session=session, unattended=True), adapters.named(client), int(pid), key)
+    session, pid, key, client, transcript = sys.argv[1:]
+    watch_client(
+        lambda: new_caller(session=session, unattended=True), adapters.named(client), int(pid), key, transcript
+    )

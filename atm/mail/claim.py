@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from atm.caller import Caller
-from atm.model import limits, records
+from atm.mail import unconfirmed
+from atm.model import limits, records, states
 from atm.model.address import SYSTEM, Address
 from atm.model.errors import Busy
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.times import parse_timestamp, timestamp
-from atm.store import clock
+from atm.store import clock, files
 from atm.store.inbox import Inbox
 from atm.store.index import Query
 
@@ -27,11 +28,12 @@ class Claim:
         self.now = clock.now()
         self.taken: list[Message] = []
         self.seen: int | None = None  # moves the watermark of `read --history`
+        self._caller = caller
         self._all_need_acks = caller.settings.ack_policy == "all"
 
     def unread(self) -> Iterator[Message]:
         """Deliverable mail, oldest first."""
-        return deliverable(self.inbox.index.select(Query("unread_only")), self.now)
+        return deliverable(self.inbox.index.select(untaken(self._caller, self.inbox.address)), self.now)
 
     def take(self, messages: Iterable[Message]) -> None:
         self.taken += [message for message in messages if message.unread]
@@ -53,8 +55,32 @@ class Claim:
         return marks
 
 
-def prepare(caller: Caller, address: Address) -> list[str]:
-    """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail."""
+def untaken(caller: Caller, address: Address, query: Query | None = None) -> Query:
+    """`query`, or else all unread mail, less what is kept for a session that a hook gave it to."""
+    return (query or Query("unread_only"))._replace(without=" ".join(unconfirmed.kept(caller, address)) or None)
+
+
+def confirm(caller: Caller, address: Address, batch: unconfirmed.Batch) -> None:
+    """The model got what a hook gave it. No claim lock is needed, since nobody else may take this mail."""
+    inbox = caller.inbox(address)
+    claimed = Claim(caller, inbox)
+    claimed.take(message for each in batch.ids if (message := inbox.message(each)))
+    if marks := claimed.marks():
+        inbox.append(*marks)
+    files.remove(batch.path)
+
+
+def prepare(caller: Caller, address: Address, *, new_command: bool = True) -> list[str]:
+    """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail.
+
+    A new command from inside a session proves that its turn is running. A hook, or a wait that goes on, does not.
+    """
+    for batch in unconfirmed.batches(caller, address):
+        if batch.session and new_command and caller.extensions.runs_in_session(batch.session):
+            confirm(caller, address, batch)
+        elif states.UNREAD not in caller.inbox(address).index.states(batch.ids).values():
+            with caller.best_effort("a note of delivered mail was not removed"):
+                files.remove(batch.path)
     others = caller.extensions.before_read(address)
     caller.extensions.run_due(address.team, [address])
     inbox = caller.inbox(address)

@@ -28,6 +28,7 @@ class MemberStatus(NamedTuple):
     oldest: int | None  # when the mail that has waited longest was sent
     on_roster: bool
     machine: str
+    reason: str | None = None  # why it is blocked
 
     def to_json(self) -> Json:
         moments = {"last_seen": self.last_seen, "oldest": self.oldest}
@@ -91,4 +92,5 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
         oldest=counts.oldest if counts else None,
         on_roster=bool(entry),
         machine=address.machine,
+        reason=there.reason,
     )

@@ -10,6 +10,7 @@ from atm.model.address import Address
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
+from atm.model.presence import BLOCKED
 from atm.model.times import timestamp
 from atm.store import clock
 from atm.store.index import Query
@@ -26,12 +27,14 @@ class WatchEvent(NamedTuple):
     timestamp: str
     message: Message | None = None
     presence: str | None = None
+    reason: str | None = None  # why it is blocked
 
     def to_json(self) -> Json:
         shown = {"action": "watch", "team": self.address.team, "agent": self.address.name}
         if self.message:
             return shown | {"event": "message"} | self.message.to_json()
-        return shown | {"event": "presence", "timestamp": self.timestamp, "presence": self.presence}
+        why = {"reason": self.reason} if self.reason else {}
+        return shown | {"event": "presence", "timestamp": self.timestamp, "presence": self.presence, **why}
 
 
 def watch(caller: Caller, *, everyone: bool = False) -> Iterator[WatchEvent]:
@@ -77,7 +80,9 @@ class _Watcher:
         before, self.presence = self.presence, self._presence()
         for name, state in self.presence.items():
             if state != before.get(name, "offline"):
-                yield WatchEvent(self.team.address(name), timestamp(clock.now()), presence=state)
+                address = self.team.address(name)
+                reason = self.caller.extensions.presence(address).reason if state == BLOCKED else None
+                yield WatchEvent(address, timestamp(clock.now()), presence=state, reason=reason)
 
     def _inboxes(self) -> list[Address]:
         return [self.me] if self.me else [*map(self.team.address, self.team.inbox_names())]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from atm.model.light_typing import NamedTuple
 
 ANY_MAIL = "any"
+BLOCKED = "blocked"
 
 
 class Presence(NamedTuple):
@@ -14,3 +15,5 @@ class Presence(NamedTuple):
     held: bool = False
     hooked: bool = False  # a client session with atm's hooks runs as this member
     live: bool = False  # mail would reach it with no `atm read` still to be started
+    reason: str | None = None  # why it is blocked
+    sessions: tuple[str, ...] = ()  # the ids of those client sessions

@@ -44,6 +44,7 @@ class Query(NamedTuple):
     since: int | None = None
     after: str | None = None  # later in the file than the message with this id
     due_by: int | None = None  # expired or overdue by then, and not yet dealt with
+    without: str | None = None  # ids, with spaces between them
 
 
 # Each names "NOT settled" where it can, which lets SQLite skip all history.
@@ -72,6 +73,7 @@ _FILTERS = {
     "thread": "(thread=:thread OR id=:thread)",
     "reply_to": "reply_to=:reply_to",
     "sender": "(sender=:sender OR substr(sender, 1, instr(sender, '@'))=:sender)",
+    "without": "NOT instr(:without, id)",
     "since": "sent>=:since",
     "after": "start>(SELECT start FROM messages WHERE id=:after)",
     "due_by": "(state='unread' AND expires<=:due_by OR NOT alerted AND due<=:due_by)",

@@ -94,7 +94,7 @@ def _report_all(caller: Caller, address: Address, now: int) -> bool:
 
 
 def _report_some(caller: Caller, address: Address, now: int) -> int:
-    from atm.mail import post
+    from atm.mail import claim, post
 
     inbox = caller.inbox(address)
     told: list[post.Stored] = []
@@ -106,7 +106,9 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
             being_read = True  # a consumer may have taken it in time, and be about to mark it
         ids: dict[str, list[str]] = {"expired": [], "overdue": []}
         batches: dict[Address, list[Record]] = {}
-        for message in list(inbox.index.select(Query("unsettled", due_by=now), limit=_BATCH, brief=True)):
+        # What a hook gave an agent in time is left until it is confirmed or released.
+        due = claim.untaken(caller, address, Query("unsettled", due_by=now))
+        for message in list(inbox.index.select(due, limit=_BATCH, brief=True)):
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
             if expired and being_read:
                 continue

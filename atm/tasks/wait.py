@@ -152,7 +152,7 @@ def _wait(
     mine = claims.prepare(caller, me)
 
     def decided() -> bool:
-        claims.prepare(caller, me)
+        claims.prepare(caller, me, new_command=False)
         for each in awaited:
             each.look()
         return overall([each.outcome for each in awaited], first_only=first_only) != TIMED_OUT

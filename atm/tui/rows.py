@@ -19,7 +19,14 @@ MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST")
 TASK_COLUMNS = ("ID", "OWED BY", "STATE", "AGE", "SUMMARY")
 MAIL_COLUMNS = ("TIME", "FROM", "TO", "STATE", "SUMMARY")
 
-_PRESENCE = {"busy": "yellow", "idle": "green", "listening": "green", "held": "magenta", "offline": "dim"}
+_PRESENCE = {
+    "busy": "yellow",
+    "idle": "green",
+    "listening": "green",
+    "blocked": "red",
+    "held": "magenta",
+    "offline": "dim",
+}
 _OVERDUE = "bold #ff6b6b"
 _NAME_CELLS = 20
 _SUMMARY_CELLS = 200

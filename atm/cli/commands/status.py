@@ -21,7 +21,8 @@ def command(
     rows = [[result.team, "PRESENCE", "SEEN", "UNREAD", "TO ACK", "OWES", "OLDEST"]]
     rows += [_row(member, result.team, result.now) for member in result.members]
     relay = f"\nRelay: {result.relay['summary']}" if result.relay else ""
-    output.result(result, output.table(rows) + relay, json)
+    blocked = "".join(f"\n{each.name} is blocked: {each.reason}" for each in result.members if each.reason)
+    output.result(result, output.table(rows) + blocked + relay, json)
 
 
 def _row(member: MemberStatus, team: str, now: int) -> list[str]:

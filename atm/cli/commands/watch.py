@@ -29,4 +29,4 @@ def command(
             header = present.header(event.message, event.address.team, clock.now(), recipient=True)
             output.show(f"{header}: {one_line(event.message.summary)}")
         else:
-            output.show(f"* {event.address.name} is {event.presence}")
+            output.show(f"* {event.address.name} is {event.presence}" + (f": {event.reason}" if event.reason else ""))

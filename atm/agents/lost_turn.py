@@ -1,0 +1,50 @@
+"""Noticing what no hook reports: a turn that was interrupted, refused or failed, and a dialog that was answered."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+from atm.agents import nudge, processes
+from atm.agents.adapters.base import BY_TMUX, INTERRUPT, TOOL, Adapter
+from atm.agents.hook_shortcut import ASKING
+from atm.agents.session import Activity
+from atm.store import clock
+
+_EVERY_SECONDS = 2
+_SCREEN_MILLIS = 5000  # by then the client has drawn that it is at work
+_SILENT_MILLIS = 15 * 60_000  # with no hook and no command running, no model takes this long
+
+
+class Observer:
+    def __init__(self, adapter: Adapter, pid: int, transcript: str, environ: Mapping[str, str]) -> None:
+        self._adapter, self._pid, self._transcript, self._environ = adapter, pid, transcript, environ
+        self._last: tuple[str | None, Activity] | None = None
+        self._next_look = 0.0
+
+    def missed_moment(self, activity: Activity) -> str | None:
+        """For a session that its hooks left busy or asking. It must be seen twice, so a hook on its way comes first."""
+        if time.monotonic() < self._next_look:
+            return None
+        self._next_look = time.monotonic() + _EVERY_SECONDS
+        moment = self._look(activity)
+        before, self._last = self._last, (moment, activity)
+        return moment if before == self._last else None
+
+    def _look(self, activity: Activity) -> str | None:
+        silent = clock.now() - activity.seen
+        own_word = self._adapter.activity(self._pid, self._transcript, self._environ)
+        if own_word and own_word[1] >= activity.seen:
+            return own_word[0]
+        if activity.state == ASKING and processes.runs_command(self._pid, since=activity.seen):
+            return TOOL
+        if own_word is None and silent > _SCREEN_MILLIS and self._shows_prompt():
+            return INTERRUPT
+        if activity.state != ASKING and silent > _SILENT_MILLIS:
+            return None if processes.runs_command(self._pid, since=activity.seen) else INTERRUPT
+        return None
+
+    def _shows_prompt(self) -> bool:
+        if self._adapter.nudge_route(self._environ) != BY_TMUX:
+            return False
+        return nudge.shows_idle_prompt(self._adapter, self._pid, self._environ["TMUX_PANE"])
