@@ -44,6 +44,12 @@ class Extensions(Protocol):
     def session_member(self) -> Address | None:
         """The member that the calling client session is bound to."""
 
+    def started_as(self) -> Address | None:
+        """The member that the calling client session has been since it started."""
+
+    def runs_in_session(self, session: str) -> bool:
+        """Whether this command is one of that client session's."""
+
     def adopt_team(self, name: str) -> str | None:
         """Called for a team that is not in the mail root. Returns its name if it has now been brought in."""
 

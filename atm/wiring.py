@@ -40,6 +40,18 @@ class Wiring:
 
         return joins.bound_member(self.caller.root, self.caller.environ, self.caller.session)
 
+    def started_as(self) -> Address | None:
+        if not os.path.lexists(self.caller.root.file("sessions")):
+            return None
+        from atm.agents import joins
+
+        return joins.started_as(self.caller.root, self.caller.environ, self.caller.session)
+
+    def runs_in_session(self, session: str) -> bool:
+        from atm.agents import joins
+
+        return joins.runs_in(self.caller.root, self.caller.environ, self.caller.session, session)
+
     def adopt_team(self, name: str) -> str | None:
         from atm.interop import adoption
 

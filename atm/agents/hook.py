@@ -153,15 +153,16 @@ class _Hook:
         self.info = self.info._replace(unconfirmed=False, introduction_unconfirmed=False)
 
     def _count_subagents(self) -> None:
+        if SUBAGENT not in self.adapter.events.values():
+            return
         if self.event.moment == SUBAGENT:
             self.session.add_subagent()
         elif self.event.ends_subagent:
             self.session.end_subagent()
         elif self.event.moment not in (TOOL, PERMISSION):
-            for path in self.session.subagents() if self.info.in_subagent else ():
+            for path in self.session.subagents():
                 files.remove(path)  # one that was refused or interrupted reports no end
-        if self.info.in_subagent or self.event.moment == SUBAGENT:
-            self.info = self.info._replace(in_subagent=bool(self.session.subagents()))
+        self.info = self.info._replace(in_subagent=bool(self.session.subagents()))
 
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""

@@ -34,6 +34,9 @@ def type_into(adapter: Adapter, pid: int, pane: str) -> None:
     """Only into that client's own empty prompt. It is looked at again before each key that could do harm."""
     typed = _draft(adapter, pid, pane)
     if not typed:
+        for key in adapter.keys_before_typing(_screen(pane)):
+            _run("tmux", "send-keys", "-t", pane, key)
+            time.sleep(_PAUSE_SECONDS)
         _run("tmux", "send-keys", "-t", pane, "-l", TEXT)
     elif typed != TEXT:  # an earlier try may have got this far
         raise NotNudged("there is a draft at its prompt")
@@ -73,8 +76,12 @@ def _draft(adapter: Adapter, pid: int, pane: str) -> str:
 
 def _in_box(adapter: Adapter, pane: str) -> str | None:
     """The text at the prompt, or None if no idle prompt shows."""
+    return adapter.draft_on(_screen(pane))
+
+
+def _screen(pane: str) -> str:
     lines = [line for line in _run("tmux", "capture-pane", "-p", "-t", pane).split("\n") if line.strip()]
-    return adapter.draft_on("\n".join(lines[-_SCREEN_LINES:]))
+    return "\n".join(lines[-_SCREEN_LINES:])
 
 
 def _run(*command: str, environ: dict[str, str] | None = None) -> str:

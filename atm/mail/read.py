@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from atm.caller import Caller
 from atm.mail import claim as claims
+from atm.mail import unconfirmed
 from atm.model import limits, states
 from atm.model.address import Address
 from atm.model.errors import NoIdentity, NoTeam, Refused
@@ -113,9 +114,10 @@ def reading(caller: Caller, selection: Selection, budget: Budget | None = None) 
                     stack.enter_context(claims.claim(caller, address, wait=_lock_wait(deadline))) if marking else None
                 )
                 inbox = caller.inbox(address)
-                if deadline is not None and not timed_out and not _has_mail(inbox, query):
+                free = claims.untaken(caller, address, query) if claim else query
+                if deadline is not None and not timed_out and not _has_mail(inbox, free):
                     continue  # another consumer got there first
-                result = _choose(caller, inbox, selection, query, limit=limit, budget=budget, claim=claim)
+                result = _choose(caller, inbox, selection, free, limit=limit, budget=budget, claim=claim)
                 result.timed_out = timed_out
                 event.update(outcome="timeout" if timed_out else "ok", count=len(result.messages))
                 event.update(marked=[each.message_id for each in claim.taken][:100] if claim else None)
@@ -173,15 +175,15 @@ def _has_mail(inbox: Inbox, query: Query) -> bool:
 
 
 def _await_mail(caller: Caller, address: Address, query: Query, deadline: float | None, marking: bool) -> bool:
-    paths = claims.prepare(caller, address)
+    paths = [*claims.prepare(caller, address), unconfirmed.folder(caller, address).path]
     if deadline is None:
         return True
     from atm.mail.waiting import until
     from atm.model.presence import ANY_MAIL
 
     def arrived() -> bool:
-        claims.prepare(caller, address)
-        return _has_mail(caller.inbox(address), query)
+        claims.prepare(caller, address, new_command=False)
+        return _has_mail(caller.inbox(address), claims.untaken(caller, address, query) if marking else query)
 
     takes_all = query in (Query("actionable"), Query("unread_only"))
     with caller.extensions.listening(address, ANY_MAIL if takes_all else "some") if marking else nullcontext():

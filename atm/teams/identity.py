@@ -15,6 +15,7 @@ from atm.store import clock, files, roster
 from atm.teams import directory
 
 _HOOK_FILE_SECONDS = 5
+_SESSION = "the client session"
 
 
 class Identity(NamedTuple):
@@ -78,6 +79,8 @@ def default_team(caller: Caller) -> tuple[str, str] | None:
         return bound.team, "atm join"
     if team := caller.environ.get("ATM_TEAM", "").strip():
         return check_name(team, "team name in ATM_TEAM"), "ATM_TEAM"
+    if started := caller.extensions.started_as():
+        return started.team, _SESSION
     settings = caller.settings
     return (settings.default_team, settings.sources["default_team"]) if settings.default_team else None
 
@@ -87,7 +90,12 @@ def _given(caller: Caller) -> tuple[str | None, str]:
         return caller.identity, "--as"
     if bound := caller.extensions.session_member():
         return str(bound), "atm join"
-    return _from_hook_file(caller) or (caller.environ.get("ATM_IDENTITY", "").strip() or None, "ATM_IDENTITY")
+    if found := _from_hook_file(caller):
+        return found
+    if name := caller.environ.get("ATM_IDENTITY", "").strip():
+        return name, "ATM_IDENTITY"
+    started = caller.extensions.started_as()  # a client may hide the variable from its commands
+    return (str(started), _SESSION) if started else (None, "ATM_IDENTITY")
 
 
 def _own_team(caller: Caller, name: str, target_team: str | None, acting: bool) -> tuple[str, str]:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from atm.render.frame import PRIMER
+from atm.render.frame import BY_HEREDOC, PRIMER
 from tests.agents.hooks import findings, hook, payload, presence, said, unread
 from tests.world import ATM, finish, message, until
 
@@ -31,7 +31,7 @@ def test_each_event_has_one_valid_envelope_and_then_silence(dev, client, prompt,
         context = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
         assert reply == (context if name else {"decision": "block", "reason": text})
         assert text.count("[for ") == 1 and f"[for {moment}]" in text
-        assert hook(dev, moment, client).stdout == ""
+        assert hook(dev, "tool", client).stdout == hook(dev, moment, client).stdout == ""
     assert hook(dev, "end", client).stdout == ""
 
 
@@ -44,7 +44,8 @@ def test_session_start_introduces_and_takes_no_mail(dev):
     text = said(dev, "start")
     for part in ("builder in team dev", "team-lead, reviewer", "atm tasks done T-1", "which port?", "confirm (atm ack"):
         assert part in text
-    assert PRIMER in text and len(PRIMER) <= 1200 and "--stdin <<'END'" in PRIMER
+    primer = PRIMER.format(how=BY_HEREDOC)
+    assert primer in text and len(primer) <= 1200 and "--stdin <<'END'" in primer
     assert "1 unread message" in text and unread(dev) == ["brand new"]
 
 
@@ -64,7 +65,7 @@ def test_overflow_stays_unread_and_a_huge_message_blocks_nothing(dev):
     dev.append("builder", message("HUGE " * 10_000), *(message(f"n{at:02} " + "語" * 330) for at in range(30)))
     texts = [said(dev, "prompt", "codex")]
     assert "too long to show here" in texts[0] and "atm read" in texts[0]
-    assert f"{len(unread(dev)) - 1} more unread" in texts[0]
+    assert f"{30 - texts[0].count('語' * 330)} more unread" in texts[0]
     while text := said(dev, "tool", "codex"):
         texts.append(text)
     assert max(len(text.encode()) for text in texts) < 10_000
@@ -181,7 +182,7 @@ def test_a_file_change_wakes_only_an_idle_session_and_only_for_waking_mail(dev):
     assert woken.stdout == "" and "urgent" in woken.stderr and "no hurry" in woken.stderr
     assert woken.stderr.count("idle_notification") == 1
     dev.send("builder", "while busy")
-    assert hook(dev, "file").stderr == "" and unread(dev) == ["while busy"]
+    assert hook(dev, "file").stderr == "" and unread(dev)[-1] == "while busy"
     hook(dev, "end")
     assert hook(dev, "file").stderr == "" and presence(dev) == "offline"
 
@@ -196,6 +197,7 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
     dev.settings('[atm.aliases]\nlead = "team-lead"')
     dev.send("builder", "hello")
     said(dev, "prompt")
+    said(dev, "tool")
 
     def imports(*command, **options):
         process = dev.spawn([sys.executable, "-X", "importtime", *command], **options)

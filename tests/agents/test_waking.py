@@ -64,7 +64,8 @@ def test_presence_and_delivery_follow_the_client(dev):
     assert (presence(dev), send(dev)["delivery"]) == ("idle", "live")
     assert send(dev, "later", "--no-wake")["delivery"] == "hooked"
     client.hook("prompt")
-    os.utime(dev.root / "sessions" / "first.state", (0, time.time() - 7200))  # a tool call of two hours
+    client.hook("tool")
+    os.utime(dev.root / "sessions" / "first.state", (0, time.time() - 600))  # a long tool call
     assert (presence(dev), send(dev, "now", "--require-live")["delivery"]) == ("busy", "hooked")
     client.process.kill()
     until(lambda: presence(dev) == "offline")

@@ -63,6 +63,10 @@ class Adapter:
     shell_bytes = 9000
     mcp_bytes = 9000
 
+    def output_limit(self, environ: Mapping[str, str], *, mcp: bool) -> int:
+        """For a shell command or an MCP call, under the user's settings."""
+        return self.mcp_bytes if mcp else self.shell_bytes
+
     def parse(self, payload: Json, event_name: str = "") -> Event:
         """`event_name` is the word after `atm hook CLIENT`, for a client whose payloads do not name the event."""
         name = text_in(payload, "hook_event_name") or event_name
@@ -149,8 +153,15 @@ class Adapter:
         """For BY_TMUX: what is typed at its prompt, or None unless the screen shows an idle prompt."""
         return None
 
+    def keys_before_typing(self, screen: str) -> list[str]:
+        """For BY_TMUX: the keys that make an empty prompt take text."""
+        return []
+
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
-        """What the client's own files say happened last, as a moment, and when. For turns that end with no hook."""
+        """What the client's own files say happened last, and when, in milliseconds. For turns that end with no hook.
+
+        It is TOOL while the client works, PERMISSION at a dialog, and then INTERRUPT or FAILURE.
+        """
         return None
 
     # Settings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 
@@ -39,7 +40,13 @@ class Claude(Adapter):
     }
     other_events = {"PostToolUse": base.TOOL, "PostToolUseFailure": base.TOOL}
     hook_bytes = 9000  # it cuts at 10,000 characters
-    shell_bytes = mcp_bytes = 20_000
+    shell_bytes = mcp_bytes = 24_000
+
+    def output_limit(self, environ: Mapping[str, str], *, mcp: bool) -> int:
+        # Characters for the shell and tokens for MCP. Neither is ever less than a byte.
+        lower = environ.get("MAX_MCP_OUTPUT_TOKENS" if mcp else "BASH_MAX_OUTPUT_LENGTH", "")
+        usual = super().output_limit(environ, mcp=mcp)
+        return min(int(lower), usual) if lower.isdecimal() and int(lower) else usual
 
     def parse(self, payload: Json, event_name: str = "") -> Event:
         event = super().parse(payload, event_name)
@@ -86,6 +93,16 @@ class Claude(Adapter):
             return None
         draft = found[1].strip()
         return "" if re.fullmatch(r'Try ".*"', draft) else draft
+
+    def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
+        folder = environ.get("CLAUDE_CONFIG_DIR") or os.path.join(environ.get("HOME", ""), ".claude")
+        moments = {"busy": base.TOOL, "waiting": base.PERMISSION, "idle": base.INTERRUPT}
+        try:
+            with open(os.path.join(folder, "sessions", f"{pid}.json"), "rb") as file:
+                session = json.load(file)
+            return moments[session["status"]], int(session["statusUpdatedAt"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
 
     trust_step = "Start Claude Code here and accept its folder-trust dialog; it runs no hooks until then."
     tested_version = "2.1.358"

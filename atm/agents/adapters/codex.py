@@ -21,6 +21,7 @@ _VALUED = (
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--enable --disable --add-dir --local-provider --remote --remote-auth-token-env"
 )
+_TAIL_BYTES = 256 * 1024
 
 
 class Codex(Adapter):
@@ -81,6 +82,26 @@ class Codex(Adapter):
 
     def queue_arguments(self, session: str, text: str) -> list[str]:
         return ["queue", "--thread", session, "--message", text]
+
+    def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
+        """Its transcript records the end of every turn, also one that failed or whose prompt was blocked."""
+        import json
+
+        from atm.model.times import parse_timestamp
+
+        try:
+            with open(transcript, "rb") as file:
+                file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+                lines = file.read().splitlines()
+            for record in (json.loads(line) for line in reversed(lines) if b'"event_msg"' in line[:200]):
+                event = record["payload"]
+                if event["type"] == "task_started":
+                    break
+                if event["type"] in ("task_complete", "turn_aborted"):
+                    return base.FAILURE if event.get("error") else base.INTERRUPT, parse_timestamp(record["timestamp"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        return None
 
     trust_step = (
         "Start Codex here, trust the folder, and trust atm's hooks on its review screen (or in /hooks). "

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from atm.agents.place import Place, Problem
     from atm.model.jsontext import Json
 
-# A prompt, and below it only a footer. A dialog replaces the prompt, and what was asked earlier looks like one.
-_PROMPT = r"(?m)^ ?[>*] (.*)(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
+# A prompt, and below it only a rule and a footer. A dialog replaces it, and earlier prompts look like it.
+_PROMPT = r"(?m)^ ?[>*] (.*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
+_VIM_NORMAL = "Press 'i' for INSERT mode."
+_PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.", _VIM_NORMAL)
 _SUBAGENT_TOOL = "invoke_agent"
 _SHELL_TOOL = "run_shell_command"
 _SYSTEM = [f"{folder}/settings.json" for folder in ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")]
@@ -37,7 +39,7 @@ class Gemini(Adapter):
     }
     matchers = {"BeforeTool": _SUBAGENT_TOOL}
     hook_bytes = 9000  # it shares 40,000 characters with the tool's own result
-    shell_bytes = mcp_bytes = 20_000
+    shell_bytes = mcp_bytes = 24_000
 
     def parse(self, payload: Json, event_name: str = "") -> Event:
         event = super().parse(payload, event_name)
@@ -70,7 +72,11 @@ class Gemini(Adapter):
         if not found or "esc to cancel" in screen.lower():
             return None
         draft = found[1].strip()
-        return "" if draft == "Type your message or @path/to/file" else draft
+        return "" if draft in _PLACEHOLDERS else draft
+
+    def keys_before_typing(self, screen: str) -> list[str]:
+        found = re.search(_PROMPT, screen)
+        return ["i"] if found and found[1].strip() == _VIM_NORMAL else []
 
     trust_step = "Start Gemini CLI here and trust the folder; it runs no project hooks until then."
     tested_version = "0.72.0"
