@@ -118,6 +118,7 @@ assert len(kept) == 60
 def test_a_search_that_finds_mail_in_many_inboxes_needs_few_files(dev):
     for number in range(60):
         dev.append(f"w{number}", message("roll call"))
+    dev.atm("status")  # makes the indexes, each of which is a file to hold open
     assert dev.json("search", "roll", "--limit", "500", **FEW_FILES)["count"] == 60
 
 
