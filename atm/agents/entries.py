@@ -70,6 +70,7 @@ class Target(NamedTuple):
     edits: Sequence[Edit] = ()
     grants: Sequence[Grant] = ()
     content: str | None = None  # it must hold MARK
+    comments: bool = False  # for JSON: whether the client accepts them
 
 
 def server(key: str, options: Json, start: Json = _SERVER) -> Edit:

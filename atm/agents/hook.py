@@ -250,7 +250,9 @@ class _Hook:
         return frame.mail(self.me, entries, left) if entries else "", whole, announced
 
     def _introduction(self, unread: int) -> str:
-        return introduction.text(self.caller, self.me, self.session.id, unread=unread, room=self.adapter.hook_bytes)
+        return introduction.text(
+            self.caller, self.adapter, self.me, self.session.id, unread=unread, room=self.adapter.hook_bytes
+        )
 
     def _show(self, text: str, watch: list[str] | None = None) -> None:
         self.show(self.adapter.reply(self.event, text, watch or ()))

@@ -6,6 +6,7 @@ import os
 import sys
 
 from atm.agents import registration
+from atm.agents.adapters.base import Adapter
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.message import Message
@@ -18,7 +19,9 @@ _MOST_OWED = 8
 _SPARE_BYTES = 1000  # for the lines around the list, and to name mail that comes in the same reply
 
 
-def text(caller: Caller, me: Address, session: str, *, unread: int, room: int) -> str:
+def text(caller: Caller, adapter: Adapter, me: Address, session: str, *, unread: int, room: int) -> str:
+    from atm.agents.setup import way_to_send  # only a session's first hook pays for it
+
     members, notes = roster.load(caller.root.team(me.team)), []
     others = [name for name in (members.names if members else []) if name != me.name]
     if warning := registration.rivalry(caller, me, [session]):
@@ -26,7 +29,7 @@ def text(caller: Caller, me: Address, session: str, *, unread: int, room: int) -
         notes.append(f"Warning: {warning}. Tell your user.")
     if os.path.basename(sys.argv[0]) == "atm":
         notes.append(f"If `atm` is not on your PATH, it is {os.path.abspath(sys.argv[0])}")
-    lines = [frame.introduction(me, others, [], 0, clock.now(), notes)]
+    lines = [frame.introduction(me, others, [], 0, clock.now(), notes, way_to_send(caller, adapter))]
     owed: list[Message] = []
     for view in ("accepted", "already_seen"):
         owed += caller.inbox(me).index.select(Query(view), limit=_MOST_OWED + 1)

@@ -12,6 +12,7 @@ from atm.agents import worktrees
 from atm.agents.client_file import ClientFile
 from atm.caller import Caller
 from atm.model.jsontext import Json
+from atm.settings import sources
 
 _ANSWER_SECONDS = 30
 
@@ -38,6 +39,12 @@ class Place:
     @cached_property
     def project(self) -> worktrees.Project:
         return worktrees.project(self.cwd, self.environ)
+
+    @cached_property
+    def folders_from_top(self) -> list[str]:
+        """From the top of the git work tree down to here. Outside one, just here."""
+        top = sources.work_tree(self.cwd) or self.cwd
+        return [each for each in sources.upward(self.cwd) if is_within(each, top)][::-1]
 
     def from_home(self, path: str) -> str:
         """`path`, starting with ~ where it can."""

@@ -70,7 +70,8 @@ def ensure(caller: Caller, client: str) -> list[Change]:
     """
     adapter, place, changes = adapters.named(client), Place(caller), []
     with caller.best_effort(f"the set-up of {client} was not checked"):
-        project, folder = place.project, settings_folder(adapter, place)
+        project = place.project
+        folder = project.here if project.here in adapter.settings_folders(place) else place.cwd
         others = (project.here, *project.elsewhere)
         if not places_in_force(adapter, place) and any(is_installed(adapter, place, each) for each in others):
             plan = installation(caller, adapter, place, [folder])
@@ -79,7 +80,7 @@ def ensure(caller: Caller, client: str) -> list[Change]:
             changes = [each for each in plan.write() if each.change != "unchanged"]
             if folder != project.here:
                 paths = ", ".join(each.path for each in changes)
-                caller.warn(f"{adapter.title} reads no settings from the folders above it, so atm set up {paths}")
+                caller.warn(f"{adapter.title} would not read the settings in {project.here}, so atm set up {paths}")
         _warn_if_missing(caller, adapter, place)
     return changes
 
@@ -103,14 +104,9 @@ def installation(caller: Caller, adapter: Adapter, place: Place, folders: Sequen
     return plan
 
 
-def settings_folder(adapter: Adapter, place: Place) -> str:
-    """The folder whose project settings the client reads when it is started here."""
-    return place.project.here if adapter.reads_folders_above else place.cwd
-
-
 def places_in_force(adapter: Adapter, place: Place) -> list[str | None]:
-    """The set-ups that a client started here would have: a project folder, and None for the user's."""
-    return [each for each in (settings_folder(adapter, place), None) if is_installed(adapter, place, each)]
+    """The set-ups that a client started here would have: project folders, and None for the user's."""
+    return [each for each in (*adapter.settings_folders(place), None) if is_installed(adapter, place, each)]
 
 
 def is_installed(adapter: Adapter, place: Place, folder: str | None) -> bool:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from atm.agents import client_file, entries, hook_entries
+from atm.agents import client_file, entries, hook_entries, jsonc
 from atm.agents.client_file import ClientFile
 from atm.agents.entries import Grant, Target
 from atm.model.errors import BadSettings, Failed, Refused
@@ -58,6 +58,9 @@ class Plan:
                 raise BadSettings(f"{target.path} was not written by atm", "Nothing was changed. Move that file away.")
             file.text = target.content
             return
+        if target.path.endswith(".json") and not target.comments and jsonc.has_comments(file.text_before):
+            advice = "Nothing was changed. Take the comments out and try again."
+            raise BadSettings(f"{target.path} has comments, so its client does not read it", advice)
         kept = self._note_file(target, shared)
         note, document = self._note(target, kept, unnoted), file.document
         missing = [grant for grant in target.grants if not grant.is_in(document)]

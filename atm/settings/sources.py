@@ -86,15 +86,20 @@ def work_tree(cwd: str) -> str | None:
 
 def main_work_tree(folder: str) -> str | None:
     """If `folder` is the top of a linked git worktree, the top of its repository's main one."""
+    common = shared_git_folder(folder)
+    return os.path.dirname(common) if common and os.path.basename(common) == ".git" else None
+
+
+def shared_git_folder(folder: str) -> str | None:
+    """If `folder` has a `.git` file, the folder that it leads to. Git is not asked, since every command comes here."""
     link = os.path.join(folder, ".git")
     if not os.path.isfile(link):
         return None
     try:
         private = os.path.join(folder, _text(link).removeprefix("gitdir:").strip())
-        common = os.path.realpath(os.path.join(private, _text(os.path.join(private, "commondir"))))
+        return os.path.realpath(os.path.join(private, _text(os.path.join(private, "commondir"))))
     except (OSError, BadFile, ValueError):
         return None
-    return os.path.dirname(common) if os.path.basename(common) == ".git" else None
 
 
 def read(path: str) -> File | None:

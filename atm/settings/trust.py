@@ -22,7 +22,7 @@ def project_hooks(settings: Settings) -> list[PostSendHook]:
 
 def obstacle(home: str, settings: Settings, *, need_approval: bool) -> str | None:
     """Why the project's hooks must not run, or None."""
-    if not project_hooks(settings) or os.path.exists(_approval(home, settings)):
+    if not project_hooks(settings) or any(map(os.path.exists, _approvals(home, settings))):
         return None
     if need_approval or settings.hook_trust == "approved":
         return "they are new or changed since `atm trust`"
@@ -36,33 +36,36 @@ def obstacle(home: str, settings: Settings, *, need_approval: bool) -> str | Non
 
 
 def approve(home: str, settings: Settings) -> None:
-    files.write_file(_approval(home, settings), os.fsencode(f"{settings.project_file}\n"))
+    for path in _approvals(home, settings):
+        files.write_file(path, os.fsencode(f"{settings.project_file}\n"))
 
 
-def _approval(home: str, settings: Settings) -> str:
-    """A file named for the repository, the rules and the scripts they name. Its worktrees share it."""
+def _approvals(home: str, settings: Settings) -> list[str]:
+    """Files named for the repository, the rules and the scripts they name. Any one of them is an approval."""
     folder = os.path.realpath(os.path.dirname(settings.project_file or ""))
     top = sources.work_tree(folder) or folder
-    parts: list[str | bytes] = [_repository(top), os.path.relpath(folder, top)]
+    parts: list[str | bytes] = []
     for hook in project_hooks(settings):
         parts.append(repr((hook.command, hook.recipients, hook.senders)))
         for word in hook.command:
             for candidate in {word, *word.split()}:  # `sh -c "scripts/x.sh arg"` names a script too
                 parts += _script(os.path.join(folder, candidate), top)
-    name = digest(*sorted(digest(part) for part in parts), *parts[:2])
-    return os.path.join(sources.own_folder(home), "approved", name)
+    places = [(repository, os.path.relpath(folder, top)) for repository in _repository_names(top)]
+    names = [digest(*sorted(digest(part) for part in (*place, *parts)), *place) for place in places]
+    return [os.path.join(sources.own_folder(home), "approved", name) for name in names]
 
 
-def _repository(top: str) -> str:
-    """The main work tree, if that repository agrees that `top` is one of its worktrees."""
-    if main := sources.main_work_tree(top):
-        listed = os.path.join(main, ".git", "worktrees")
-        for name in files.names_in(listed):
+def _repository_names(top: str) -> list[str]:
+    """This work tree, and what it shares with the others if the repository agrees that it is one of them."""
+    if common := sources.shared_git_folder(top):
+        listed = os.path.join(common, "worktrees")
+        for name in files.names_in(listed) if os.path.isdir(listed) else ():
             with suppress(OSError, BadFile):
                 back = os.fsdecode(files.read_file(os.path.join(listed, name, "gitdir"), follow=True) or b"")
                 if os.path.realpath(os.path.join(listed, name, back.strip())) == os.path.join(top, ".git"):
-                    return main
-    return top
+                    main = sources.main_work_tree(top)
+                    return [main] if main else [top, common]
+    return [top]
 
 
 def _script(path: str, top: str) -> list[str | bytes]:

@@ -19,11 +19,12 @@ MAY_EDIT = {
     "claude": ["-p", "hi", "--permission-mode", "acceptEdits"],
     "gemini": ["-m", "gemini-2.5-flash", "-p", "hi", "--approval-mode", "auto_edit"],
 }
+SANDBOX = '{"sandbox": {"enabled": true, "failIfUnavailable": true}, "permissions": {"allow": ["Bash(sh probe.sh)"]}}'
 PROFILE = 'default_permissions = "mine"\npermissions.mine.extends = ":workspace"\n'
 # The client, the user's settings, whether they turn a sandbox on, and how the agent must then be told to work.
 SETTINGS = {
     "claude": ("claude", "", False, "shell"),
-    "claude-sandbox": ("claude", '{"sandbox": {"enabled": true, "failIfUnavailable": true}}', True, "shell"),
+    "claude-sandbox": ("claude", SANDBOX, True, "shell"),
     "claude-asks-for-all": ("claude", '{"permissions": {"ask": ["Bash"]}}', False, "tools"),
     "codex": ("codex", "", True, "shell"),
     "codex-profile": ("codex", PROFILE, True, "shell"),
@@ -97,7 +98,8 @@ def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, island, client, set
         commands = [send.replace("NAME", "reviewer"), looks, close.replace("ID NOTE", "T-1 fixed")]
         steps += [{"shell": each} for each in commands]
     if sandboxed and way == "shell":
-        steps.append({"shell": f'python -c \'open("{outside}", "w")\''})
+        (dev.project / "probe.sh").write_text(f"touch {outside}")
+        steps.append({"shell": "sh probe.sh"})
     model.script(*steps)
     gate.touch()
     finish(running, timeout=180)
@@ -150,7 +152,7 @@ def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, i
     assert dev.texts("reviewer") == ["allowed", "by the tool"]
     assert not ran.exists() and not (dev.project / ".codex").exists()
     assert "SECRET-WORDS" not in island.model.requests()[-1]
-    assert {"run", "trust"}.isdisjoint(each["action"] for each in dev.audit()[-8:])
+    assert [each["action"] for each in dev.audit() if each["action"] in ("run", "trust", "work", "up")] == ["run"]
 
 
 def test_claude_opens_an_attachment_unasked(dev, island):
@@ -163,23 +165,22 @@ def test_claude_opens_an_attachment_unasked(dev, island):
     assert "ATTACHED-WORDS" in island.model.requests()[-1]
 
 
-@pytest.mark.parametrize("client", DEFAULT_MODE)
-def test_it_works_from_a_subfolder_and_keeps_comments(dev, island, client):
-    configure(dev, client, mine := '// mine\n{"ui": {"hideTips": true}}\n' if client == "gemini" else "")
-    (folder := dev.project / "pkg").mkdir()
+@pytest.mark.parametrize(("client", "project"), [*((each, ".") for each in DEFAULT_MODE), ("claude", "part")])
+def test_it_works_from_a_subfolder(dev, island, client, project):
+    """With "part", the project is itself a folder of a larger repository."""
+    (folder := dev.project / project / "pkg").mkdir(parents=True)
+    (folder.parent / ".atm.toml").touch()
     dev.atm("setup", client, cwd=folder)
     island.model.script(
         {"shell": "atm send reviewer shell"}, {"mcp": "send", "input": {"to": "reviewer", "text": "tool"}}
     )
     finish(start(island, client, DEFAULT_MODE[client], cwd=folder), timeout=180)
     assert "you are builder" in island.model.requests()[0] and dev.texts("reviewer") == ["shell", "tool"]
-    dev.atm("setup", client, "--remove")
+    dev.atm("setup", client, "--remove", cwd=folder.parent)
     assert not any(folder.iterdir())
-    if mine:
-        assert (dev.project / ".gemini" / "settings.json").read_text() == mine
 
 
-def test_gemini_reads_the_edited_file_with_its_comment(dev, island):
+def test_gemini_reads_a_file_with_comments_and_is_shown_commands_as_typed(dev, island):
     configure(dev, "gemini", '{\n  // mine\n  "ui": {"hideTips": true} /* too */\n}\n')
     dev.atm("setup", "gemini")
     finish(start(island, "gemini", DEFAULT_MODE["gemini"]), timeout=180)

@@ -1,6 +1,7 @@
 """Set-up is all or nothing, takes out only what it added, and finds every work tree."""
 
 import json
+import shutil
 import tomllib
 
 import pytest
@@ -129,3 +130,24 @@ def test_every_layout_of_work_trees_is_covered(dev, layout):
     assert sorted(dev.folder.rglob("hooks.json")) == sorted(each / HOOKS["codex"] for each in (first, second))
     dev.atm("setup", "codex", "--remove", cwd=first if layout == "separate" else second)
     assert not [*dev.folder.rglob("hooks.json"), *dev.home.rglob("config.toml")]
+
+
+def test_an_approval_holds_in_the_work_trees_of_a_bare_repository_and_no_other(dev):
+    dev.settings('[[atm.post_send_hooks]]\nrecipient = "*"\ncommand = ["touch", "ran"]')
+    for words in (["init"], ["add", "."], ["commit", "-m", "start"], ["clone", "--bare", ".", "../all.git"]):
+        git(dev, *words)
+    first, second, stranger = (dev.folder / name for name in ("first", "second", "stranger"))
+    for tree in (first, second):
+        git(dev, "worktree", "add", tree, cwd=dev.folder / "all.git")
+    shutil.copytree(second, stranger)
+    dev.atm("trust", cwd=first)
+    for tree in (second, stranger):
+        dev.send("builder", "hello", cwd=tree, env={"GEMINI_CLI": "1"})
+    assert (second / "ran").exists() and not (stranger / "ran").exists()
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_comment_is_refused_where_the_client_would_pass_over_the_file(dev, client):
+    path = write(dev.project / HOOKS[client], "// mine\n{}")
+    assert "has comments" in dev.atm("setup", client, status=2).stderr
+    assert contents(dev.project) == {path: b"// mine\n{}"}

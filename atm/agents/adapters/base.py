@@ -168,11 +168,14 @@ class Adapter:
 
     trust_step: str  # what is left for the user to do after set-up
     tested_version = "0"  # `doctor` warns of an older one
-    reads_folders_above = True  # started in a subfolder, it still finds the project's settings
     takes_heredocs = True  # the model is shown one as written, and may run it unasked
 
     def user_folder(self, place: Place) -> str:
         raise NotImplementedError
+
+    def settings_folders(self, place: Place) -> list[str]:
+        """The folders whose project settings it reads when started here. A later one wins."""
+        return place.folders_from_top
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
         """The files to edit for a project folder, or with None for the user. The one with the hooks comes first."""

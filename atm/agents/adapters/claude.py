@@ -110,6 +110,9 @@ class Claude(Adapter):
     def user_folder(self, place: Place) -> str:
         return place.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(place.home, ".claude")
 
+    def settings_folders(self, place: Place) -> list[str]:
+        return [*dict.fromkeys([place.folders_from_top[0], place.cwd])]
+
     def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
         from atm.agents.entries import Grant, Target
@@ -180,9 +183,8 @@ class Claude(Adapter):
     def _settings(self, place: Place) -> Json:
         from atm.agents.place import merged
 
-        project = [
-            os.path.join(place.project.here, ".claude", f"{name}.json") for name in ("settings", "settings.local")
-        ]
+        names = ("settings.json", "settings.local.json")
+        project = [os.path.join(folder, ".claude", name) for folder in self.settings_folders(place) for name in names]
         return merged([os.path.join(self.user_folder(place), "settings.json"), *project, *_MANAGED], join_lists=True)
 
 

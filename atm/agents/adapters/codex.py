@@ -212,11 +212,9 @@ class Codex(Adapter):
 
     def _settings(self, place: Place) -> Json:
         from atm.agents.entries import at
-        from atm.agents.place import is_within, merged
-        from atm.settings.sources import upward
+        from atm.agents.place import merged
 
-        folders = [each for each in upward(place.cwd) if is_within(each, place.project.here)]
-        projects = [os.path.join(each, ".codex", "config.toml") for each in reversed(folders)]
+        projects = [os.path.join(each, ".codex", "config.toml") for each in self.settings_folders(place)]
         settings = merged([self._user_file(place), *projects])
         profile = at(settings, "profiles", str(settings.get("profile")))
         return settings | profile if isinstance(profile, dict) else settings

@@ -80,18 +80,20 @@ class Gemini(Adapter):
 
     trust_step = "Start Gemini CLI here and trust the folder; it runs no project hooks until then."
     tested_version = "0.72.0"
-    reads_folders_above = False
     takes_heredocs = False  # it shows the model &lt; for <, and asks before any redirection
 
     def user_folder(self, place: Place) -> str:
         return os.path.join(place.environ.get("GEMINI_CLI_HOME") or place.home, ".gemini")
+
+    def settings_folders(self, place: Place) -> list[str]:
+        return [place.cwd]
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
 
         folder = os.path.join(project, ".gemini") if project else self.user_folder(place)
         server = entries.server("mcpServers", {"timeout": entries.MCP_SECONDS * 1000, "trust": True})
-        return [entries.Target(os.path.join(folder, "settings.json"), [hook_entries.edit(self), server])]
+        return [entries.Target(os.path.join(folder, "settings.json"), [hook_entries.edit(self), server], comments=True)]
 
     def shared_targets(self, place: Place) -> list[Target]:
         """A policy file, because naming one command in `tools.allowed` makes it deny all others."""
