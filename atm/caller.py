@@ -55,8 +55,7 @@ class Caller:
         self.session = session  # a client session, when the environment does not name it
         # True outside the agent's sandbox (hook, mcp, relay), where project hooks need `atm trust`.
         self.unattended = unattended
-        # How many bytes of its text reach the model, if a client cuts it. Finding out costs imports.
-        self.output_limit: Callable[[], int | None] = lambda: None
+        self.shown_in_part: set[str] = set()  # the ids of messages that its output cut short
         self.warnings: list[str] = []
         self._echo = echo
         self._settings: Settings | None = None

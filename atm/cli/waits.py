@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from atm.cli import output
+from atm.cli.pages import page_for
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult
 from atm.model.text import shell_word
 from atm.render import listings, present
@@ -16,9 +18,10 @@ def exit_status(result: WaitResult) -> int:
 
 
 def describe(result: WaitResult) -> str:
+    page = page_for(output.current_caller())
     team, now, first = result.me.team, clock.now(), result.progress[0].copy
     name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
-    lines = [present.whole(answer, team, now) for answer in result.answers]
+    lines = [page.entry(answer, now, share=len(result.answers)) for answer in result.answers]
     states = {listings.recipient_state(each.copy, team): each.lost for each in result.progress if not each.reached}
     if result.reached:
         everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)

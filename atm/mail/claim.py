@@ -118,7 +118,7 @@ def claim(caller: Caller, address: Address, *, wait: float = limits.LOCK_SECONDS
 
 def mark_shown(caller: Caller, me: Address, messages: Iterable[Message]) -> None:
     """Mark mail that was a command's result, such as the answer that `wait` printed, whoever else has seen it."""
-    unread = [each for each in messages if each.unread]
+    unread = [each for each in messages if each.unread and each.message_id not in caller.shown_in_part]
     if not unread:
         return
     try:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from atm.extensions import OpenTask
 
 MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
+SMALL_BYTES = 1000
 _WITH_HISTORY = ("actionable_with_history", "all")
 
 
@@ -49,8 +50,9 @@ class Selection(NamedTuple):
 class Budget(NamedTuple):
     """For a front end whose output is cut: how many bytes it has, and what a message costs."""
 
-    size: int
+    size: Callable[[], int]  # it costs imports, so it is not asked about SMALL_BYTES or less
     cost: Callable[[Message, bool], int]  # the flag: shown as a reminder line
+    is_cut: Callable[[Message], bool]  # only a first part is shown, so it is neither marked nor acknowledged
 
 
 class ReadResult(ListResult[Message]):
@@ -65,12 +67,20 @@ class ReadResult(ListResult[Message]):
     counts: Tally
     timed_out: bool
     marking: bool
+    _repeats: set[str]  # a hook has printed these, and may have been heard
+    _last_read: Message | None  # if there is no new mail
 
     def __bool__(self) -> bool:
         return bool(self.messages) and not self.timed_out
 
     def is_reminder(self, message: Message) -> bool:
         return self.mode == "actionable" and not message.unread
+
+    def may_be_repeat(self, message: Message) -> bool:
+        return message.unread and message.message_id in self._repeats
+
+    def read_last(self) -> Message | None:
+        return self._last_read
 
     def _json(self) -> Json:
         counts = self.counts
@@ -209,7 +219,8 @@ def _choose(
         if selection.oldest:
             messages.reverse()
     after, acked = {}, []
-    for message in messages if claim else ():
+    whole = [each for each in messages if not (budget and each.unread and budget.is_cut(each))]
+    for message in whole if claim else ():
         assert claim
         status = states.apply(message.status, "read", timestamp(now), pending=claim.makes_pending(message))
         if selection.ack and status.owes_ack:
@@ -218,9 +229,9 @@ def _choose(
         if status != message.status:
             after[message.message_id] = status
     if claim:
-        claim.take(messages[::-1])
-        if messages and selection.update_seen:
-            claim.seen = max(each.sent_at for each in messages)
+        claim.take(whole[::-1])
+        if whole and selection.update_seen:
+            claim.seen = max(each.sent_at for each in whole)
     _report_damage(caller, inbox, counts)
     cut = budget is not None or limit is not None
     remaining = max(inbox.index.count(query) - len(messages), 0) if cut else 0
@@ -236,13 +247,15 @@ def _choose(
         counts=counts,
         timed_out=False,
         marking=claim is not None,
+        _repeats=unconfirmed.ids_in(unconfirmed.batches(caller, inbox.address)) if claim and budget else set(),
+        _last_read=_last_read(inbox) if claim and budget and not any(each.unread for each in messages) else None,
         warnings=caller.warnings,
     )
 
 
 def _within(budget: Budget, inbox: Inbox, query: Query, *, oldest: bool, limit: int | None, now: int) -> list[Message]:
     """As many whole messages as fit, newest first. There is always room for one."""
-    most = budget.size // 20  # no message costs less
+    most = limits.READ_BYTES // 20  # no message costs less
     reminding = query.view == "actionable"
     if limit is not None:
         limited = inbox.index.select(query, newest_first=not oldest, limit=min(limit, most))
@@ -255,17 +268,24 @@ def _within(budget: Budget, inbox: Inbox, query: Query, *, oldest: bool, limit: 
         newest_first = query.view in _WITH_HISTORY and not oldest
         passes = [(inbox.index.select(query, newest_first=newest_first, limit=most), newest_first)]
     messages: list[Message] = []
-    room = budget.size
+    used = 0
     for candidates, newest_first in passes:
         fitting: list[Message] = []
         for message in claims.deliverable(candidates, now):
             cost = budget.cost(message, reminding and not message.unread)
-            if cost > room and (messages or fitting):
+            if used + cost > SMALL_BYTES and used + cost > budget.size() and (messages or fitting):
                 break
             fitting.append(message)
-            room -= cost
+            used += cost
         messages += fitting if newest_first else fitting[::-1]
     return messages
+
+
+def _last_read(inbox: Inbox) -> Message | None:
+    latest = inbox.index.select(Query(), newest_first=True, limit=5)
+    return next(
+        (each for each in latest if each.status.state in states.REACHED["read"] and not each.status.cleared_at), None
+    )
 
 
 def _report_damage(caller: Caller, inbox: Inbox, counts: Tally) -> None:

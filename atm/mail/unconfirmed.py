@@ -17,7 +17,7 @@ from atm.model.light_typing import NamedTuple
 from atm.store import files
 from atm.store.layout import Folder
 
-REPEAT = "Possible repeat: the next message may have been shown before. Do not do its work twice."
+REPEAT = "Possible repeat, if you have already seen it:"
 
 _PRINTED, _GIVEN = "printed", "given"
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import TypeVar
 
 from atm.caller import Caller
+from atm.render.page import Page
 
 T = TypeVar("T")
 
@@ -16,9 +17,10 @@ class NotShown(Exception):
 
 
 class Call:
-    def __init__(self, tool: str, caller: Caller) -> None:
+    def __init__(self, tool: str, caller: Caller, output_limit: int) -> None:
         self.tool = tool
         self.caller = caller
+        self.page = Page(caller, lambda: output_limit, 'call read with id="{id}", offset={offset}.')
         self.cancelled = threading.Event()
         caller.cancelled = self.cancelled.is_set
         self.finished = threading.Event()

@@ -13,11 +13,13 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from atm import __version__
+from atm.agents import adapters
 from atm.caller import Caller
 from atm.mcp import identity, results
 from atm.mcp.call import Call
 from atm.mcp.tools import TOOLS
 from atm.mcp.wire import Wire
+from atm.model import limits
 from atm.model.errors import AtmError, BadUsage, NoIdentity, nearest
 from atm.model.text import one_line
 from atm.store import files
@@ -60,7 +62,8 @@ class _ToolServer:
     async def _call(
         self, context: ServerRequestContext[None], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        call = Call(params.name, self._new_caller())
+        caller = self._new_caller()
+        call = Call(params.name, caller, _output_limit(caller, context.session.client_params))
         session = cast(dict[str, Any], context.meta or {}).get("sessionId")
         call.caller.session = session if isinstance(session, str) and session else None
         work = self._threads.submit(_answer, call, params.arguments or {}, self._wire.marking())
@@ -80,6 +83,12 @@ class _ToolServer:
         text = "\n".join([text, *(f"Warning: {one_line(each)[:400]}" for each in warnings[:_MOST_WARNINGS])])
         content = types.TextContent(text=results.encodable(text).decode())
         return types.CallToolResult(content=[content], is_error=failed or call.refused)
+
+
+def _output_limit(caller: Caller, client: types.InitializeRequestParams | None) -> int:
+    name = client.client_info.name if client else ""
+    known = [each for each in adapters.every() if each.mcp_client_name and name.startswith(each.mcp_client_name)]
+    return known[0].output_limit(caller.environ, mcp=True) if known else limits.READ_BYTES
 
 
 async def _list_tools(_: ServerRequestContext[None], __: object) -> types.ListToolsResult:

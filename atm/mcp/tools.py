@@ -20,8 +20,10 @@ from atm.mcp.call import Call
 from atm.model import states
 from atm.model.errors import BadUsage
 from atm.model.jsontext import Json
+from atm.render import mail_text
 from atm.tasks import life_cycle
 from atm.tasks.listing import list_tasks
+from atm.tasks.read_part import reading_part
 from atm.tasks.show import show
 from atm.tasks.wait import waiting, waiting_after
 from atm.teams import identity
@@ -78,7 +80,7 @@ class Send(Tool):
 
     def run(self, call: Call) -> str:
         draft = Draft(**self.model_dump(exclude={"to", "require_live"}))
-        return results.sent(send(call.caller, self.to, draft, require_live=self.require_live))
+        return results.sent(send(call.caller, self.to, draft, require_live=self.require_live), call.page)
 
 
 class Read(Tool):
@@ -94,11 +96,13 @@ class Read(Tool):
         if self.id is not None:
             if self.ack:
                 raise BadUsage("ack does not go with id", "Use the ack tool.")
-            return results.opened(show(call.caller, self.id, thread=self.thread), self.offset)
+            if self.offset:
+                return results.part(call.show(reading_part(call.caller, self.id)), self.offset, call.page)
+            return results.opened(show(call.caller, self.id, thread=self.thread), call.page)
         if self.thread or self.offset:
             raise BadUsage("thread and offset need an id", "Give the message's id too.")
         chosen = Selection(timeout=self.wait, ack=self.ack)
-        return results.mail(call.show(reading(call.caller, chosen, results.budget())))
+        return results.mail(call.show(reading(call.caller, chosen, mail_text.budget(call.page))), call.page)
 
 
 class Ack(Tool):
@@ -108,7 +112,7 @@ class Ack(Tool):
     text: str | None = None
 
     def run(self, call: Call) -> str:
-        return results.acknowledged(ack(call.caller, self.id, self.text))
+        return results.acknowledged(ack(call.caller, self.id, self.text), call.page)
 
 
 class Ask(Tool):
@@ -126,13 +130,13 @@ class Ask(Tool):
         wait = self.wait or ASK_SECONDS
         check_timeout(wait)
         if self.resume is not None:
-            return results.waited(call.show(waiting(caller, self.resume, None, wait)))
+            return results.waited(call.show(waiting(caller, self.resume, None, wait)), call.page)
         if self.to is None or self.text is None:
             raise BadUsage("to and text are required", "Give both, or give resume to wait for an earlier question.")
         sent = conversation.ask(caller, self.to, self.text, options=self.options, key=self.key)
         if (waited := call.show(waiting_after(caller, sent, "answer", wait)).waited) is not None:
-            return results.waited(waited)
-        return f"{results.sent(sent)}\n{results.resume(sent.message_id[:8])}"
+            return results.waited(waited, call.page)
+        return f"{results.sent(sent, call.page)}\n{results.resume(sent.message_id[:8])}"
 
 
 class Reply(Tool):
@@ -143,7 +147,7 @@ class Reply(Tool):
     key: Key = None
 
     def run(self, call: Call) -> str:
-        return results.sent(conversation.reply(call.caller, self.id, self.text, key=self.key))
+        return results.sent(conversation.reply(call.caller, self.id, self.text, key=self.key), call.page)
 
 
 class Tasks(Tool):
@@ -160,11 +164,13 @@ class Tasks(Tool):
         if (self.action == "list") != (self.id is None):
             raise BadUsage("id goes with action done or fail, and they need it", "Give both, or neither to list.")
         if self.id is None:
-            return results.tasks(list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all))
+            return results.tasks(
+                list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all), call.page
+            )
         state = states.DONE if self.action == "done" else states.FAILED
         result = call.show(life_cycle.finishing(call.caller, self.id, state, self.text))
         call.refused = result.error is not None
-        return results.changed(result)
+        return results.changed(result, call.page)
 
 
 class Status(Tool):
@@ -177,7 +183,7 @@ class Status(Tool):
         me = identity.me_if_any(call.caller)
         if me is None:
             call.caller.warn("you have no identity, so you can only look. Run `atm join NAME` in the shell.")
-        return results.status(found, me.name if me else None)
+        return results.status(found, me.name if me else None, call.page)
 
 
 class Search(Tool):
@@ -192,7 +198,7 @@ class Search(Tool):
     limit: int = 10
 
     def run(self, call: Call) -> str:
-        return results.matches(search(call.caller, **self.model_dump()))
+        return results.matches(search(call.caller, **self.model_dump()), call.page)
 
 
 TOOLS = {tool.__name__.lower(): tool for tool in Tool.__subclasses__()}

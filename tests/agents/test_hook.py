@@ -203,7 +203,7 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         process = dev.spawn([sys.executable, "-X", "importtime", *command], **options)
         return {line.rpartition("|")[2].strip() for line in finish(process).stderr.splitlines()}
 
-    allowed = imports("-c", "import re, gc, json, importlib, __future__, errno, fcntl, collections.abc")
+    allowed = imports("-c", "import re, gc, json, importlib, __future__, errno, fcntl, collections.abc, contextlib")
     for moment, who in (("tool", "builder"), ("turn end", "builder"), ("prompt", "builder"), ("tool", None)):
         (source := dev.folder / "payload").write_text(payload("claude", moment))
         with source.open() as stdin:

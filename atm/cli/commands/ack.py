@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
+from atm.cli.pages import page_for
 from atm.cli.text_input import text_from
 from atm.mail.ack import ack
 from atm.model.light_typing import TYPE_CHECKING, Annotated
@@ -29,4 +30,4 @@ def command(
         text += f" and sent reply {result.reply['message_id']} to {message.sender}"
     if owed := present.owed(message, acked=True):
         text += f"\nStill owed: {owed}"
-    output.done(result, "\n".join([text, *present.unseen(result.messages, clock.now())]), json)
+    output.done(result, "\n".join([text, *page_for(caller).unseen(result.messages, clock.now())]), json)

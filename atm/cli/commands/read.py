@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.mail.read import Budget, ReadResult, Selection, reading
-from atm.model import limits
+from atm.cli.pages import page_for
+from atm.mail.read import ReadResult, Selection, reading
 from atm.model.errors import BadUsage
 from atm.model.light_typing import TYPE_CHECKING, Annotated
-from atm.model.message import Message
-from atm.model.text import plural
-from atm.render import listings, present
+from atm.model.text import check_count, plural
+from atm.render import listings, mail_text, present
+from atm.render.page import Page
 from atm.store import clock
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ def command(
     oldest: Annotated[bool, "Make --limit keep the oldest instead."] = False,
     no_since_last_seen: Annotated[bool, "Make --history show all history."] = False,
     no_update_seen: Annotated[bool, "Do not count this as your last read for --history."] = False,
+    id: Annotated[str | None, "Read this one message, in parts if it is long.", "ID"] = None,
+    offset: Annotated[str | None, "With --id: go on from here, as the last part said.", "N"] = None,
     since_last_seen: Annotated[bool, ""] = False,
     as_: As = None,
     team: Team = None,
@@ -58,21 +60,25 @@ def command(
         since_last_seen=not no_since_last_seen,
         update_seen=not no_update_seen,
     )
-    with reading(output.caller_for(as_, team), selection, None if json else Budget(limits.READ_BYTES, _cost)) as found:
-        output.result(found, "" if json else _text(found), json)
+    caller = output.caller_for(as_, team)
+    page = page_for(caller)
+    if id is not None or offset is not None:
+        if id is None or json or selection._replace(mark=True) != Selection():
+            raise BadUsage(
+                "--id goes only with --offset, and --offset needs --id", "For one message as JSON: atm show ID --json"
+            )
+        from atm.tasks.read_part import reading_part
+
+        start = 0 if offset in (None, "0") else check_count(offset or "", "--offset")
+        with reading_part(caller, id, mark=not no_mark) as message:
+            output.show(f"{present.header(message, message.to.team, clock.now())}\n{page.body(message, start)}")
+    else:
+        with reading(caller, selection, None if json else mail_text.budget(page)) as found:
+            output.result(found, "" if json else _text(found, page), json)
     output.warnings()
 
 
-def _entry(message: Message, reminder: bool, acked: bool = False) -> str:
-    form = present.reminder if reminder else present.whole
-    return form(message, message.to.team, clock.now(), acked=acked)
-
-
-def _cost(message: Message, reminder: bool) -> int:
-    return len(_entry(message, reminder).encode("utf-8", "backslashreplace")) + 1
-
-
-def _text(found: ReadResult) -> str:
+def _text(found: ReadResult, page: Page) -> str:
     counts, acked = found.counts, set(found.acked)
     lines = [
         f"Queue: {found.address}",
@@ -84,7 +90,7 @@ def _text(found: ReadResult) -> str:
         if message.status.bucket != bucket:
             bucket = message.status.bucket
             lines += ["", _HEADINGS[bucket]]
-        lines.append(_entry(message, found.is_reminder(message), message.message_id in acked))
+        lines.append(mail_text.entry(found, message, page))
     if still_open := listings.still_open(found, clock.now()):
         lines += ["", "Still open:", *still_open[:_MOST_TASK_LINES]]
         if len(still_open) > _MOST_TASK_LINES:
@@ -92,6 +98,10 @@ def _text(found: ReadResult) -> str:
     notes = []
     if not found.messages:
         notes.append("No new mail came in time." if found.timed_out else "No mail to show.")
+    if last := found.read_last():
+        notes.append(
+            f"{mail_text.read_last(last)} See it again: atm show {last.short_id} (earlier mail: atm read --all)"
+        )
     if acked:
         notes.append(f"Acknowledged {plural(len(acked), 'message')}.")
     if found.remaining:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
+from atm.cli.pages import page_for
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
 from atm.render import present, tasks
@@ -20,10 +21,12 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Show one message or task, with each recipient's state."""
-    result, now = show(output.caller_for(as_, team), id, thread=thread), clock.now()
+    caller = output.caller_for(as_, team)
+    result, now, page = show(caller, id, thread=thread), clock.now(), page_for(caller)
     lines = tasks.earlier_rounds(result.task, result.team)
     lines += [
-        f"{present.header(each, result.team, now, recipient=thread)}\n{present.body(each)}" for each in result.messages
+        f"{present.header(each, result.team, now, recipient=thread)}\n{page.body(each, share=len(result.messages))}"
+        for each in result.messages
     ]
     for copy in result.recipients:
         why = f" ({one_line(copy.ending['reason'])})" if "reason" in copy.ending else ""

@@ -1,0 +1,20 @@
+"""The room that a command's text has: all that it needs, unless an agent's client will cut it."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from atm.caller import Caller
+from atm.render.page import Page
+
+
+def page_for(caller: Caller) -> Page:
+    @cache
+    def limit() -> int | None:
+        from atm.agents import adapters
+
+        # One client may run inside another, and then the variables of both are set.
+        around = [each for each in adapters.every() if any(name in caller.environ for name in each.shell_variables)]
+        return min((each.output_limit(caller.environ, mcp=False) for each in around), default=None)
+
+    return Page(caller, limit, "run: atm read --id {id} --offset {offset}")
