@@ -20,6 +20,7 @@ from atm.store.layout import Root, find_home
 
 if TYPE_CHECKING:
     from atm.extensions import Extensions
+    from atm.store.board import Board
 
 
 _OPEN_INBOXES = 4
@@ -60,6 +61,7 @@ class Caller:
         self._echo = echo
         self._settings: Settings | None = None
         self._inboxes: dict[Address, Inbox] = {}  # the latest last
+        self.boards: dict[str, Board] = {}  # by team, once opened
         self.dry_run = False  # nothing is written: no log, no cache and no adopted team
         self.at_end = ExitStack()  # closed when the command ends
         self.outgoing: Json = {}  # the last message that it began to store
@@ -110,6 +112,8 @@ class Caller:
         """Let go of every file now: an exception can keep this object alive until the collector runs."""
         while self._inboxes:
             self._inboxes.popitem()[1].close()
+        while self.boards:
+            self.boards.popitem()[1].index.database.close()
         self.at_end.close()
 
     def note_outgoing(self, message: Json, to: Address) -> None:

@@ -17,9 +17,9 @@ from atm.mail.ack import AckResult, ack
 from atm.mail.draft import Draft
 from atm.mail.read import ReadResult, Selection, reading
 from atm.mail.search import SearchResult, search
-from atm.mail.send import SendResult, send
+from atm.mail.send import SendResult
 from atm.mail.status import StatusResult, status
-from atm.mail.wait_result import WaitResult, check_request
+from atm.mail.wait_result import WaitResult, WaitResults, check_request
 from atm.mail.watch import WatchEvent, watch
 from atm.model import states
 from atm.model.jsontext import Json
@@ -27,11 +27,17 @@ from atm.model.message import Message
 from atm.render import present
 from atm.store import clock
 from atm.tasks import life_cycle
+from atm.tasks import plan as plans
+from atm.tasks.add import AddResult, add
 from atm.tasks.listing import TaskList, list_tasks
+from atm.tasks.plan import NewTask, listed
+from atm.tasks.release import release
 from atm.tasks.remove_member import MemberRemoved, remove_member
 from atm.tasks.retract import RetractResult, retract
+from atm.tasks.sending import send
 from atm.tasks.show import ShowResult, show
-from atm.tasks.wait import waiting, waiting_after
+from atm.tasks.take import NextResult, taking
+from atm.tasks.wait import waiting, waiting_after, waiting_for_all
 from atm.teams import configure, rosters
 from atm.upkeep import audit_log
 from atm.upkeep.backup import BackupResult, backup
@@ -45,6 +51,7 @@ if TYPE_CHECKING:
     from atm.relay.relay_init import RelayInit
 
 Duration = str | float
+Names = str | Sequence[str]
 Stop = Callable[[], bool] | None  # once it returns true, a blocked call ends as a time-out and marks nothing
 Path = str | os.PathLike[str]
 
@@ -86,6 +93,8 @@ class Client:
         ttl: Duration | None = None,
         due: Duration | None = None,
         metadata: Json | None = None,
+        after: Names = (),
+        paths: Names = (),
         wait: str | None = None,
         timeout: Duration | None = None,
         wake: bool = True,
@@ -113,7 +122,9 @@ class Client:
         caller = self._caller(stop)
         goal = check_request(wait, timeout, task=task_id is not None)
         names = to if isinstance(to, str) else ",".join(to) + ","
-        sent = send(caller, names, draft, dry_run=dry_run, require_live=require_live)
+        sent = send(
+            caller, names, draft, after=listed(after), paths=listed(paths), dry_run=dry_run, require_live=require_live
+        )
         with waiting_after(caller, sent, goal, timeout) as result:
             return result
 
@@ -201,6 +212,19 @@ class Client:
         with waiting(self._caller(stop), id, until, timeout) as result:
             return result
 
+    def wait_all(
+        self,
+        ids: Sequence[str],
+        until: str | None = None,
+        *,
+        any: bool = False,
+        timeout: Duration | None = None,
+        stop: Stop = None,
+    ) -> WaitResults:
+        """Wait for several messages or tasks, or with `any` for the first of them."""
+        with waiting_for_all(self._caller(stop), listed(ids), until, timeout, first_only=any) as result:
+            return result
+
     def show(self, id: str, *, thread: bool = False) -> ShowResult:
         return show(self._caller(), id, thread=thread)
 
@@ -227,18 +251,52 @@ class Client:
     # Tasks
 
     def tasks(
-        self, *, mine: bool = False, sender: str | None = None, overdue: bool = False, all: bool = False
+        self,
+        *,
+        mine: bool = False,
+        sender: str | None = None,
+        overdue: bool = False,
+        all: bool = False,
+        since: str | None = None,
     ) -> TaskList:
-        return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all)
+        return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all, since=since)
 
-    def done(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
-        return self._finish(id, states.DONE, text)
+    def add_task(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        for_: Names = (),
+        after: Names = (),
+        paths: Names = (),
+        due: Duration | None = None,
+        dry_run: bool = False,
+    ) -> AddResult:
+        """Put a task on the board."""
+        task = NewTask(id, text, after=listed(after), for_=listed(for_), paths=listed(paths), due=due)
+        return add(self._caller(), [task], dry_run=dry_run)
 
-    def fail(self, id: str, text: str | None = None) -> life_cycle.TaskResult:
-        return self._finish(id, states.FAILED, text)
+    def add_plan(self, plan: str | Sequence[Json], *, dry_run: bool = False) -> AddResult:
+        """Put every task on the board, or none. `plan` is TOML text, or a list of dicts with the same keys."""
+        tasks = plans.parse(plan.encode(), "the plan") if isinstance(plan, str) else plans.from_entries(plan)
+        return add(self._caller(), tasks, dry_run=dry_run)
 
-    def _finish(self, id: str, state: str, text: str | None) -> life_cycle.TaskResult:
-        with life_cycle.finishing(self._caller(), id, state, text) as result:
+    def next_task(self, *, timeout: Duration | None = None, stop: Stop = None) -> NextResult:
+        """Take and accept the oldest ready task. The result is false if there is none."""
+        with taking(self._caller(stop), timeout) as result:
+            return result
+
+    def release(self, id: str, note: str | None = None) -> life_cycle.TaskResult:
+        return release(self._caller(), id, note)
+
+    def done(self, id: str, text: str | None = None, *, next: bool = False) -> life_cycle.TaskResult:
+        return self._finish(id, states.DONE, text, next)
+
+    def fail(self, id: str, text: str | None = None, *, next: bool = False) -> life_cycle.TaskResult:
+        return self._finish(id, states.FAILED, text, next)
+
+    def _finish(self, id: str, state: str, text: str | None, take_next: bool) -> life_cycle.TaskResult:
+        with life_cycle.finishing(self._caller(), id, state, text, take_next=take_next) as result:
             pass
         if result.error:
             result.error.add_note("\n".join(present.unseen(result.messages, clock.now())))

@@ -65,6 +65,9 @@ class Extensions(Protocol):
     def task_messages(self, task_id: str, places: Sequence[Address]) -> list[Message]:
         """The messages in these inboxes that a task id stands for now."""
 
+    def on_the_board(self, wanted: str, team: str, in_inboxes: Sequence[Message]) -> list[Message]:
+        """The message of the board's task of this name, unless the inboxes have later word of it."""
+
     # Before a read
 
     def before_read(self, address: Address) -> list[str]:

@@ -10,17 +10,19 @@ from atm.mail.read import ReadResult
 from atm.mail.search import SearchResult
 from atm.mail.send import SendResult
 from atm.mail.status import StatusResult
-from atm.mail.wait_result import WaitResult
+from atm.mail.wait_result import WaitResult, WaitResults
 from atm.mail.watch import WatchEvent
 from atm.model.errors import AtmError, Busy, Failed, NotFound, Refused
 from atm.model.message import Message
 from atm.model.result import Result
 from atm.relay.relay_init import RelayInit
+from atm.tasks.add import AddResult
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.remove_member import MemberRemoved
 from atm.tasks.retract import RetractResult
 from atm.tasks.show import ShowResult
+from atm.tasks.take import NextResult
 from atm.tasks.task import Task
 from atm.teams.configure import Aliases, Config, Trusted, WhoAmI
 from atm.teams.rosters import InitResult, MemberAdded, MemberList, TeamList
@@ -33,6 +35,7 @@ from atm.upkeep.restore import RestoreResult
 
 __all__ = [
     "AckResult",
+    "AddResult",
     "Aliases",
     "AtmError",
     "BackupResult",
@@ -52,6 +55,7 @@ __all__ = [
     "MemberList",
     "MemberRemoved",
     "Message",
+    "NextResult",
     "NotFound",
     "ReadResult",
     "Refused",
@@ -71,6 +75,7 @@ __all__ = [
     "TeamList",
     "Trusted",
     "WaitResult",
+    "WaitResults",
     "WatchEvent",
     "WhoAmI",
 ]

@@ -79,6 +79,12 @@ class Wiring:
 
         return [message for task in find.with_id(self.caller, task_id, places) for message in task.messages]
 
+    def on_the_board(self, wanted: str, team: str, in_inboxes: Sequence[Message]) -> list[Message]:
+        from atm.tasks import find
+
+        task = find.on_the_board(self.caller, wanted, team, in_inboxes)
+        return task.messages if task else []
+
     def before_read(self, address: Address) -> list[str]:
         if not self._is_linked(address):
             return []
@@ -97,6 +103,10 @@ class Wiring:
         from atm.tasks import deadlines
 
         deadlines.sweep(self.caller, team, also)
+        if not self.caller.dry_run and os.path.lexists(self.caller.root.team(team).board_active):
+            from atm.tasks import board
+
+            board.advance_in_passing(self.caller, team)
 
     def seconds_until_due(self, team: str) -> float:
         from atm.tasks import deadlines

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-__all__ = ["Annotated", "As", "AsJson", "Id", "Key", "Sequence", "Stdin", "Team", "Timeout"]
+__all__ = ["After", "Annotated", "As", "AsJson", "Id", "Key", "Next", "Paths", "Sequence", "Stdin", "Team", "Timeout"]
 
 As = Annotated[str | None, "Act as this member (NAME or NAME@TEAM).", "NAME"]
 Team = Annotated[str | None, "The team, if not your own.", "TEAM"]
@@ -12,3 +12,6 @@ Id = Annotated[str, "A task id, a message id, or 4 or more characters that start
 Stdin = Annotated[bool, "Take the text from standard input."]
 Key = Annotated[str | None, "Make a retry safe: the same key stores one message.", "KEY"]
 Timeout = Annotated[str | None, "How long to wait, such as 90s or 10m. The default is 100s.", "DURATION"]
+After = Annotated[Sequence[str], "Not before these tasks are done.", "IDS"]
+Paths = Annotated[Sequence[str], "The files and folders that it will change, from the repository's root.", "PATHS"]
+Next = Annotated[bool, "Then take the next task from the board, if one is ready."]

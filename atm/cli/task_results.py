@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from atm.caller import Caller
 from atm.cli import output
+from atm.model.errors import AtmError
 from atm.render import present, tasks
 from atm.store import clock
 from atm.tasks.life_cycle import finishing
 
 
-def finish(caller: Caller, wanted: str, state: str, text: str | None, as_json: bool) -> int:
-    with finishing(caller, wanted, state, text) as result:
-        if result.error is None:
-            output.done(result, tasks.changed(result), as_json)
-            return 0
-        output.result(result, "\n".join(present.unseen(result.messages, clock.now())), as_json)
+def finish(caller: Caller, wanted: str, state: str, text: str | None, *, take_next: bool, as_json: bool) -> int:
+    closed = False
+    try:
+        with finishing(caller, wanted, state, text, take_next=take_next) as result:
+            closed = result.error is None
+            shown = tasks.changed(result) if closed else "\n".join(present.unseen(result.messages, clock.now()))
+            output.result(result, shown, as_json)
+    except AtmError as failure:
+        if not closed:
+            raise
+        output.to_stderr(f"warning: done, but {failure}")  # to fail now would make an agent do it again
+    if result.error is None:
+        return 0
     output.error(result.error, as_json=False)
     return result.error.exit_code

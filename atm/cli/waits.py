@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.pages import page_for
-from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult
+from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.text import shell_word
 from atm.render import listings, present
 from atm.store import clock
@@ -13,7 +13,7 @@ UNFINISHED, UNSUCCESSFUL = 4, 6
 _PAST = {"read": "Read", "ack": "Acknowledged", "answer": "Answered", "done": "Done"}
 
 
-def exit_status(result: WaitResult) -> int:
+def exit_status(result: WaitResult | WaitResults) -> int:
     return {REACHED: 0, TIMED_OUT: UNFINISHED}.get(result.outcome, UNSUCCESSFUL)
 
 
@@ -30,6 +30,8 @@ def describe(result: WaitResult) -> str:
     elif result.timed_out:
         lines.append(f"Timed out. Still waiting for: {', '.join(states)}. Do not send it again.")
         lines.append(f"Resume with: atm wait {name} --for {result.goal}")
+    elif stuck := result.progress[0].stuck_behind:
+        lines.append(f"{name} cannot start: its prerequisite {', '.join(stuck[:5])} ended without success.")
     elif not states:
         lines.append(f"{name} cannot be shown to be {_PAST[result.goal].lower()} by everyone it was meant for.")
     else:

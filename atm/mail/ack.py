@@ -172,7 +172,7 @@ def _reply(caller: Caller, message: Message, text: str | None) -> Record:
         text or bare,  # it quotes nothing, since the message may yet be retracted
         kind="ack",
         task_id=message.task_id,
-        wake=None if text else False,
+        wake=None if text and not message.record.get("from_board") else False,
         from_alias=directory.display_alias(caller, me) if me.team != message.sender.team else None,
         **threads.following(message),
     )

@@ -10,6 +10,7 @@ from atm.mail.draft import Draft
 from atm.mail.send import SendResult
 from atm.model import questions as structured
 from atm.model import records, states
+from atm.model.address import NOBODY
 from atm.model.errors import Refused, UnknownMember
 from atm.model.jsontext import Json
 from atm.store import clock
@@ -55,6 +56,8 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
         parent = ([each for each in found if each.to == me and not each.unread] or found)[-1]
         answering = parent.to == me
         recipients = [parent.sender] if answering else list(dict.fromkeys(each.to for each in found))
+        if parent.to.name == NOBODY:
+            raise Refused(f"task {parent.task_id} has no owner to reply to", "See `atm tasks`.")
         if not post.can_receive(caller, recipients[0]):
             raise UnknownMember(f"{recipients[0]} has no inbox to reply to", "Use `atm send NAME TEXT`.")
         if parent.status.state in states.UNSUCCESSFUL:

@@ -25,6 +25,7 @@ class Draft(NamedTuple):
     metadata: Json | None = None
     kind: str | None = None
     questions: list[Json] | None = None
+    task_context: list[str] | None = None
 
 
 def check_text(draft: Draft, max_bytes: int) -> None:
@@ -55,6 +56,7 @@ def handling(draft: Draft, now: int) -> Json:
         "key": None if draft.key is None else check_label(draft.key, "key"),
         "expires_at": _after(now, draft.ttl, "--ttl"),
         "due_at": _after(now, draft.due, "--due"),
+        "task_context": draft.task_context,
         "wake": None if draft.wake else False,
         "notify_when_idle": draft.notify_when_idle or None,
     }

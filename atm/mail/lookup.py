@@ -57,11 +57,13 @@ def received(caller: Caller, text: str, me: Address) -> list[Message]:
 
 
 def in_team(caller: Caller, text: str, team: str) -> list[Message]:
-    return find(caller, text, inboxes(caller, team), concerns(team)) or _missing(text, f"the mail of {team}")
+    found = find(caller, text, inboxes(caller, team), concerns(team))
+    return caller.extensions.on_the_board(text, team, found) or found or _missing(text, f"the mail of {team}")
 
 
 def sent(caller: Caller, text: str, me: Address) -> list[Message]:
-    return find(caller, text, inboxes(caller, me.team), lambda message: message.sender.key == me.key)
+    found = find(caller, text, inboxes(caller, me.team), lambda message: message.sender.key == me.key)
+    return [each for each in caller.extensions.on_the_board(text, me.team, found) if each.sender == me] or found
 
 
 def closest(caller: Caller, text: str, me: Address) -> Message:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.model import limits, states
 from atm.model.address import Address
 from atm.model.errors import Refused
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
-from atm.model.result import Result
+from atm.model.result import ListResult, Result
 from atm.model.times import parse_duration
 
 REACHED, TIMED_OUT, UNREACHABLE = "reached", "timeout", "unreachable"
@@ -21,10 +23,12 @@ class Progress(NamedTuple):
     reached: bool
     answer: Message | None
     taken_back: bool = False  # its answer was retracted
+    stuck_behind: Sequence[str] = ()  # its prerequisites that ended without success
 
     @property
     def lost(self) -> bool:
-        return self.taken_back or (not self.reached and self.copy.status.state in states.UNSUCCESSFUL)
+        ended = self.copy.status.state in states.UNSUCCESSFUL and "released" not in self.copy.ending
+        return self.taken_back or bool(self.stuck_behind) or (ended and not self.reached)
 
 
 class WaitResult(Result):
@@ -73,10 +77,39 @@ class WaitResult(Result):
             "timed_out": self.timed_out,
             "recipients": [receipt(copy, self.me.team) for copy in copies.values()],
             "missing": self.missing,
+            **({"failed_prerequisites": stuck} if (stuck := list(self.progress[0].stuck_behind)) else {}),
             "answer": answers[0] if answers else None,
             **({"answers": answers} if len(answers) > 1 else {}),
             **({"questions_for_you": [each.to_json() for each in self.questions_for_me]} if self.timed_out else {}),
         }
+
+
+class WaitResults(ListResult[WaitResult]):
+    """A wait for several ids."""
+
+    action: str = "wait"
+    outcome: str
+    results: list[WaitResult]
+
+    def __bool__(self) -> bool:
+        return self.reached
+
+    @property
+    def reached(self) -> bool:
+        return self.outcome == REACHED
+
+    @property
+    def timed_out(self) -> bool:
+        return self.outcome == TIMED_OUT
+
+    def _items(self) -> list[WaitResult]:
+        return self.results
+
+    def _json(self) -> Json:
+        shown = [
+            {"task_id": each.progress[0].copy.task_id, "outcome": each.outcome} | each._json() for each in self.results
+        ]
+        return {"timed_out": self.timed_out, "results": shown}
 
 
 def receipt(copy: Message, team: str) -> Json:

@@ -7,6 +7,8 @@ from atm.model.errors import BadAddress
 from atm.model.light_typing import NamedTuple
 
 LEAD = "team-lead"
+HUMAN = "human"  # the person who runs the team
+NOBODY = "(board)"  # the recipient of a task while it is on the board; no member can have this name
 SYSTEM = "atm"  # the sender of alerts
 
 _NAME_CHARS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.")

@@ -3,3 +3,4 @@
 from __future__ import annotations
 
 LIVE, HOOKED, STORED, QUEUED = "live", "hooked", "stored", "queued"
+WAITING = "waiting"  # on the board, for its prerequisites

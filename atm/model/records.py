@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from atm.model import limits
-from atm.model.address import Address, name_fault
+from atm.model.address import Address, check_name, name_fault, parse_address
 from atm.model.errors import OverLimit, Refused
 from atm.model.ids import whole_id
 from atm.model.jsontext import Json, parse_line, to_line
-from atm.model.states import EVENTS, Status
+from atm.model.states import DONE, EVENTS, UNSUCCESSFUL, Status
 from atm.model.times import parse_timestamp, timestamp
 
 FORMAT = 1
@@ -39,6 +39,7 @@ OPTIONAL: dict[str, type] = {
     "notify_when_idle": bool,
     "metadata": dict,
     "task_context": list,
+    "from_board": bool,
 }
 REQUIRED = ("v", "type", "message_id", "from", "source_team", "timestamp", "text")
 _TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
@@ -59,6 +60,11 @@ def message(message_id: str, sender: Address, now: int, text: str, **optional: o
 def event(kind: str, ids: Iterable[str], now: int, **details: object) -> Record:
     """A record that changes the state of messages, such as `read` or `done`."""
     return {"v": FORMAT, "type": kind, "ids": list(ids), "timestamp": timestamp(now)} | _given(details)
+
+
+def board(kind: str, task_id: str | None, now: int, **details: object) -> Record:
+    """A record of the board, other than a task."""
+    return {"v": FORMAT, "type": kind, "timestamp": timestamp(now)} | _given({"task_id": task_id, **details})
 
 
 def encode(record: Record) -> bytes:
@@ -146,6 +152,58 @@ def _check_tombstone(record: Record) -> None:
         _check_sender(record)
 
 
+def _check_board_task(record: Record) -> None:
+    _check_message(record)
+    _check_board_record(record)
+    _check_types(record, {"due": int, "plan": str})
+    _check_addresses([*record.get("for", []), *record.get("not_for", [])])
+
+
+def _check_board_plan(record: Record) -> None:
+    record["plan"] = _id(record.get("plan"), "plan")
+
+
+def _check_board_held(record: Record) -> None:
+    _check_board_record(record)
+    if not isinstance(record.get("owners"), dict):
+        raise ValueError('"owners" is missing or is not an object')
+    _check_addresses(record["owners"])
+    record["owners"] = {name: _id(each, "owners") for name, each in record["owners"].items()}
+
+
+def _check_board_closed(record: Record) -> None:
+    _check_board_record(record)
+    _check_types(record, {"by": str, "note": str})
+    _check_addresses([record["by"]] if "by" in record else [])
+    if record.get("state") not in (DONE, *UNSUCCESSFUL):
+        raise ValueError('"state" is not one in which a task ends')
+
+
+def _check_board_record(record: Record) -> None:
+    _check_time(record, "timestamp")
+    _check_types(record, dict.fromkeys(("after", "for", "not_for", "paths"), list))
+    texts = [
+        record.get("task_id"),
+        *(each for key in ("after", "for", "not_for", "paths") for each in record.get(key, [])),
+    ]
+    if not all(isinstance(each, str) and each and each.isprintable() for each in texts):
+        raise ValueError("a task id, a name or a path is missing or is not printable text")
+
+
+def _check_types(record: Record, types: dict[str, type]) -> None:
+    for key in record.keys() & types.keys():
+        if type(record[key]) is not types[key]:
+            raise ValueError(f'"{key}" is not {_TYPE_NAMES[types[key]]}')
+
+
+def _check_addresses(names: Iterable[str]) -> None:
+    for name in names:
+        try:
+            check_name(parse_address(name).team)
+        except Refused:
+            raise ValueError(f"{name[:80]!r} is not NAME@TEAM") from None
+
+
 def _check_sender(record: Record) -> None:
     for key in ("from", "source_team", *(record.keys() & {"source_machine"})):
         name = record.get(key)
@@ -157,10 +215,9 @@ def _check_sender(record: Record) -> None:
 
 
 def _check_optional(record: Record) -> None:
+    _check_types(record, OPTIONAL)
     for key in record.keys() & OPTIONAL.keys():
         value = record[key]
-        if type(record[key]) is not OPTIONAL[key]:
-            raise ValueError(f'"{key}" is not {_TYPE_NAMES[OPTIONAL[key]]}')
         if key in ("in_reply_to", "thread", "first_id"):
             record[key] = _id(value, key)
         elif key in ("task_id", "key", "kind", "from_alias"):
@@ -224,4 +281,8 @@ TYPES: dict[str, Callable[[Record], None]] = {
     "message": _check_message,
     "tombstone": _check_tombstone,
     **dict.fromkeys(EVENTS, _check_event),
+    "board_task": _check_board_task,
+    "board_plan": _check_board_plan,
+    "board_held": _check_board_held,
+    "board_closed": _check_board_closed,
 }

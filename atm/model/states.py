@@ -6,7 +6,9 @@ from atm.model.light_typing import NamedTuple
 
 UNREAD, READ, ACKNOWLEDGED, ANSWERED = "unread", "read", "acknowledged", "answered"
 DONE, FAILED, CANCELLED, RETRACTED, EXPIRED = "done", "failed", "cancelled", "retracted", "expired"
-ASSIGNED, ACCEPTED = "assigned", "accepted"
+WAITING, READY, ASSIGNED, ACCEPTED = "waiting", "ready", "assigned", "accepted"
+# What the board knows of a task that has not ended: it is on the board, someone holds it, or its record is lost.
+QUEUED, HELD, MISSING = "queued", "held", "missing"
 
 _ENDINGS = {
     "answered": ANSWERED,
@@ -84,10 +86,11 @@ class Round(NamedTuple):
     follows: bool = False  # it joined a round that was open
     reopens: bool = False  # this inbox had an earlier round under the same id
     accepted: bool = False  # the round is open, and one of its messages is acknowledged
+    on_board: str = ""  # WAITING or READY, until it has an owner
 
 
 def task_state(status: Status, round: Round) -> str:
-    return ACCEPTED if round.accepted else TASK_STATE[status.state]
+    return round.on_board or (ACCEPTED if round.accepted else TASK_STATE[status.state])
 
 
 def apply(status: Status, event: str, at: str, *, pending: bool = False, relayed: bool = False) -> Status:

@@ -12,8 +12,8 @@ from atm.model.records import Record
 from atm.model.text import one_line
 from atm.relay import peers, senders
 from atm.store import clock
-from atm.tasks import deadlines, find, life_cycle, retract
-from atm.tasks.task import moved_copy, moved_id
+from atm.tasks import board, deadlines, find, life_cycle, moving, retract
+from atm.tasks.task import moved_id
 
 
 def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
@@ -48,6 +48,9 @@ def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
         inbox.append(*kept)
     for told in stored:
         post.announce(caller, *told, in_passing=True)
+    for team in caller.root.team_names() if any(each["type"] not in ("read", "ack") for each in kept) else ():
+        with caller.best_effort(f"the board of {team} was not moved on"):
+            board.advance(caller, team)
 
 
 def as_seen_here(caller: Caller, event: Record, ids: list[str], machine: str) -> list[Record]:
@@ -89,7 +92,7 @@ def _follow_move(caller: Caller, mirror: Address, event: Record) -> None:
     task = caller.inbox(mirror).message(event["ids"][0]) if to.machine == mirror.machine else None
     if task and task.status.role == "task" and "moved_to" not in task.ending:
         # It is already there under this id, so it is not published. A copy under a later id will be.
-        copy = moved_copy(task, event["moved_as"]) | {"arrived_as": event["moved_as"]}
+        copy = moving.copy_of(task, event["moved_as"]) | {"arrived_as": event["moved_as"]}
         if to.team != mirror.team:  # its file is in this team's share folder, not in that one's
             copy.pop("file", None)
         post.store_once(caller, to, copy)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from atm.model.delivery import HOOKED, LIVE, QUEUED, STORED
+from atm.model.delivery import HOOKED, LIVE, QUEUED, STORED, WAITING
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, plural
+from atm.store import clock
 
 if TYPE_CHECKING:
     from atm.mail.send import SendResult
@@ -15,6 +16,7 @@ _EXPECT = {
     HOOKED: "will see it at its next tool call or turn",
     STORED: "will see it only when it runs `atm read`",
     QUEUED: "will get it once the relay has carried it from the outbox",
+    WAITING: "will get it once its prerequisites are done and its paths are free",
 }
 
 
@@ -23,12 +25,19 @@ def verb(sent: SendResult) -> str:
 
 
 def deliveries(sent: SendResult) -> list[str]:
-    """When each recipient will see it, in words that an agent can act on."""
+    """When each recipient will see it, and for a reply any mail that it answered unread."""
     alike: dict[str, list[str]] = {}
     for copy in sent.results:
         if not copy.error:
             alike.setdefault(copy.delivery or STORED, []).append(copy.to.name)
-    return [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items()]
+    lines = [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items()]
+    if sent.joined:
+        lines.append(sent.joined)
+    if sent.messages:
+        from atm.render import frame, present
+
+        lines += map(frame.inert, present.unseen(sent.messages, clock.now()))
+    return lines
 
 
 def failures(sent: SendResult) -> list[str]:

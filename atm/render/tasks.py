@@ -11,8 +11,12 @@ from atm.tasks.task import Task
 
 def changed(result: TaskResult) -> str:
     """What became of a task, after any of its mail that was still unread."""
-    outcome = f"{result.error}. {result.error.recovery}" if result.error else result.sentence
-    return "\n".join([*present.unseen(result.messages, clock.now()), outcome])
+    lines = [*present.unseen(result.messages, clock.now()), result.sentence]
+    if result.took_next:
+        from atm.render import board
+
+        lines.append(board.taken(result.next, clock.now()) if result.next else "No other task is ready for you.")
+    return "\n".join(lines)
 
 
 def earlier_rounds(task: Task | None, team: str) -> list[str]:

@@ -60,6 +60,8 @@ VIEWS = {
     "actionable_with_history": f"cleared_at IS NULL AND ({_ACTIONABLE} OR sent>(SELECT seen FROM totals))",
     "owed": "NOT settled AND owes_work",
     "open_task": "owes_work",
+    "open_tasks": "NOT settled AND owes_work AND role='task'",
+    "unaccepted_tasks": "NOT settled AND owes_ack AND role='task'",
     "accepted": "NOT settled AND owes_work AND NOT owes_ack",
     "tasks": "role!=''",
     "clearable": "settled AND cleared_at IS NULL",
@@ -119,6 +121,15 @@ class Index(LogIndex):
     def states(self, ids: list[str]) -> dict[str, str]:
         sql = f"SELECT id, state FROM messages WHERE id IN ({','.join('?' * len(ids))})"
         return self.get(lambda db: dict(db.execute(sql, ids)))
+
+    def ids(self, query: Query) -> set[str]:
+        sql = f"SELECT id FROM messages WHERE {_where(query)}"
+        return self.get(lambda db: {each for (each,) in db.execute(sql, query._asdict())})
+
+    def task_ids(self, query: Query, from_team: str | None = None) -> set[str]:
+        sql = f"SELECT task, sender FROM messages WHERE {_where(query)}"
+        rows = self.get(lambda db: db.execute(sql, query._asdict()).fetchall())
+        return {task for task, sender in rows if from_team is None or sender.endswith(f"@{from_team.lower()}")}
 
     def count(self, query: Query) -> int:
         sql = f"SELECT count(*) FROM messages WHERE {_where(query)}"

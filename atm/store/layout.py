@@ -48,6 +48,8 @@ class Team(Folder):
         self.machine = machine
         self.exists = files.is_folder(path)
         self.config = self.file("config.json")
+        self.board = self.file("board.jsonl")
+        self.board_active = self.file("board.active")  # while this is missing, the board has nothing to do
         self.last_roster: object = None  # spares one call parsing the same roster for every name
 
     def inbox_path(self, name: str) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import records, states
-from atm.model.address import Address, parse_address
+from atm.model.address import NOBODY, Address, parse_address
 from atm.model.errors import Refused
 from atm.model.message import Message
 from atm.model.times import parse_timestamp
@@ -25,6 +26,21 @@ def with_id(caller: Caller, task_id: str, places: Sequence[Address]) -> list[Tas
 
 
 def in_team(caller: Caller, task_id: str, team: str) -> list[Task]:
+    """The task on the board, or else as `in_inboxes`."""
+    tasks = in_inboxes(caller, task_id, team)
+    waiting = on_the_board(caller, task_id, team, [each for task in tasks for each in task.messages])
+    return [waiting] if waiting else tasks
+
+
+def on_the_board(caller: Caller, wanted: str, team: str, in_inboxes: Sequence[Message] = ()) -> Task | None:
+    if not os.path.lexists(caller.root.team(team).board):
+        return None
+    from atm.tasks import on_board
+
+    return on_board.task(caller, wanted, team, in_inboxes)
+
+
+def in_inboxes(caller: Caller, task_id: str, team: str) -> list[Task]:
     ours = lookup.concerns(team)
     return [task for task in with_id(caller, task_id, lookup.inboxes(caller, team)) if any(map(ours, task.messages))]
 
@@ -68,12 +84,20 @@ def a_task(message: Message) -> str:
 
 def round_of(caller: Caller, message: Message) -> Task:
     """The round that this message is in, as it stands now."""
+    if message.to.name == NOBODY:
+        return on_the_board(caller, message.task_id or "", message.to.team) or Task([message])
     query = Query(task=message.task_id, round_of=message.message_id)
     return Task(list(caller.inbox(message.to).index.select(query)) or [message])
 
 
 def followed(caller: Caller, message: Message, team: str) -> Message:
     """This message as it stands now, or its copy where its task has gone."""
+    if message.to.name == NOBODY:
+        tasks = in_team(caller, message.task_id or "", message.to.team)
+        same = [each for task in tasks for each in task.messages if each.first_id == message.first_id]
+        if not same or same[-1].to.name == NOBODY:
+            return same[-1] if same else message
+        message = same[-1]
     message = caller.inbox(message.to).message(message.message_id) or message
     for _ in range(_MOST_MOVES):
         if not records.moves(message.ending) or not (moved := _next_copy(caller, message, team)):
@@ -108,6 +132,8 @@ def earlier_rounds(caller: Caller, task: Task, team: str) -> list[Task]:
 
 def last_note(caller: Caller, task: Task) -> str | None:
     """What its owner said last: the closing note, or else its latest reply or ack with text."""
+    if task.assignee is None:
+        return task.note
     owner, mail = task.first.to, caller.inbox(task.assigner)
     notice = mail.message(task.ending["note"]) if "note" in task.ending and mail.exists else None
     if notice and (closing := notice.text.removeprefix(f"Task {task.task_id} {task.state}").removeprefix(": ")) != ".":
@@ -146,5 +172,6 @@ def _next_copy(caller: Caller, message: Message, team: str) -> Message | None:
         to = parse_address(message.ending["moved_to"])
         if found := caller.inbox(to).message(message.ending.get("moved_as") or moved_id(message.message_id, to)):
             return found
+    team = message.sender.team if "released" in message.ending and not message.sender.machine else team
     tasks = [task for task in in_team(caller, message.task_id or "", team) if not task.left_owner]
     return next((each for task in tasks for each in task.messages if _is_copy(each, message)), None)

@@ -6,26 +6,29 @@ the task is still open, and running the command again finishes it without a seco
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from atm.caller import Caller
 from atm.mail import claim, lookup, post, threads
 from atm.model import limits, records, states
-from atm.model.address import LEAD, Address
+from atm.model.address import LEAD, NOBODY, Address
 from atm.model.errors import NotAllowed, Refused, UnreadMail, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.result import Result
 from atm.model.text import check_body, shell_word, shortened
-from atm.store import clock, files, share
-from atm.tasks import deadlines, find
-from atm.tasks.task import Task, moved_copy, moved_id
+from atm.store import clock
+from atm.tasks import deadlines, find, moving
+from atm.tasks.task import Task, moved_id
 from atm.teams import directory, identity
 
-_NOTE_CHARS = 1000  # of a note that is repeated to the next owner
+if TYPE_CHECKING:
+    from atm.tasks.board import Step
 
 
 class TaskResult(Result):
@@ -35,10 +38,14 @@ class TaskResult(Result):
     duplicate: bool
     messages: Sequence[Message] = ()  # the task's mail that was unread until now
     error: UnreadMail | None = None  # why it was not closed
+    took_next: bool = False
+    next: Task | None = None
 
     @property
     def sentence(self) -> str:
-        whose = f"to {self.assignee}" if self.action == "reassign" else f"({self.assignee})"
+        whose = f"({self.assignee})" if self.assignee else "on the board"
+        if self.action in ("reassign", "release") and self.assignee:
+            whose = f"{'for' if self.state == states.WAITING else 'to'} {self.assignee}"
         return f"Task {self.task_id} {'was already' if self.duplicate else 'is now'} {self.state} {whose}"
 
     def _json(self) -> Json:
@@ -50,17 +57,22 @@ class TaskResult(Result):
         }
         if self.messages:
             shown["messages"] = [each.as_read() for each in self.messages]
+        if self.took_next:
+            shown["next"] = self.next and self.next.whole_json(self.assignee.team if self.assignee else "", clock.now())
         if self.error:
             shown["error"] = self.error.to_json()
         return shown
 
 
 @contextmanager
-def finishing(caller: Caller, wanted: str, state: str, text: str | None = None) -> Iterator[TaskResult]:
+def finishing(
+    caller: Caller, wanted: str, state: str, text: str | None = None, *, take_next: bool = False
+) -> Iterator[TaskResult]:
     """The owner closes a task as done or failed.
 
     If newer mail has joined the task, nothing is closed and the result has an `error`. That mail is then marked as
     read if the block ends cleanly, so that the same command closes the task the next time.
+    With `take_next`, the result has the `next` task, which is accepted if the block ends cleanly.
     """
     action = "done" if state == states.DONE else "fail"
     with caller.audited(f"tasks {action}") as event:
@@ -83,20 +95,27 @@ def finishing(caller: Caller, wanted: str, state: str, text: str | None = None) 
             yield result
             claim.mark_shown(caller, me, result.messages)
             return
-        ended(caller, task, stored)
+        ended(caller, task, stored, taker=me if take_next and not _has_another(caller, me) else None)
         if text and stored and not stored[0].new and not task.is_open:
             caller.warn("the task was already closed; to add to its note, use `atm reply`")
         result.messages = [each for each in task.messages if each.unread]
-        yield result
+        with ExitStack() as stack:
+            if take_next:
+                from atm.tasks import take
+
+                result.took_next = True
+                with caller.best_effort("the task was closed, but no next one was taken"):
+                    result.next = stack.enter_context(take.next_task(caller, me))
+            yield result
 
 
 def cancel(caller: Caller, wanted: str, text: str | None = None, *, assignee: str | None = None) -> TaskResult:
     with caller.audited("tasks cancel") as event:
         me = identity.me(caller)
         check_note(caller, text)
-        with managing(caller, wanted, me, assignee) as task:
+        with locked(caller, chosen(caller, wanted, me, assignee), follow=assignee is None) as (task, step):
             _check_open(caller, task, states.CANCELLED)
-            stored = call_off(caller, task, me, text)
+            stored = end_on_board(step, task, me, states.CANCELLED, text) if step else call_off(caller, task, me, text)
         ended(caller, task, stored)
         return result_of(caller, event, "cancel", task, states.CANCELLED)
 
@@ -107,31 +126,57 @@ def reassign(
     with caller.audited("tasks reassign") as event:
         me = identity.me(caller)
         check_note(caller, note)
-        target = directory.resolve(caller, to, me.team)
-        with managing(caller, wanted, me, assignee, moving_to=target) as task:
-            repeat = task.moved_to == str(target) or (task.assignee == target and task.is_open)
-            stored = [] if repeat else _move(caller, task, me, target, note)
+        target, stored = directory.resolve(caller, to, me.team), []
+        found = chosen(caller, wanted, me, assignee, moving_to=target)
+        with locked(caller, found, follow=assignee is None) as (task, step):
+            if step:
+                check_movable(caller, task)
+                repeat = not step.reserve(task.name, target, f"{me.name} adds: {note}" if note else None)
+            elif not (repeat := task.moved_to == str(target) or (task.assignee == target and task.is_open)):
+                stored = _move(caller, task, me, target, note)
         ended(caller, task, stored)
-        result = result_of(caller, event, "reassign", task, states.ASSIGNED)
+        state = task.state if task.state == states.WAITING else states.ASSIGNED
+        result = result_of(caller, event, "reassign", task, state)
         result.assignee, result.duplicate = target, repeat
         return result
 
 
 @contextmanager
-def managing(
-    caller: Caller, wanted: str, me: Address, assignee: str | None, *, moving_to: Address | None = None
-) -> Iterator[Task]:
-    """The one task that `wanted` names, if the caller may end or move it. Nothing else changes it during the block."""
-    caller.extensions.run_due(me.team)
-    message = _chosen(caller, wanted, me, assignee, moving_to).first
+def locked(caller: Caller, task: Task, *, follow: bool = True) -> Iterator[tuple[Task, Step | None]]:
+    """The task where it now is, which nothing else changes during the block. On the board, it comes with the board."""
+    with locked_message(caller, task.first, follow=follow) as (message, step):
+        yield find.round_of(caller, message), step
+
+
+@contextmanager
+def locked_message(caller: Caller, message: Message, *, follow: bool = True) -> Iterator[tuple[Message, Step | None]]:
+    """Whatever moves a task holds the lock of where it was. So under it, it is still there or can be followed."""
     while True:
-        with caller.inbox(message.to).state_lock():
-            task = find.round_of(caller, message)
-            moved = find.followed(caller, task.first, me.team) if task.left_owner and not assignee else task.first
-            if moved.message_id == task.first.message_id:
-                yield task
+        with ExitStack() as stack:
+            step = None
+            if message.to.name == NOBODY:
+                from atm.tasks import board
+
+                step = stack.enter_context(board.changing(caller, message.to.team))
+            else:
+                stack.enter_context(caller.inbox(message.to).state_lock())
+            now = find.followed(caller, message, message.to.team) if follow or step else message
+            if now.to == message.to:
+                yield now, step
                 return
-        message = moved  # someone moved it since it was found
+        message = now
+
+
+def end_on_board(step: Step, task: Task, me: Address, state: str, note: str | None) -> list[post.Stored]:
+    """Cancel or retract a task that has no owner. Its assigner is told, when someone else does it."""
+    stored = []
+    if task.assigner != me and post.can_receive(step.caller, task.assigner):
+        notice = _notice(step.caller, task, me, state, f"Task {task.task_id} on the board was {state}.")
+        stored.append(post.store_once(step.caller, task.assigner, notice))
+    if task.first.status.state != state and (task.is_open or state == states.RETRACTED):
+        note = note and shortened(note, moving.NOTE_CHARS)
+        step.board.append([records.board("board_closed", task.name, clock.now(), state=state, by=str(me), note=note)])
+    return stored
 
 
 def call_off(caller: Caller, task: Task, me: Address, text: str | None) -> list[post.Stored]:
@@ -145,27 +190,30 @@ def withdraw(caller: Caller, task: Task, me: Address, why: str, outcome: str, **
     owner, stored = task.first.to, []
     if task.assigner not in (me, owner) and post.can_receive(caller, task.assigner):
         copy = _notice(caller, task, me, f"told {outcome}", f"Task {task.task_id} of {owner} was {outcome}.")
+        if "released" in details:
+            copy["wake"] = False  # the work goes on
         stored.append(post.store_once(caller, task.assigner, copy))
     notice = _notice(caller, task, me, outcome.replace("reassigned", "moved"), why)
     endings = [_ending(task, states.CANCELLED, me, **details)] if task.is_open or details else []
+    if owner == me and "released" in details:  # it knows
+        caller.inbox(owner).append(*endings)
+        return stored
     return [*stored, post.store_once(caller, owner, notice, *endings)]
 
 
-def ended(caller: Caller, task: Task, stored: list[post.Stored]) -> None:
+def ended(caller: Caller, task: Task, stored: list[post.Stored], *, taker: Address | None = None) -> None:
     """What follows any change of a task, once its locks are free. None of it can fail the command."""
     for each in stored:
         post.announce(caller, *each)
+    if task.assignee is None:
+        return
     deadlines.drop_alarms(caller, task.messages)
+    for team in dict.fromkeys(each.team for each in (task.assignee, task.assigner) if not each.machine):
+        if task.task_id and os.path.lexists(caller.root.team(team).board):
+            from atm.tasks import board
 
-
-def history(caller: Caller, task: Task, me: Address, note: str | None) -> list[str]:
-    """What the next owner is told of the last."""
-    said = find.last_note(caller, task)
-    line = f"{task.first.to.seen_from(task.assigner.team)} had this task before ({task.state})"
-    lines = [f"{line}, and last said: {shortened(said, _NOTE_CHARS)}" if said else f"{line}."]
-    if note:
-        lines.append(f"{me.name} adds: {note}")
-    return lines
+            with caller.best_effort("the board was not moved on"):
+                board.advance(caller, team, taker=taker, changed=task.task_id)
 
 
 def check_note(caller: Caller, text: str | None) -> None:
@@ -190,10 +238,21 @@ def result_of(caller: Caller, event: Json, action: str, task: Task, state: str) 
     )
 
 
+def _has_another(caller: Caller, me: Address) -> bool:
+    from atm.tasks import take
+
+    return take.not_yet_accepted(caller, me) is not None
+
+
 def _own(caller: Caller, wanted: str, me: Address) -> Message:
     mine = lookup.find(caller, wanted, [me], lambda _: True)
     message = (mine or lookup.in_team(caller, wanted, me.team))[0]
     task_id = find.a_task(message)
+    if message.to.name == NOBODY:
+        raise NotAllowed(
+            f"task {task_id} is on the board, and only its assignee may close it",
+            "Take a task with `atm tasks next`, or end this one with `atm tasks cancel`.",
+        )
     if not mine:
         raise NotAllowed(
             f"task {task_id} is assigned to {message.to}, and only its assignee may close it",
@@ -205,16 +264,28 @@ def _own(caller: Caller, wanted: str, me: Address) -> Message:
 def _close(caller: Caller, task: Task, state: str, text: str | None) -> list[post.Stored]:
     me = task.first.to
     note = _notice(caller, task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
+    if state == states.DONE and task.first.record.get("from_board"):
+        note["wake"] = False  # the board wakes its assigner once, when all is done
     told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
     stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
     # With no notice at hand, as on another machine or for one's own task, the record itself has the note.
-    summary = shortened(text, _NOTE_CHARS) if text and (not stored or task.assigner.machine) else None
+    summary = shortened(text, moving.NOTE_CHARS) if text and (not stored or task.assigner.machine) else None
     endings = [_ending(task, state, me, note=note["message_id"], summary=summary)] if task.is_open else []
     caller.inbox(me).append(*endings)
     return stored
 
 
-def _chosen(caller: Caller, wanted: str, me: Address, assignee: str | None, moving_to: Address | None) -> Task:
+def chosen(
+    caller: Caller,
+    wanted: str,
+    me: Address,
+    assignee: str | None = None,
+    *,
+    moving_to: Address | None = None,
+    owner_may: bool = False,
+) -> Task:
+    """The one task that `wanted` names, if the caller may end or move it."""
+    caller.extensions.run_due(me.team)
     if assignee is None:
         tasks = find.named(caller, wanted, me.team)
     else:
@@ -226,9 +297,10 @@ def _chosen(caller: Caller, wanted: str, me: Address, assignee: str | None, movi
     on_its_way = {moved_id(task.first.message_id, copy.to) for task in tasks if task.is_open for copy in copies}
     preferences: list[Callable[[Task], bool]] = [
         lambda task: task.is_open,
+        lambda task: owner_may and task.assignee == me,
         lambda task: task.first.message_id not in on_its_way,
         lambda task: task.assignee != moving_to or not task.is_open,
-        lambda task: task.state == (states.FAILED if moving_to else states.CANCELLED),
+        lambda task: task.state == (states.FAILED if moving_to or owner_may else states.CANCELLED),
     ]
     for preferred in preferences:
         tasks = list(filter(preferred, tasks)) or tasks
@@ -239,7 +311,7 @@ def _chosen(caller: Caller, wanted: str, me: Address, assignee: str | None, movi
         raise Refused(f"task {tasks[0].name} has several assignees: {names}", "Pick one with --assignee NAME.")
     [task] = tasks
     is_lead = me.name.lower() == LEAD and lookup.concerns(me.team)(task.first)
-    if task.assigner.key != me.key and not is_lead:
+    if task.assigner.key != me.key and not is_lead and not (owner_may and _was_mine(caller, task, me)):
         raise NotAllowed(
             f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",
             f"Its assignee can decline it: atm tasks fail {shell_word(task.name)} REASON",
@@ -247,10 +319,19 @@ def _chosen(caller: Caller, wanted: str, me: Address, assignee: str | None, movi
     return task
 
 
+def _was_mine(caller: Caller, task: Task, me: Address) -> bool:
+    """Also true of a task that `me` has just released, so that a retry is no error."""
+    if task.assignee is not None:
+        return task.assignee == me
+    return any("released" in each.ending for each in find.with_id(caller, task.name, [me]))
+
+
 def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
     """Passes for an open task, and for a repeat of the command that closed it."""
     if task.is_open:
         return
+    if "released" in task.ending:
+        raise WrongState(f"task {task.name} was put back on the board", "Stop work on it.")
     if task.left_owner:
         now_at = find.followed(caller, task.first, task.first.to.team)
         owner = task.moved_to if now_at.message_id == task.first.message_id else now_at.to
@@ -262,7 +343,7 @@ def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
 def _move(caller: Caller, task: Task, me: Address, to: Address, note: str | None) -> list[post.Stored]:
     check_movable(caller, task)
     copies = [_copy_for(caller, each, to, me) for each in task.messages]
-    copies[0]["task_context"] = [*task.first.task_context, *history(caller, task, me, note)]
+    copies[0]["task_context"] = [*task.first.task_context, *moving.history(caller, task, me, note)]
     reported = [moved_id(each.message_id, to) for each in task.messages if each.status.alerted]
     no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
     fresh = post.store(caller, to, copies, no_second_alert, once=True)
@@ -285,20 +366,8 @@ def _ending(task: Task, state: str, me: Address, **details: object) -> Record:
 
 
 def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
-    copy = moved_copy(message, moved_id(message.message_id, to))
+    copy = moving.copy_of(message, moved_id(message.message_id, to))
     if message.sender.machine and to.machine:  # a relay can vouch only for its own members
         del copy["source_machine"]
         copy |= {"from": me.name, "source_team": me.team}
-    return with_file_for(caller, copy, message.to, to)
-
-
-def with_file_for(caller: Caller, copy: Record, old_owner: Address, to: Address) -> Record:
-    """A task's shared file goes along to another team."""
-    before, after = (caller.root.team(each.team, each.machine) for each in (old_owner, to))
-    if "file" not in copy or before.path == after.path:
-        return copy
-    old = share.path(before, copy["file"])
-    if (content := files.read_file(old, 2**31)) is None:
-        return copy
-    file = share.put(after, copy["file"].partition("/")[2], content)
-    return copy | {"file": file, "text": copy["text"].replace(old, share.path(after, file))}
+    return moving.with_file_for(caller, copy, message.to, to)

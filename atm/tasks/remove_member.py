@@ -7,7 +7,7 @@ from atm.model.address import LEAD, check_name, parse_address
 from atm.model.jsontext import Json
 from atm.model.result import Result
 from atm.store import clock, files, roster
-from atm.tasks.listing import tasks_in
+from atm.tasks.listing import on_the_board, tasks_in
 from atm.tasks.task import Task
 from atm.teams import directory
 
@@ -46,5 +46,7 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
         if member.machine and member.machine.lower() != caller.machine:
             address = parse_address(address._replace(machine=member.machine).key)
         with caller.best_effort("its tasks could not be listed"):
-            orphaned = tasks_in(caller, address)
+            caller.extensions.run_due(team.name)
+            kept_for = [task for task in on_the_board(caller, team.name) if list(task.eligible) == [member.name]]
+            orphaned = [*tasks_in(caller, address), *kept_for]
     return MemberRemoved(team=team.name, member=member.name, orphaned=orphaned, warnings=caller.warnings)

@@ -81,15 +81,15 @@ def withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
 
 
 def _withdraw_where_it_is(caller: Caller, copy: Message, reason: str | None) -> tuple[Address, bool | None]:
-    """A move holds the old owner's lock, so under it the task is either still there or can be followed."""
-    while True:
-        with caller.inbox(copy.to).state_lock():
-            now = find.followed(caller, copy, copy.sender.team)
-            if now.message_id == copy.message_id:
-                stored = _store(caller, now, reason)
-                break
-        copy = now
-    return now.to, _announce(caller, now, stored)
+    with life_cycle.locked_message(caller, copy) as (copy, step):
+        if step is None:
+            stored = _store(caller, copy, reason)
+        elif "retracted" in states.NEXT[copy.status.state] or copy.status.state == states.RETRACTED:
+            life_cycle.end_on_board(step, Task([copy]), copy.sender, states.RETRACTED, reason)
+            return copy.to, copy.status.state != states.RETRACTED
+        else:
+            return copy.to, None
+    return copy.to, _announce(caller, copy, stored)
 
 
 def _left_behind(caller: Caller, message: Message) -> list[Message]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.mail.wait_result import receipt
+from atm.model.address import NOBODY
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.result import Result
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import deadlines, find
+from atm.tasks import find, listing
 from atm.tasks.task import Task
 from atm.teams import identity
 
@@ -25,7 +26,7 @@ class ShowResult(Result):
 
     def _json(self) -> Json:
         now, task = clock.now(), self.task
-        rounds = [each.to_json(self.team, now) | {"text": each.text} for each in task.earlier] if task else []
+        rounds = [each.whole_json(self.team, now) for each in task.earlier] if task else []
         return {
             **({"task": task.to_json(self.team, now), "earlier_rounds": rounds} if task else {}),
             "message": self.message.to_json(),
@@ -38,7 +39,7 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
     with caller.audited("show") as event:
         team, me = identity.team_in_view(caller), identity.me_if_any(caller)
         caller.extensions.sync_roster(caller.root.team(team))
-        deadlines.sweep(caller, team)
+        caller.extensions.run_due(team)
         found = lookup.in_team(caller, wanted, team)
         earlier: list[Task] = []
         if task_id := find.task_named(wanted, found):
@@ -56,12 +57,13 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
         if first.status.role == "task":
             task = find.round_of(caller, first)
             task.earlier = earlier
-            for one in (task, *earlier):
+            listing.describe(caller, team, [task])
+            for one in earlier:
                 one.note = find.last_note(caller, one)
         copies: dict[str, Message] = {}
         for each in found:
             copies.setdefault(each.to.key, each)
-        messages = _thread(caller, team, found) if thread else _distinct(found)
+        messages = _thread(caller, team, found) if thread and first.to.name != NOBODY else _distinct(found)
         event.update(team=team, message_id=first.message_id)
     return ShowResult(
         team=team,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from atm.model import records, states
-from atm.model.address import Address
+from atm.model.address import NOBODY, Address
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
@@ -49,7 +49,7 @@ class Task:
     @property
     def assignee(self) -> Address | None:
         """None while it is on the board."""
-        return self.first.to
+        return None if self.first.to.name == NOBODY else self.first.to
 
     @property
     def text(self) -> str:
@@ -86,6 +86,9 @@ class Task:
             "moved_to": self.moved_to,
         }
 
+    def whole_json(self, team: str, now: int) -> Json:
+        return self.to_json(team, now) | {"text": self.text}
+
 
 def rounds_of(messages: Iterable[Message]) -> list[Task]:
     """The tasks and questions among one inbox's messages, which come in file order."""
@@ -99,12 +102,6 @@ def rounds_of(messages: Iterable[Message]) -> list[Task]:
 def moved_id(message_id: str, to: Address) -> str:
     """The id of a task's message at its new assignee."""
     return derived_id("moved", message_id, to.key)
-
-
-def moved_copy(message: Message, message_id: str) -> Json:
-    """A task's message as its new assignee holds it: in the same thread, less what applied only to the first send."""
-    copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
-    return copy | {"message_id": message_id, "thread": message.thread, "first_id": message.first_id}
 
 
 def _closed_last(messages: list[Message]) -> list[Message]:

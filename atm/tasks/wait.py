@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.mail import lookup
 from atm.mail.send import SendResult
-from atm.mail.wait_result import REACHED, TIMED_OUT, UNREACHABLE, Progress, WaitResult, check_goal, check_timeout
+from atm.mail.wait_result import (
+    REACHED,
+    TIMED_OUT,
+    UNREACHABLE,
+    Progress,
+    WaitResult,
+    WaitResults,
+    check_goal,
+    check_timeout,
+)
 from atm.mail.waiting import until
-from atm.model import states
-from atm.model.address import Address
-from atm.model.errors import NotAllowed
+from atm.model import limits, states
+from atm.model.address import NOBODY, Address
+from atm.model.errors import NotAllowed, Refused
 from atm.model.message import Message
 from atm.store.index import Query
 from atm.tasks import find
@@ -54,6 +63,23 @@ def waiting(
         _mark(caller, me, [result])
 
 
+@contextmanager
+def waiting_for_all(
+    caller: Caller, ids: Sequence[str], goal: str | None, timeout: str | float | None, *, first_only: bool = False
+) -> Iterator[WaitResults]:
+    """As `waiting`, for several ids. It ends once one never will get there, or all have; with `first_only`, one."""
+    with caller.audited("wait") as event:
+        seconds, me = check_timeout(timeout), identity.me(caller)
+        if not 0 < len(ids) <= limits.RECIPIENTS:
+            raise Refused(f"{len(ids)} ids were given", f"Give 1 to {limits.RECIPIENTS}.")
+        awaited = [_Awaited(caller, me, each, goal, None) for each in dict.fromkeys(ids)]
+        results = _wait(caller, me, awaited, seconds, first_only=first_only)
+        outcome = overall([each.outcome for each in results], first_only=first_only)
+        event.update(outcome=outcome, team=me.team, sender=me.name, count=len(results))
+        yield WaitResults(outcome=outcome, results=results, warnings=caller.warnings)
+        _mark(caller, me, results)
+
+
 class _Awaited:
     """One id that is waited for, and how far each of its copies has come."""
 
@@ -88,7 +114,9 @@ class _Awaited:
         return UNREACHABLE if any(each.lost for each in self.progress) else TIMED_OUT
 
     def watched(self) -> list[str]:
-        return [self.caller.inbox(each.copy.to).path for each in self.progress if not each.reached]
+        owners = [each.copy.to for each in self.progress if not each.reached and each.copy.to.name != NOBODY]
+        inboxes = [self.caller.root.team(to.team, to.machine).inbox_path(to.name) for to in owners]
+        return [*inboxes, self.caller.root.team(self.me.team).board] if self.copies[0].task_id else inboxes
 
     def result(self) -> WaitResult:
         outcome, asked = self.outcome, []
@@ -111,6 +139,11 @@ class _Awaited:
         copy = find.followed(caller, copy, self.me.team)
         if copy.status.role == "task" and (goal == "done" or (goal == "ack" and not copy.round.follows)):
             copy = find.followed(caller, find.round_of(caller, copy).first, self.me.team)
+        if copy.round.on_board:
+            from atm.tasks import on_board
+
+            stuck = on_board.open_board(caller, copy.to.team).stuck_behind(copy.task_id or "")
+            return Progress(copy, False, None, stuck_behind=stuck)
         mine = caller.inbox(self.me)
         replies = list(mine.index.select(Query(reply_to=copy.message_id, sender=copy.to.key)))
         answer = next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), None)

@@ -3,12 +3,12 @@ from __future__ import annotations
 from atm.cli import output, sends
 from atm.cli.text_input import text_from
 from atm.mail.draft import Draft
-from atm.mail.send import send
 from atm.model.errors import BadUsage
 from atm.model.light_typing import TYPE_CHECKING, Annotated
+from atm.tasks.sending import send
 
 if TYPE_CHECKING:
-    from atm.cli.options import As, AsJson, Key, Stdin, Team, Timeout
+    from atm.cli.options import After, As, AsJson, Key, Paths, Stdin, Team, Timeout
 
 
 def command(
@@ -20,6 +20,8 @@ def command(
     summary: Annotated[str | None, "One line to stand for it. The default is its start.", "TEXT"] = None,
     requires_ack: Annotated[bool, "Keep it pending until it is acknowledged."] = False,
     task_id: Annotated[str | None, "Make it a task, open until done. Implies --requires-ack.", "ID"] = None,
+    after: After = (),
+    paths: Paths = (),
     due: Annotated[str | None, "Alert you and the lead if it is still open by then.", "DURATION"] = None,
     ttl: Annotated[str | None, "Do not deliver it after this long.", "DURATION"] = None,
     re: Annotated[str | None, "Join this message's thread.", "ID"] = None,
@@ -61,5 +63,5 @@ def command(
         wake=not no_wake,
         notify_when_idle=notify_when_idle,
     )
-    sent = send(caller, to, draft, dry_run=dry_run, require_live=require_live)
+    sent = send(caller, to, draft, after=after, paths=paths, dry_run=dry_run, require_live=require_live)
     return sends.report(caller, sent, json, to=to, goal=wait, timeout=timeout)

@@ -7,13 +7,14 @@ from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.states import DONE
 
 if TYPE_CHECKING:
-    from atm.cli.options import As, AsJson, Id, Stdin, Team
+    from atm.cli.options import As, AsJson, Id, Next, Stdin, Team
 
 
 def command(
     id: Id,
     text: Annotated[str | None, "What came of it."] = None,
     *,
+    next: Next = False,
     stdin: Stdin = False,
     as_: As = None,
     team: Team = None,
@@ -21,4 +22,4 @@ def command(
 ) -> int:
     """Close your task as done, and tell its assigner."""
     caller = output.caller_for(as_, team)
-    return finish(caller, id, DONE, text_from(caller, text, stdin), json)
+    return finish(caller, id, DONE, text_from(caller, text, stdin), take_next=next, as_json=json)

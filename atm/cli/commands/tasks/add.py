@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.cli import output
+from atm.cli.text_input import standard_input, text_from
+from atm.mail.named_file import permitted_path
+from atm.model import limits
+from atm.model.errors import BadFile, BadUsage, OverLimit
+from atm.model.light_typing import TYPE_CHECKING, Annotated
+from atm.render import board
+from atm.store import clock, files
+from atm.tasks import plan as plans
+from atm.tasks.add import add
+
+if TYPE_CHECKING:
+    from atm.cli.options import After, As, AsJson, Paths, Sequence, Stdin, Team
+
+
+def command(
+    id: Annotated[str | None, "A short name for the task."] = None,
+    text: Annotated[str | None, "What is to be done. The default is the id."] = None,
+    *,
+    plan: Annotated[str | None, "Add every task of this TOML file, or none. - is standard input.", "FILE"] = None,
+    for_: Annotated[Sequence[str], "Only these members, or this group, may take it.", "NAMES"] = (),
+    after: After = (),
+    paths: Paths = (),
+    due: Annotated[str | None, "Alert you if it is still open this long after it is handed over.", "DURATION"] = None,
+    stdin: Stdin = False,
+    dry_run: Annotated[bool, "Check everything and add nothing."] = False,
+    as_: As = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Put a task, or a whole plan, on the board. It goes to whoever is free once it is ready."""
+    caller = output.caller_for(as_, team)
+    if plan is not None:
+        if id is not None or for_ or after or paths or due or stdin:
+            raise BadUsage("--plan takes every detail from its file", "Leave out the other arguments.")
+        tasks = _plan_in(caller, plan)
+    elif id is None:
+        raise BadUsage("the task has no id", "Write: atm tasks add ID TEXT, or: atm tasks add --plan FILE")
+    else:
+        lists = {"after": plans.listed(after), "for_": plans.listed(for_), "paths": plans.listed(paths)}
+        tasks = [plans.NewTask(id, text_from(caller, text, stdin), due=due, place="", **lists)]
+    result = add(caller, tasks, dry_run=dry_run)
+    (output.result if dry_run else output.done)(result, board.added(result, clock.now()), json)
+
+
+def _plan_in(caller: Caller, path: str) -> list[plans.NewTask]:
+    if path == "-":
+        if (data := standard_input(limits.PLAN_BYTES)) is None:
+            raise OverLimit(f"the plan is larger than {limits.PLAN_BYTES} bytes", "Add it in parts.")
+        return plans.parse(data, "standard input")
+    try:
+        data = files.read_file(permitted_path(caller, path, "--plan"), limits.PLAN_BYTES, follow=True)
+    except OSError as error:
+        raise BadFile(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+    if data is None:
+        raise BadFile(f"--plan {path} does not exist", "Name a TOML file, or - for standard input.")
+    return plans.parse(data, path)

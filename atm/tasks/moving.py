@@ -1,0 +1,44 @@
+"""What goes with a task to its next owner."""
+
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.model.address import Address
+from atm.model.message import Message
+from atm.model.records import Record
+from atm.model.text import shortened
+from atm.store import files, share
+from atm.tasks import find
+from atm.tasks.task import Task
+
+NOTE_CHARS = 1000  # of a note that is repeated to someone else
+
+
+def copy_of(message: Message, message_id: str) -> Record:
+    """A task's message as its new owner holds it: in the same thread, less what applied only to the first send."""
+    copy = {key: value for key, value in message.record.items() if key not in ("key", "expires_at", "chain")}
+    return copy | {"message_id": message_id, "thread": message.thread, "first_id": message.first_id}
+
+
+def history(caller: Caller, task: Task, mover: Address, note: str | None) -> list[str]:
+    """What the next owner is told of the last."""
+    said = find.last_note(caller, task)
+    line = f"{task.first.to.seen_from(task.assigner.team)} had this task before"
+    if task.state in ("accepted", "failed"):
+        line += f" ({task.state})"
+    lines = [f"{line}, and last said: {shortened(said, NOTE_CHARS)}" if said else f"{line}."]
+    if note and note != said:
+        lines.append(f"{mover.name} adds: {note}")
+    return lines
+
+
+def with_file_for(caller: Caller, copy: Record, old_owner: Address, to: Address) -> Record:
+    """A task's shared file goes along to another team."""
+    before, after = (caller.root.team(each.team, each.machine) for each in (old_owner, to))
+    if "file" not in copy or before.path == after.path:
+        return copy
+    old = share.path(before, copy["file"])
+    if (content := files.read_file(old, 2**31)) is None:
+        return copy
+    file = share.put(after, copy["file"].partition("/")[2], content)
+    return copy | {"file": file, "text": copy["text"].replace(old, share.path(after, file))}

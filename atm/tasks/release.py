@@ -1,0 +1,61 @@
+"""Putting a task that someone has, or has failed, on the board for another member."""
+
+from __future__ import annotations
+
+from atm.caller import Caller
+from atm.model import states
+from atm.model.errors import Refused
+from atm.model.text import shell_word, shortened
+from atm.tasks import board, find, life_cycle
+from atm.tasks.life_cycle import TaskResult
+from atm.tasks.moving import NOTE_CHARS
+from atm.tasks.task import Task
+from atm.teams import identity
+
+
+def release(caller: Caller, wanted: str, note: str | None = None) -> TaskResult:
+    """The owner's inbox records it, and the board follows. So the task never has two owners, whatever crashes."""
+    with caller.audited("tasks release") as event:
+        me = identity.me(caller)
+        life_cycle.check_note(caller, note)
+        task = life_cycle.chosen(caller, wanted, me, owner_may=True)
+        if task.assignee is not None:
+            _check(caller, task)
+            _have_the_board_watch(caller, task)
+        stored = []
+        with life_cycle.locked(caller, task) as (task, step):
+            if step is None:
+                life_cycle.check_movable(caller, task)
+                why = f"Task {task.task_id} was put back on the board; stop work on it."
+                reason = note and shortened(note, NOTE_CHARS)
+                stored = life_cycle.withdraw(caller, task, me, why, "released", released=True, reason=reason)
+            elif not task.is_open:
+                life_cycle.check_movable(caller, task)
+        life_cycle.ended(caller, task, stored)
+        now = find.in_team(caller, task.name, task.assigner.team)
+        after = next((each for each in now if each.is_open), None)
+        result = life_cycle.result_of(caller, event, "release", task, after.state if after else states.READY)
+        result.assignee, result.duplicate = after.assignee if after else None, step is not None
+        return result
+
+
+def _check(caller: Caller, task: Task) -> None:
+    life_cycle.check_movable(caller, task)
+    name = shell_word(task.name)
+    if task.assigner.machine or not caller.root.team(task.assigner.team).exists:
+        raise Refused(
+            f"task {name} is from {task.assigner}, whose board is not on this machine",
+            f"Use `atm tasks fail {name} WHY` or `atm tasks reassign {name} NAME`.",
+        )
+    if sum(
+        each.is_open and each.assignee != task.assignee
+        for each in find.in_inboxes(caller, task.name, task.assigner.team)
+    ):
+        raise Refused(f"other members have task {name} too", f"Use `atm tasks reassign {name} NAME --assignee NAME`.")
+
+
+def _have_the_board_watch(caller: Caller, task: Task) -> None:
+    with board.changing(caller, task.assigner.team) as step:
+        row = step.board.row(task.name)
+        if row is None or row.state not in (states.HELD, states.QUEUED):
+            step.board.append([board.word_of(caller, row, [task])])
