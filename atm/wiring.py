@@ -133,9 +133,11 @@ class Wiring:
             return QUEUED
         if not new and not ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
             return STORED
-        from atm.agents import wake
+        delivery = STORED
+        if message.get("kind") != "ack" or message.get("wake", True):  # a bare ack wakes nobody
+            from atm.agents import wake
 
-        delivery = wake.wake(caller, to, message)
+            delivery = wake.wake(caller, to, message)
         if self._is_linked(to):
             from atm.interop import linked_mail
 
