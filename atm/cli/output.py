@@ -82,6 +82,8 @@ def result(value: Result, text: str, as_json: bool) -> None:
     """The output of a command that has yet to change anything, or never does."""
     warnings()
     if as_json:
+        if _Run.caller:
+            _Run.caller.shown_in_part.clear()  # only the text was cut
         _write_out(to_document(value.to_json()))
     else:
         show(text)
