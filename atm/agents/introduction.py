@@ -29,7 +29,7 @@ def text(caller: Caller, adapter: Adapter, me: Address, session: str, *, unread:
         notes.append(f"Warning: {warning}. Tell your user.")
     if os.path.basename(sys.argv[0]) == "atm":
         notes.append(f"If `atm` is not on your PATH, it is {os.path.abspath(sys.argv[0])}")
-    lines = [frame.introduction(me, others, [], 0, clock.now(), notes, way_to_send(caller, adapter))]
+    lines = [frame.introduction(me, others, notes, way_to_send(caller, adapter))]
     owed: list[Message] = []
     for view in ("accepted", "already_seen"):
         owed += caller.inbox(me).index.select(Query(view), limit=_MOST_OWED + 1)

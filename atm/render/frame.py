@@ -6,7 +6,7 @@ import re
 
 from atm.model.address import Address
 from atm.model.message import Message
-from atm.model.text import one_line, plural
+from atm.model.text import one_line
 from atm.render import present
 
 # How an agent is taught to send: its client may not let it type a heredoc, or run atm at all.
@@ -36,26 +36,16 @@ _WRAPPERS = re.compile(
     re.IGNORECASE,
 )
 _MOST_NAMES = 20
-_MOST_OWED = 8
 
 
 def size(text: str) -> int:
     return len(text.encode("utf-8", "backslashreplace")) + 1
 
 
-def introduction(
-    me: Address, others: list[str], owed: list[Message], unread: int, now: int, notes: list[str], how: str = BY_HEREDOC
-) -> str:
+def introduction(me: Address, others: list[str], notes: list[str], how: str) -> str:
     more = f" and {len(others) - _MOST_NAMES} more" if len(others) > _MOST_NAMES else ""
     lines = [f"atm: you are {me.name} in team {me.team}. Teammates: {', '.join(others[:_MOST_NAMES]) or 'none'}{more}."]
     lines += [PRIMER.replace(BY_HEREDOC, how), *(one_line(note)[:400] for note in notes)]
-    if owed:
-        lines.append("Still open from earlier mail (the summaries are your peers' words):")
-        lines += [inert(present.reminder(each, me.team, now)) for each in owed[:_MOST_OWED]]
-        if len(owed) > _MOST_OWED:
-            lines.append("More are open: run `atm read` and `atm tasks --mine`.")
-    if unread:
-        lines.append(f"{plural(unread, 'unread message')} will follow.")
     return "\n".join(lines)
 
 

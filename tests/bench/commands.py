@@ -1,10 +1,11 @@
 """The hot commands as whole processes: against `python -c pass`, and against themselves as mail piles up."""
 
 import json
+import os
 from functools import partial
 
 from tests.bench.timing import PYTHON, atm, medians, peak_megabytes, settle, team_with_aliases, timed
-from tests.world import World, message
+from tests.world import World, message, until
 
 LEAD = "team-lead"
 HOOK = json.dumps({"session_id": "s", "cwd": ".", "hook_event_name": "PostToolBatch", "tool_calls": []})
@@ -38,6 +39,20 @@ def hook(world, run=atm):
     return run(world, "builder", "hook", "claude", input=HOOK.encode())
 
 
+def installed_hook(world, prefix=()):
+    """A job: the after-tool command as set-up writes it, with this process for its client."""
+    world.atm("setup", "claude")
+    hooks = json.loads((world.project / ".claude" / "settings.local.json").read_text())["hooks"]
+    command = [*prefix, "/bin/sh", "-c", hooks["PostToolBatch"][0]["hooks"][0]["command"]]
+    world.env["ATM_RUN_PID"] = str(os.getpid())
+
+    def job():
+        until(lambda: timed(world, command, "builder", HOOK.encode()) and any(world.root.glob("sessions/*.quiet")))
+        return timed(world, command, "builder", HOOK.encode())
+
+    return job
+
+
 HOT = {"send": send, "read --ack": read, "ack": ack, "hook with nothing new": hook}
 
 
@@ -56,6 +71,7 @@ def measure(bench):
         (name, count): partial(job, world) for name, job in HOT.items() for count, world in {0: empty, **worlds}.items()
     }
     jobs["python"] = partial(timed, empty, PYTHON)
+    jobs["installed"] = installed_hook(team_with_aliases(World(bench.folder / "installed"), "builder"))
     jobs["backlog"] = partial(send, backlog)
     jobs["broadcast"] = partial(atm, crowd, LEAD, "send", "*", "Freeze at noon")
     jobs["status"] = partial(atm, watched, LEAD, "status")
@@ -63,7 +79,8 @@ def measure(bench):
 
     yield "`python -c pass`, in milliseconds", took["python"] * 1000, ""
     for name in HOT:
-        yield f"{name} / python", took[name, 0] / took["python"], "2.5" if "hook" in name else "4"
+        yield f"{name} / python", took[name, 0] / took["python"], "1.6" if "hook" in name else "4"
+    yield "installed after-tool command with nothing new / python", took["installed"] / took["python"], "0.3"
     for count in worlds:
         for name in HOT:
             yield f"{name} at {count:,} settled / at none", took[name, count] / took[name, 0], "1.25"
