@@ -148,7 +148,7 @@ class _Hook:
             introduced = self.info.introduced and not self.info.introduction_unconfirmed
             repeats_notice = moment == PROMPT and any(each[:8] in self.event.prompt for each in self.info.announced)
             self.info = self.info._replace(introduced=introduced)
-            if moment == PROMPT and not repeats_notice:
+            if not repeats_notice:
                 self.info = self.info._replace(announced=[])
         self.info = self.info._replace(unconfirmed=False, introduction_unconfirmed=False)
 

@@ -81,13 +81,13 @@ def test_a_subagent_of_gemini_leaves_the_mail_to_its_parent(dev, island):
     dev.atm("setup", "gemini")
     island.model.script(
         {"tool": "invoke_agent", "input": {"agent_name": "generalist", "prompt": "SUB-JOB"}},
-        {"shell": "atm send builder FOR-$(echo PARENT) --as team-lead"},
+        {"shell": "atm send builder FOR-PARENT --as team-lead"},
         {"shell": "true"},
         {"tool": "complete_task", "input": {"result": {"response": "done"}}},
     )
     run(island, "gemini")
     requests = island.model.requests()
-    assert [each.count("FOR-PARENT") for each in requests] == [0, 0, 0, 0, 1]
+    assert [each.count("  FOR-PARENT") for each in requests] == [0, 0, 0, 0, 1]
     assert "you are builder" in requests[4] and unread(dev) == []
 
 

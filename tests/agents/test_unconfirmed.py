@@ -165,11 +165,12 @@ def test_a_session_keeps_its_name_and_team_wherever_it_goes(dev):
 
 def test_blocked_shows_everywhere_with_its_reason(dev):
     said(dev, "prompt")
-    watching = dev.start("watch", "--everyone", "--team", "dev")
-    until(lambda: dev.send("reviewer", "ping") and "ping" in watching.stdout.readline() + watching.stdout.readline())
+    with (watched := dev.folder / "watched").open("w") as output:
+        dev.start("watch", "--everyone", "--team", "dev", stdout=output)
+    until(lambda: dev.send("reviewer", "ping") and "ping" in watched.read_text())
     said(dev, "permission", keys={"tool_name": "Write\x1b[2J", "agent_id": "a subagent's"})
     why = "blocked: permission prompt for Write"
-    assert why in next(line for line in watching.stdout if "blocked" in line)
+    until(lambda: why in watched.read_text())
     shown = dev.atm("status").stdout
     assert why in shown and "\x1b" not in shown
     assert "blocked (permission prompt" in Server(dev, who="reviewer").call("status")
