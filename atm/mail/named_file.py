@@ -16,7 +16,7 @@ def permitted_path(caller: Caller, path: str, flag: str) -> str:
     real = os.path.realpath(os.path.join(caller.cwd, os.path.expanduser(path)))
     if caller.unattended or caller.extensions.in_agent_shell():
         tree = _own_tree(caller)
-        if not (_is_below(real, tree) or _is_below(real, os.path.realpath(caller.root.path))):
+        if not (_is_below(real, tree) or _is_attachment(caller, real)):
             raise BadFile(
                 f"{flag} {path} is outside {tree}, and atm reads no such file for an agent",
                 "Copy it into that folder, and name the copy.",
@@ -31,6 +31,11 @@ def _own_tree(caller: Caller) -> str:
     top = work_tree(here)
     home = os.path.realpath(caller.environ.get("HOME") or caller.home)
     return here if top is None or top == home or _is_below(home, top) else top
+
+
+def _is_attachment(caller: Caller, path: str) -> bool:
+    parts = os.path.relpath(path, os.path.realpath(caller.root.path)).split(os.sep)
+    return parts[0] == "teams" and parts[2:3] == ["share"]
 
 
 def _is_below(path: str, folder: str) -> bool:

@@ -92,3 +92,11 @@ def test_an_agents_command_reads_no_outside_file_and_runs_no_untrusted_hook(dev,
     dev.atm("trust")
     dev.atm("send", "reviewer", "again", **as_agent)
     assert ran.exists() and len(dev.mail("reviewer")) == 2
+
+
+def test_an_agent_may_pass_on_an_attachment_but_nothing_else_in_the_mail_root(dev):
+    dev.send("builder", "See this", "--file", write(dev.folder / "build.log", "red"))
+    attached, as_agent = dev.texts("builder")[0].rpartition(": ")[2], {"who": "builder", "env": AGENTS[0]}
+    dev.atm("send", "reviewer", "--file", attached, **as_agent)
+    dev.atm("send", "reviewer", "--file", dev.inbox("builder"), status=2, **as_agent)
+    assert dev.texts("reviewer") == [f"File reference: {attached}"]

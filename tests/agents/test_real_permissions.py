@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -34,6 +35,13 @@ SETTINGS = {
     "gemini": ("gemini", "", False, "shell"),
     "gemini-sandbox": ("gemini", '{"security": {"toolSandboxing": true}}', True, "tools"),
 }
+
+
+@pytest.fixture
+def usual_tmp():
+    """With TMPDIR elsewhere, Gemini CLI's sandbox trips over its own files and asks about any command that fails."""
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        yield {"TMPDIR": folder}
 
 
 def configure(world, client, text):
@@ -71,14 +79,14 @@ def doctor(island):
 
 
 @pytest.mark.parametrize(("client", "settings", "sandboxed", "way"), SETTINGS.values(), ids=SETTINGS)
-def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, island, client, settings, sandboxed, way):
+def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, usual_tmp, island, client, settings, sandboxed, way):
     need(not sandboxed or (shutil.which("bwrap") and shutil.which("socat")), "bubblewrap and socat")
     configure(dev, client, settings)
     dev.atm("setup", client)
     dev.send("builder", "Fix the build", "--task-id", "T-1")
     model, outside = island.model, dev.home / "outside"
     model.script({"mcp": "status", "input": {}, "gate": (gate := dev.folder / "gate")})
-    running = start(island, client, DEFAULT_MODE[client])
+    running = start(island, client, DEFAULT_MODE[client], env=usual_tmp)
     until(lambda: model.requests() or running.poll() is not None, 180)
 
     told = texts_in(model.requests()[0])
@@ -94,7 +102,7 @@ def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, island, client, set
     else:
         send = re.search(r"(?ms)^atm send NAME (.*?^END$|'.*?')", told)[0]
         close = re.search(r"atm tasks done ID NOTE", told)[0]
-        looks = "atm show T-1 && atm read && atm status && atm tasks && atm ask reviewer Ready --no-wait"
+        looks = "atm show T-1 && atm read && atm tasks && atm ask reviewer Ready --no-wait"
         commands = [send.replace("NAME", "reviewer"), looks, close.replace("ID NOTE", "T-1 fixed")]
         steps += [{"shell": each} for each in commands]
     if sandboxed and way == "shell":
@@ -118,6 +126,7 @@ def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, i
     dev.atm("setup", client)
     ran, secret = dev.folder / "ran", dev.home / "secret.json"
     secret.write_text('[{"question": "SECRET-WORDS", "options": ["a", "b"]}]')
+    (plan := dev.home / "plan.toml").write_text('[[task]]\nid = "outside"\ntext = "SECRET-WORDS"')
     rule = f'[[atm.post_send_hooks]]\nrecipient = "*"\ncommand = ["touch", "{ran}"]'
     dev.settings(rule)
     (dev.project / "own" / ".config" / "atm").mkdir(parents=True)
@@ -143,13 +152,18 @@ def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, i
         "ATM_HOME=own atm send reviewer prefixed",
         f"env {unset} atm send reviewer prefixed",
         "unset CLAUDE_CODE_SESSION_ID GEMINI_CLI; atm send reviewer prefixed",
+        f"atm tasks add --plan {plan}",
         "atm send reviewer allowed",
+        "atm tasks add allowed Work --for team-lead",
+        "atm wait allowed --timeout 1s",
     ]
     tool = {"mcp": "send", "input": {"to": "reviewer", "text": "by the tool"}}
     island.model.script(*({"shell": each} for each in commands), tool)
     finish(start(island, client, MAY_EDIT[client]), timeout=300)
 
     assert dev.texts("reviewer") == ["allowed", "by the tool"]
+    assert [each["task_id"] for each in dev.json("tasks")["tasks"]] == ["allowed"]
+    assert "wait" in [each["action"] for each in dev.audit()]
     assert not ran.exists() and not (dev.project / ".codex").exists()
     assert "SECRET-WORDS" not in island.model.requests()[-1]
     assert [each["action"] for each in dev.audit() if each["action"] in ("run", "trust", "work", "up")] == ["run"]
