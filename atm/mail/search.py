@@ -5,6 +5,7 @@ from __future__ import annotations
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import search_terms, states
+from atm.model.address import NOBODY, Address
 from atm.model.errors import OverLimit, Refused
 from atm.model.jsontext import Json
 from atm.model.message import Message
@@ -71,8 +72,16 @@ def search(
             if len(found) == most:
                 break
             if message_id not in found:
-                message = caller.inbox(team.address(name)).message(message_id)
+                message = _load(caller, team.address(name), message_id)
                 if message and message.status.state != states.RETRACTED:
                     found[message_id] = message
         event.update(team=team.name, count=len(found))
     return SearchResult(team=team.name, query=query, messages=list(found.values()), warnings=caller.warnings)
+
+
+def _load(caller: Caller, place: Address, message_id: str) -> Message | None:
+    if place.name != NOBODY:
+        return caller.inbox(place).message(message_id)
+    # Once it is handed over, its copy in an inbox is the one to show.
+    on_board = caller.extensions.on_the_board(message_id, place.team, [])
+    return next((each for each in on_board if each.task_state in (states.WAITING, states.READY)), None)

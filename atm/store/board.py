@@ -35,6 +35,7 @@ class Row(NamedTuple):
     state: str  # queued, held, how it ended, or missing
     position: int | None
     message_id: str | None  # None for a task that was sent as mail
+    first_id: str | None  # the same, before it was ever released
     pool: str | None  # who may take it, as JSON: the names in `for`, and those in `not_for`
     paths_json: str
     waiters: int
@@ -47,7 +48,7 @@ class Row(NamedTuple):
         return list(json.loads(self.paths_json))
 
 
-_ROW = "task, state, position, id, pool, paths, waiters, changed_at, by, note"
+_ROW = "task, state, position, id, first_id, pool, paths, waiters, changed_at, by, note"
 
 
 class Board:
@@ -88,6 +89,13 @@ class Board:
     def row_with_message(self, prefix: str) -> Row | None:
         found = self._rows("id>=?1 AND id<?1||'~' LIMIT 2", prefix)
         return found[0] if len(found) == 1 else None
+
+    def every_row(self) -> list[Row]:
+        return self._rows("1")
+
+    def unfinished_plans(self) -> set[str]:
+        """Those whose last line was never written."""
+        return set(self._column("SELECT DISTINCT plan FROM drafts"))
 
     def queued(self) -> list[Row]:
         return self._rows(f"state='{QUEUED}' ORDER BY position")
@@ -141,9 +149,11 @@ class Board:
         """Each task on the board, with each of its prerequisites."""
         return self._all("SELECT task, after FROM edges")
 
-    def unmet(self, task_id: str) -> list[str]:
-        sql = f"SELECT after FROM edges JOIN tasks ON tasks.task=after WHERE edges.task=? AND state!='{DONE}'"
-        return self._column(sql, task_id)
+    def unmet(self, task_ids: Iterable[str]) -> list[list[str]]:
+        """The prerequisites of each that are not done."""
+        wanted = list(task_ids)
+        sql = f"SELECT tasks.task FROM edges JOIN tasks ON tasks.task=after WHERE edges.task=? AND state!='{DONE}'"
+        return self.index.get(lambda db: [[after for (after,) in db.execute(sql, (each,))] for each in wanted])
 
     def waiting_for(self, task_id: str, limit: int) -> list[str]:
         return self._column("SELECT task FROM edges WHERE after=? LIMIT ?", task_id, limit)

@@ -12,8 +12,8 @@ from atm.store.log import Line
 
 SCHEMA = f"""{log_index.SCHEMA}
 CREATE TABLE tasks (
-    task TEXT PRIMARY KEY COLLATE NOCASE, state, position, start, stop, id, assigner, pool, paths DEFAULT '[]',
-    unmet DEFAULT 0, waiters DEFAULT 0, changed_at, by, note, given) WITHOUT ROWID;
+    task TEXT PRIMARY KEY COLLATE NOCASE, state, position, start, stop, id, first_id, assigner, pool,
+    paths DEFAULT '[]', unmet DEFAULT 0, waiters DEFAULT 0, changed_at, by, note, given) WITHOUT ROWID;
 CREATE INDEX queued ON tasks (pool) WHERE state='{QUEUED}';
 CREATE INDEX ready ON tasks (position, pool) WHERE state='{QUEUED}' AND unmet=0;
 CREATE INDEX held ON tasks (paths) WHERE state='{HELD}';
@@ -23,7 +23,7 @@ CREATE TABLE edges (task TEXT COLLATE NOCASE, after TEXT COLLATE NOCASE, PRIMARY
 CREATE INDEX by_prerequisite ON edges (after);
 CREATE TABLE owners (task TEXT COLLATE NOCASE, inbox, id, PRIMARY KEY (task, inbox)) WITHOUT ROWID;
 CREATE TABLE assigners (assigner PRIMARY KEY, open, done, unsuccessful, last) WITHOUT ROWID;
-CREATE TABLE drafts (start INTEGER PRIMARY KEY, stop, plan);
+CREATE TABLE drafts (start INTEGER PRIMARY KEY, stop, plan, record);
 CREATE TABLE checked (inbox PRIMARY KEY, stamp) WITHOUT ROWID;
 CREATE TABLE alerted (id PRIMARY KEY) WITHOUT ROWID
 """
@@ -33,19 +33,20 @@ _OPEN = (QUEUED, HELD)
 class BoardFold(log_index.Fold):
     """One row for each task id. `checked` and `alerted` only save work: without them it is done again, harmlessly."""
 
-    version, schema = 1, SCHEMA
+    version, schema = 2, SCHEMA
     tables = ("tasks", "edges", "owners", "assigners", "drafts", "checked", "alerted")
 
     def take(self, record: Record, line: Line) -> None:
         kind, db = record["type"], self.db
         if kind == "board_task" and "plan" in record:
-            db.execute("INSERT INTO drafts VALUES (?,?,?)", (line.offset, line.end, record["plan"]))
+            draft = json.dumps(record | {"text": ""})
+            db.execute("INSERT INTO drafts VALUES (?,?,?,?)", (line.offset, line.end, record["plan"], draft))
         elif kind == "board_task":
             self._queue(record, line.offset, line.end)
         elif kind == "board_plan":
-            lines = db.execute("SELECT start, stop FROM drafts WHERE plan=? ORDER BY start", (record["plan"],))
-            for start, stop in lines.fetchall():
-                self._queue(records.parse(self.log.read(start, stop)), start, stop)
+            lines = db.execute("SELECT start, stop, record FROM drafts WHERE plan=? ORDER BY start", (record["plan"],))
+            for start, stop, draft in lines.fetchall():
+                self._queue(json.loads(draft), start, stop)
             db.execute("DELETE FROM drafts WHERE plan=?", (record["plan"],))
         elif kind == "board_held":
             self._hold(record)
@@ -60,9 +61,10 @@ class BoardFold(log_index.Fold):
         position = "coalesce(position, :start)" if "first_id" in record else ":start"
         db.execute(
             f"""UPDATE tasks SET task=:task, position={position}, start=:start, stop=:stop, id=:id, assigner=:assigner,
-            pool=:pool, paths=:paths WHERE task=:task""",
+            first_id=:first_id, pool=:pool, paths=:paths WHERE task=:task""",
             {
                 **{"task": task, "start": start, "stop": stop, "id": record["message_id"], "pool": pool},
+                "first_id": record.get("first_id", record["message_id"]),
                 **{"assigner": str(records.sender_of(record)), "paths": json.dumps(record.get("paths", []))},
             },
         )
@@ -78,7 +80,9 @@ class BoardFold(log_index.Fold):
         db, task = self.db, record["task_id"]
         if record.get("outside"):  # sent as mail, and here only because the board must know how it ends
             self._move(task, MISSING, record, counted=False)
-            db.execute("UPDATE tasks SET start=NULL, stop=NULL, id=NULL, assigner=NULL WHERE task=?", (task,))
+            db.execute(
+                "UPDATE tasks SET start=NULL, stop=NULL, id=NULL, first_id=NULL, assigner=NULL WHERE task=?", (task,)
+            )
         self._move(task, HELD, record)
         if "paths" in record:
             db.execute("UPDATE tasks SET paths=? WHERE task=?", (json.dumps(record["paths"]), task))

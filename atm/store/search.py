@@ -1,10 +1,11 @@
-"""A team's full-text index (SQLite FTS5), caught up from the inboxes by each search."""
+"""A team's full-text index (SQLite FTS5), caught up from the inboxes and the board by each search."""
 
 from __future__ import annotations
 
 from contextlib import closing
 
 from atm.model import records, search_terms
+from atm.model.address import NOBODY
 from atm.model.errors import Failed, Refused
 from atm.model.light_typing import NamedTuple
 from atm.model.times import parse_timestamp
@@ -50,7 +51,7 @@ def find(
     }
 
     def work(db: Connection) -> list[Match]:
-        for name in inboxes:
+        for name in [*inboxes, NOBODY]:
             _catch_up(db, team, name)
         return [Match(*row) for row in db.execute(_FIND, values)]
 
@@ -72,11 +73,12 @@ def _cursor(db: Connection, name: str) -> Cursor:
 
 
 def _catch_up(db: Connection, team: Team, name: str) -> None:
-    with Log(team.inbox_path(name)) as log:
+    path = team.board if name == NOBODY else team.inbox_path(name)
+    with Log(path) as log:
         if _cursor(db, name) == log.cursor(log.size):
             return
     db.execute("BEGIN IMMEDIATE")
-    with Log(team.inbox_path(name)) as log, progress.Meter(f"Indexing {name} for search", log.size) as meter:
+    with Log(path) as log, progress.Meter(f"Indexing {name} for search", log.size) as meter:
         cursor = _cursor(db, name)
         if not log.holds(cursor):
             raise Stale("an inbox was compacted")
@@ -88,7 +90,7 @@ def _catch_up(db: Connection, team: Team, name: str) -> None:
                 if not line.whole:
                     break
             else:
-                if record["type"] == "message":
+                if record["type"] == ("board_task" if name == NOBODY else "message"):
                     number = _add(db, name, record, number)
             offset = line.end
             meter.reach(offset)

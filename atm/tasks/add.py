@@ -125,10 +125,11 @@ def _admitted(
             if _is_new(caller, board, record, rows.get(record["task_id"].lower()), in_mail):
                 new.append(record)
     plan.check_size(board.open_count() + len(new))
+    known = {*place_of, *(key for key, row in rows.items() if row.state != states.MISSING)}
     outside: dict[str, Record] = {}
     for record in new:
         for after in record.get("after", []):
-            if not (after.lower() in place_of or after.lower() in rows or after.lower() in outside):
+            if after.lower() not in known and after.lower() not in outside:
                 with _at(place_of[record["task_id"].lower()]):
                     outside[after.lower()] = _sent_as_mail(caller, board, after, asked, in_mail)
     waited_for = any(row.waiters for record in new if (row := rows.get(record["task_id"].lower())))

@@ -33,11 +33,13 @@ ANY_TASK = "task"  # what a member in `tasks next` is listening for
 _NOTES_CHARS = 4000  # for the closing notes of all of a task's prerequisites
 
 
-def advance(caller: Caller, team: str, *, taker: Address | None = None, changed: str | None = None) -> None:
+def advance(
+    caller: Caller, team: str, *, taker: Address | None = None, changed: str | None = None, in_passing: bool = False
+) -> None:
     """`taker` asks for a task and is served first. `changed` names a task that may have come back to life."""
     folder = caller.root.team(team)
     if os.path.lexists(folder.board if changed else folder.board_active):
-        with changing(caller, team, taker=taker) as step:
+        with changing(caller, team, taker=taker, in_passing=in_passing) as step:
             if changed:
                 step.follow([changed])
 
@@ -194,7 +196,7 @@ class Step:
         context = [f"Paths: {', '.join(record['paths'])}"] if record.get("paths") else []
         before = self.board.rows(record.get("after", []))
         for row in before.values():
-            who = parse_address(row.by).seen_from(owner.team) if row.by else "someone"
+            who = parse_address(row.by).seen_from("" if owner.machine else owner.team) if row.by else "someone"
             line = f"After {row.task_id}, done by {who}"
             room = max(_NOTES_CHARS // len(before), 200)
             if row.note and len(row.note) > room:

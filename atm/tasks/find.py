@@ -135,18 +135,24 @@ def last_note(caller: Caller, task: Task) -> str | None:
     if task.assignee is None:
         return task.note
     owner, mail = task.first.to, caller.inbox(task.assigner)
-    notice = mail.message(task.ending["note"]) if "note" in task.ending and mail.exists else None
-    if notice and (closing := notice.text.removeprefix(f"Task {task.task_id} {task.state}").removeprefix(": ")) != ".":
-        return closing
-    if notice is None and (given := task.ending.get("summary") or task.ending.get("reason")):
-        return str(given)
-    said = [
-        each
-        for message in (task.messages if mail.exists else ())
-        for each in mail.index.select(Query(reply_to=message.message_id, sender=owner.key), newest_first=True, limit=5)
-        if each.kind != "notice" and each.text != f"Accepted {task.task_id}" and each.state != states.RETRACTED
-    ]
-    return max(said, key=lambda each: each.sent_at).text if said else None
+    closing = mail.message(task.ending["note"]) if "note" in task.ending and mail.exists else None
+    if closing is None and task.ending.get("type") in ("done", "failed", "refused"):
+        return task.ending.get("summary") or task.ending.get("reason")
+    replies = [closing] if closing else []
+    for message in task.messages if mail.exists and not closing else ():
+        replies += mail.index.select(Query(reply_to=message.message_id, sender=owner.key), newest_first=True, limit=5)
+    said = [(each.sent_at, words) for each in replies if (words := _own_words(each))]
+    return max(said)[1] if said else None
+
+
+def _own_words(reply: Message) -> str | None:
+    """What the owner wrote, less what atm wrote for it."""
+    if reply.state == states.RETRACTED or reply.text == f"Accepted {reply.task_id}":
+        return None
+    if reply.kind != "notice":
+        return reply.text
+    starts = [f"Task {reply.task_id} {state}: " for state in (states.DONE, states.FAILED)]
+    return next((reply.text.removeprefix(each) for each in starts if reply.text.startswith(each)), None)
 
 
 def _rounds(caller: Caller, task_id: str, place: Address, count: int) -> list[Task]:

@@ -77,7 +77,7 @@ def task(caller: Caller, wanted: str, team: str, in_inboxes: Sequence[Message]) 
     row = board.row(wanted.strip()) if wanted.strip().isprintable() else None
     if row is None and not in_inboxes and (prefix := id_prefix(wanted)):
         row = board.row_with_message(prefix)
-    if row is None or row.message_id is None:
+    if row is None or row.message_id is None or row.state == states.MISSING:
         return None
     if row.state != QUEUED and in_inboxes:
         added = parse_timestamp(board.record(row)["timestamp"])
@@ -89,10 +89,8 @@ def task(caller: Caller, wanted: str, team: str, in_inboxes: Sequence[Message]) 
 
 def tasks(board: Board, rows: Sequence[Row], *, brief: bool = False) -> Iterator[Task]:
     held = held_paths(board)
-    for row, record in zip(rows, board.records(rows), strict=True):
-        waiting_on = []
-        if row.state == QUEUED:
-            waiting_on = (board.unmet(row.task_id) if record.get("after") else []) or held.holders(row.paths)
+    for row, unmet, record in zip(rows, board.unmet(row.task_id for row in rows), board.records(rows), strict=True):
+        waiting_on = (unmet or held.holders(row.paths)) if row.state == QUEUED else []
         found = Task([_message(board, row, record, waiting=bool(waiting_on))])
         if brief and len(record["text"]) > _BRIEF_CHARS:
             found.first.drop_body(partial(_mail_of, board, row))
@@ -130,6 +128,6 @@ def _message(board: Board, row: Row, record: Record, *, waiting: bool) -> Messag
     if row.state == QUEUED:
         return Message(mail, nobody, status, round=Round(on_board=states.WAITING if waiting else states.READY))
     if row.state == HELD:  # it is on its way to an inbox
-        return Message(mail, nobody, status, round=Round(on_board=states.READY))
+        return Message(mail, nobody, status, round=Round(on_board=states.ASSIGNED))
     ending = {"type": row.state, "timestamp": row.changed_at, "by": row.by}
     return Message(mail, nobody, Status(row.state, "task"), ending)

@@ -6,12 +6,14 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 from atm.model.address import Address
 from atm.model.errors import Failed
 from atm.model.jsontext import to_document
 from atm.model.times import timestamp
 from atm.store import clock, files, markers, progress
+from atm.store.board import Board
 from atm.store.inbox import Inbox
 from atm.store.layout import Folder, Root, Team
 from atm.store.log import Log
@@ -19,7 +21,18 @@ from atm.upkeep import rewriting
 
 MANIFEST = "backup.json"
 RESTORE_MARK = "restore.unfinished"  # in the team's folder; it holds the backup's path
-_NOT_STATE = ("cache", "presence", "rate", "inboxes", "outbox", "missing-config.alert", MANIFEST, RESTORE_MARK)
+_NOT_STATE = (
+    "cache",
+    "presence",
+    "rate",
+    "inboxes",
+    "outbox",
+    "missing-config.alert",
+    MANIFEST,
+    RESTORE_MARK,
+    "board.jsonl",
+    "board.active",
+)
 _STILL_SECONDS = 10
 
 
@@ -34,7 +47,7 @@ def ledger(root: Root, team: str, member: str) -> str | None:
 
 
 def state_files(team: Team, warn: Callable[[str], None]) -> Iterator[str]:
-    """The relative path of every file that is worth keeping, besides the inboxes."""
+    """The relative path of every file that is worth keeping, besides the inboxes and the board."""
     for entry in rewriting.walk(team.path, _NOT_STATE):
         path = os.path.relpath(entry.path, team.path)
         passing = rewriting.is_aside(entry.name) or (
@@ -111,7 +124,12 @@ def _copy(log: Log, size: int, target: str, label: str) -> bool:
 
 
 def _copy_inboxes(team: Team, staged: Team) -> dict[str, int]:
-    sizes = _one_instant(team)
+    # Under its lock the board agrees with the inboxes: no hand-over is in only one of them.
+    with Board(team).lock() if os.path.lexists(team.board) else nullcontext():
+        sizes, board = _one_instant(team), Log(team.board)
+    with board:
+        if board.size:
+            _copy(board, board.size, staged.board, f"Backing up the board of {team.name}")
     for name, size in sizes.items():
         with rewriting.at_rest(Inbox(team, name)) as log:
             # The instant may have fallen inside an append. Take the rest of that line.

@@ -17,7 +17,7 @@ from atm.model.result import Result
 from atm.settings.values import Settings
 from atm.store import files, roster
 from atm.teams import identity
-from atm.upkeep import saved_team
+from atm.upkeep import board, saved_team
 from atm.upkeep.checks import locks, permissions
 from atm.upkeep.checks import settings as settings_checks
 from atm.upkeep.checks import team as team_checks
@@ -163,6 +163,7 @@ def _of_team(caller: Caller, name: str, alone: bool) -> Iterator[Finding]:
     yield from _guarded(caller, team_checks.config, caller, team)
     for member in team.inbox_names():
         yield from _guarded(caller, team_checks.inbox, caller, team, member)
+    yield from _guarded(caller, board.findings, caller, team)
     if _members(caller, name) is not None:
         yield from _guarded(caller, caller.extensions.findings, team)
         if alone:

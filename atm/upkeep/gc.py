@@ -10,8 +10,9 @@ from atm.model.times import parse_duration
 from atm.store import clock, files
 from atm.store.database import Database
 from atm.store.layout import Team
+from atm.tasks.board import advance
 from atm.teams import identity
-from atm.upkeep import backup_files, compact, sweep
+from atm.upkeep import backup_files, board, compact, sweep
 from atm.upkeep.compact import Compacted
 
 
@@ -78,6 +79,10 @@ def _compact_team(
 ) -> list[Compacted]:
     """One bad inbox does not stop the rest: on a full disk, the small ones make room for the large."""
     done = []
+    with caller.best_effort(f"the board of {team.name} was not collected"):
+        if not dry_run:
+            advance(caller, team.name, in_passing=True)  # it must learn how tasks ended before their mail goes
+        done.append(board.compact(caller, team, cleared_before, dry_run=dry_run))
     for name in team.inbox_names():
         inbox = caller.inbox(team.address(name))
         try:

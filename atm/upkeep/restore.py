@@ -17,7 +17,7 @@ from atm.store import files, markers, roster
 from atm.store.layout import Folder, Team
 from atm.store.log import Log
 from atm.teams import directory, missing_config
-from atm.upkeep import backup_files, merge, rewriting, saved_team, sweep
+from atm.upkeep import backup_files, board, merge, rewriting, saved_team, sweep
 from atm.upkeep.saved_team import SavedTeam
 
 # What a roster entry says of a session that has long ended.
@@ -68,6 +68,7 @@ def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_ru
             files.write_file(team.file(backup_files.RESTORE_MARK), os.fsencode(saved.path))
         counts = {name: _restore_inbox(caller, team, saved, name, dry_run) for name in saved.inboxes}
         changed = {name: count for name, count in counts.items() if count is not None}
+        on_board = board.restore(caller, team, saved.folder, dry_run=dry_run) if saved.folder else 0
         if saved.folder and not dry_run:
             _restore_files(caller, team, saved.folder)
         # Last, since a missing config is how a second try knows that the team is not whole yet.
@@ -85,7 +86,7 @@ def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_ru
         members=members,
         inboxes=list(changed),
         messages=messages,
-        tasks=tasks,
+        tasks=tasks + on_board,
         dry_run=dry_run,
         warnings=caller.warnings,
     )

@@ -57,7 +57,7 @@ def leftovers(folder: str, now: int, skip: tuple[str, ...] = ()) -> list[int]:
 def named(team: Team) -> Iterator[str]:
     """The folders under share/ that the team's mail names."""
     quarantine = team.folder("quarantine")
-    for path in [*map(team.inbox_path, team.inbox_names()), *map(quarantine.file, quarantine.names())]:
+    for path in [team.board, *map(team.inbox_path, team.inbox_names()), *map(quarantine.file, quarantine.names())]:
         with Log(path) as log:
             last = b""
             for chunk in rewriting.chunks(log, 0, log.size):

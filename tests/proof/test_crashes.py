@@ -16,6 +16,10 @@ from tests.world import ATM, event, message
 LEAD = "team-lead"
 STEPS = ("write", "fsync", "rename", "renameat", "renameat2", "link", "linkat", *size([], ["pwrite64"]))  # SQLite's
 PROMPT = json.dumps({"session_id": "s1", "cwd": ".", "hook_event_name": "UserPromptSubmit", "prompt": "hi"})
+WORKERS = ("builder", "reviewer")
+PLAN = """task = [
+    {id = "a", for = "builder"}, {id = "b", for = "reviewer", after = "a"}, {id = "c", text = "the third"},
+]"""
 
 
 class Case(NamedTuple):
@@ -104,7 +108,70 @@ def restored_once(world, printed):
     assert len(world.json("members")["members"]) == 3
 
 
+def a_plan(world):
+    (world.project / "plan.toml").write_text(PLAN)
+
+
+def planned(world):
+    world.atm("tasks", "add", "--plan", "-", input=PLAN, who=LEAD)
+
+
+def given(world):
+    return {name: [each["task_id"] for each in stored(world, name) if "kind" not in each] for name in WORKERS}
+
+
+def added_once(world, printed):
+    assert task_states(world) == {("a", "builder"): "assigned", ("b", None): "waiting", ("c", None): "ready"}
+    assert given(world) == {"builder": ["a"], "reviewer": []}
+
+
+def taken_once(world, printed):
+    assert task_states(world)["c", "reviewer"] == "accepted" and given(world) == {"builder": ["a"], "reviewer": ["c"]}
+    assert "the third" in printed
+
+
+def flowed_once(world, printed):
+    assert given(world) == {"builder": ["a", "c"], "reviewer": ["b"]} and "the third" in printed
+    assert task_states(world) == {("a", "builder"): "done", ("b", "reviewer"): "assigned", ("c", "builder"): "accepted"}
+
+
+def released_once(world, printed):
+    assert task_states(world) == {
+        **{("a", "builder"): "cancelled", ("a", None): "ready"},
+        **{("b", None): "waiting", ("c", None): "ready"},
+    }
+
+
+def alerted_once(world, printed):
+    assert [each["atmAlertKind"] for each in stored(world, LEAD) if "atmAlertKind" in each] == ["prerequisite_failed"]
+
+
+def a_damaged_board(world):
+    planned(world)
+    with (world.team() / "board.jsonl").open("a") as file:
+        file.write("damage\n")
+
+
+def a_lost_board(world):
+    planned(world)
+    world.atm("teams", "backup", "dev")
+    world.atm("tasks", "next", who="reviewer")
+    (world.team() / "board.jsonl").unlink()
+
+
+def board_restored(world, printed):
+    world.atm("tasks", "done", "a", "--next", who="builder")
+    assert given(world) == {"builder": ["a"], "reviewer": ["c", "b"]}
+
+
 CASES = {
+    "tasks add": Case(["tasks", "add", "--plan", "plan.toml"], LEAD, added_once, a_plan),
+    "tasks next": Case(["tasks", "next"], "reviewer", taken_once, planned, repeat_statuses=(0, 4)),
+    "tasks done --next": Case(["tasks", "done", "a", "--next"], "builder", flowed_once, planned),
+    "tasks fail": Case(["tasks", "fail", "a"], "builder", alerted_once, planned),
+    "tasks release": Case(["tasks", "release", "a"], LEAD, released_once, planned),
+    "gc of the board": Case(["gc", "--team", "dev"], None, added_once, a_damaged_board),
+    "restore of the board": Case(["teams", "restore", "dev"], None, board_restored, a_lost_board),
     "send": Case(["send", "reviewer", "deploy", "--key", "k"], LEAD, sent_once),
     "read --ack": Case(["read", "--ack"], "builder", acked_once, two_requests),
     "hook": Case(["hook", "claude"], "builder", shown, two_requests, PROMPT),

@@ -96,6 +96,17 @@ def test_a_task_withdrawn_during_an_outage_ends_wherever_the_far_lead_moved_it(n
     assert "Work on T-1" not in gpu1.texts("tester") + gpu1.texts("builder")
 
 
+def test_a_remote_task_waits_on_the_board_and_its_receipt_releases_the_next(net):
+    laptop, gpu1 = net.start().laptop, net.gpu1
+    for name, member, after in (("data", "reviewer", ""), ("train", BUILDER, "data"), ("report", "reviewer", "train")):
+        laptop.atm("tasks", "add", name, f"Do {name}", "--for", member, "--after", after, who="team-lead")
+    assert not laptop.mirror(BUILDER).exists()
+    laptop.atm("tasks", "done", "data", "In /data", who="reviewer")
+    assert gpu1.gets("builder", "Do train")["task_context"] == ["After data, done by reviewer@dev: In /data"]
+    gpu1.atm("tasks", "done", "train", "Loss 0.1", who="builder")
+    assert laptop.gets("reviewer", "Do report")["task_context"] == [f"After train, done by {BUILDER}: Loss 0.1"]
+
+
 def test_a_broadcast_reaches_remote_members_and_each_ack_comes_back(net):
     laptop, gpu1, gpu2 = net.laptop, net.gpu1, net.add("gpu.2", "builder")
     gpu2.configure(net.server.url, {"laptop": ["dev"]})

@@ -20,7 +20,7 @@ def findings(team: Team) -> Iterator[Finding]:
     inboxes, long_work = team.folder("inboxes"), rewriting.lock(team).path
     names = [name for name in inboxes.names() if name.endswith(rewriting.LOCK_SUFFIXES)]
     held = {}
-    for path in [*map(inboxes.file, names), f"{team.config}.lock", long_work]:
+    for path in [*map(inboxes.file, names), f"{team.config}.lock", f"{team.board}.lock", long_work]:
         holder = _holder(path)
         if is_held(path):
             held[path] = holder
