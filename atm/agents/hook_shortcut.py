@@ -79,10 +79,11 @@ def nothing_to_do(root: str, event: Event) -> bool:
         return True
     if not is_plain_id(event.session) or not files.is_folder(folder):
         return False
-    if moment != FILE:
-        files.remove(quiet_mark(root, os.getppid()))
     stem = os.path.join(folder, event.session)
     info = json.loads(files.read_file(f"{stem}.json") or b"{}")
+    client_pid = int(info["process"].split(".")[1]) if info.get("process") else os.getppid()
+    if moment != FILE:
+        files.remove(quiet_mark(root, client_pid))
     if moment == START or info["surroundings"] != around:
         return False
     if not info["member"]:
@@ -104,7 +105,7 @@ def nothing_to_do(root: str, event: Event) -> bool:
             write_state(fd, *state_after(moment, state, ends))
     finally:
         os.close(fd)
-    if moment == TOOL and info["process"].startswith(f"process.{os.getppid()}."):
+    if moment == TOOL and info["process"] and client_pid == os.getppid():
         mark_quiet(root, info)
     return True
 
