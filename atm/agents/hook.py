@@ -60,6 +60,8 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
         registration.leave(caller, current, for_good=not event.cleared)
     else:
         _Hook(caller, adapter, event, current, show=show, fields=fields).run()
+        if event.moment == TOOL:
+            hook_shortcut.nothing_to_do(caller.root.path, event)  # leaves the marks that let the next one be skipped
 
 
 def undelivered(caller: Caller, me: Address, info: SessionInfo) -> Iterator[Message]:

@@ -1,9 +1,8 @@
 """`atm hook CLIENT [EVENT]`. Nearly every call has nothing to deliver, and ends here with almost nothing imported."""
 
-import json
 import os
 
-from atm.agents import adapters, hook_shortcut
+from atm.agents import quiet_session
 
 _PAYLOAD_BYTES = 32 * 1024 * 1024
 
@@ -13,7 +12,7 @@ def main(arguments: list[str]) -> int:
     data: bytes | None = b""
     try:
         data = _payload()
-        if data and _nothing_to_do(arguments[1:], data):
+        if data and (quiet_session.still_quiet(_root(), data) or _nothing_to_do(arguments[1:], data)):
             return 0
     except Exception:
         pass  # the full hook meets the same trouble, and logs it
@@ -35,9 +34,17 @@ def _payload() -> bytes | None:
 
 
 def _nothing_to_do(words: list[str], data: bytes) -> bool:
+    import json
+
+    from atm.agents import adapters, hook_shortcut
+
     client, *event_name = words
     event = adapters.named(client).parse(json.loads(data), *event_name)
     if event.moment is None:
         return bool(event.name)
+    return hook_shortcut.nothing_to_do(_root(), event)
+
+
+def _root() -> str:
     home = next(found for name in ("ATM_HOME", "HOME", "USERPROFILE") if (found := os.environ.get(name, "").strip()))
-    return hook_shortcut.nothing_to_do(os.path.join(home, ".atm"), event)
+    return os.path.join(home, ".atm")

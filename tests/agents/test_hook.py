@@ -209,7 +209,18 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         with source.open() as stdin:
             extra = imports(ATM, "hook", "claude", who=who, stdin=stdin) - allowed
         assert {name for name in extra if not name.startswith("atm")} == set()
-        assert len(extra) <= 15 and "atm.caller" not in extra
+        assert len(extra) <= 16 and "atm.caller" not in extra
+
+    def after_a_tool():
+        source.write_text(payload("claude", "tool"))
+        with source.open() as stdin:
+            return imports(ATM, "hook", "claude", who="builder", stdin=stdin) - imports("-c", "import re, gc")
+
+    least = {"atm", "atm.cli", "atm.cli.main", "atm.cli.hook", "atm.agents", "atm.agents.quiet_session"}
+    until(lambda: after_a_tool() == least)
+    dev.append("builder", message("dated in the past"))
+    os.utime(dev.inbox("builder"), (0, 0))
+    assert "dated in the past" in said(dev, "tool")
 
 
 def test_a_hook_follows_no_link_in_the_mail_root(dev):

@@ -72,7 +72,7 @@ def test_mail_is_never_missed_under_racing_senders(dev, agent):
 
 
 def test_an_append_in_the_same_clock_tick_or_dated_earlier_is_seen(dev, agent):
-    [mark] = dev.root.glob("sessions/*.quiet")
+    [mark] = dev.root.glob("sessions/*-builder.quiet")
     same = mark.stat().st_mtime_ns
     dev.append("builder", message("same tick"))
     os.utime(dev.inbox("builder"), ns=(same, same))
@@ -97,7 +97,7 @@ def test_other_changes_end_the_skipping(dev, agent):
 
 
 def test_nothing_in_the_mark_is_run_or_waited_for(dev, agent):
-    [mark] = dev.root.glob("sessions/*.quiet")
+    [mark] = dev.root.glob("sessions/*-builder.quiet")
     mark.write_text("$(touch ran) `touch ran`; touch ran\n")
     assert not agent.skips() and not (dev.project / "ran").exists()
     mark.unlink(missing_ok=True)

@@ -220,7 +220,7 @@ def test_the_shell_skips_quiet_tool_hooks_and_misses_no_mail(dev, island, client
     island.model.script(*[{"shell": "true"}] * 2, {"shell": large}, {"shell": "true", "gate": dev.folder / "go"})
     running = island.start(ATM, "run", "builder", "--", *island.headless(client))
     until(lambda: len(island.model.requests()) == 4, 180)
-    assert len(list(dev.root.glob("sessions/*.quiet"))) == 1
+    assert len(list(dev.root.glob("sessions/*-builder.quiet"))) == 1
     dev.append("builder", message("APPENDED"))
     (dev.folder / "go").touch()
     assert not re.search("EPIPE|Broken pipe|Hook.* [Ff]ailed", finish(running, timeout=180).stderr)

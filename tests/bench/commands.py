@@ -47,7 +47,9 @@ def installed_hook(world, prefix=()):
     world.env["ATM_RUN_PID"] = str(os.getpid())
 
     def job():
-        until(lambda: timed(world, command, "builder", HOOK.encode()) and any(world.root.glob("sessions/*.quiet")))
+        until(
+            lambda: timed(world, command, "builder", HOOK.encode()) and any(world.root.glob("sessions/*-builder.quiet"))
+        )
         return timed(world, command, "builder", HOOK.encode())
 
     return job

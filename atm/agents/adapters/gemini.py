@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from atm.model.jsontext import Json
 
 # A prompt, and below it only a rule and a footer. A dialog replaces it, and earlier prompts look like it.
-_PROMPT = r"(?m)^ ?[>*] (.*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
+# For a screen reader, the mode is spelt out in place of the prompt's sign.
+_PROMPT = r"(?m)^ ?(?:[>*]|YOLO mode|Plan mode|Accepting edits) (.*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
 _VIM_NORMAL = "Press 'i' for INSERT mode."
 _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.", _VIM_NORMAL)
 _SUBAGENT_TOOL = "invoke_agent"
