@@ -101,9 +101,11 @@ class Gemini(Adapter):
         from atm.agents import entries
 
         prefixes = "".join(f'  "atm {command}",\n' for command in entries.AGENT_COMMANDS)
+        # Not in yolo mode, where a matching rule would make it ask about a redirection.
         content = (
             f"# {entries.MARK}. Its priority is low, so that your own rules win.\n"
-            f'[[rule]]\ntoolName = "{_SHELL_TOOL}"\ndecision = "allow"\npriority = 1\ncommandPrefix = [\n{prefixes}]\n'
+            f'[[rule]]\ntoolName = "{_SHELL_TOOL}"\ndecision = "allow"\npriority = 1\n'
+            f'modes = ["default", "autoEdit"]\ncommandPrefix = [\n{prefixes}]\n'
         )
         return [entries.Target(os.path.join(self.user_folder(place), "policies", "atm.toml"), content=content)]
 
