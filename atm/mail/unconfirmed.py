@@ -13,12 +13,14 @@ from contextlib import suppress
 
 from atm.caller import Caller
 from atm.model.address import Address
+from atm.model.errors import BadFile
 from atm.model.light_typing import NamedTuple
 from atm.store import files
 from atm.store.layout import Folder
 
 REPEAT = "Possible repeat, if you have already seen it:"
 
+_MOST_BYTES = 32_000  # one reply holds a few hundred ids at most
 _PRINTED, _GIVEN = "printed", "given"
 
 
@@ -37,8 +39,9 @@ def batches(caller: Caller, address: Address) -> list[Batch]:
     for name in place.names():
         kind, _, rest = name.partition(".")
         if kind in (_PRINTED, _GIVEN):
-            ids = (files.read_file(place.file(name)) or b"").decode("ascii", "replace").split()
-            found.append(Batch(place.file(name), rest.partition(".")[0] if kind == _GIVEN else "", ids))
+            with suppress(BadFile):  # it costs a label or a repeat, and must not stop a read
+                ids = (files.read_file(place.file(name), _MOST_BYTES) or b"").decode("ascii", "replace").split()
+                found.append(Batch(place.file(name), rest.partition(".")[0] if kind == _GIVEN else "", ids))
     return found
 
 

@@ -201,3 +201,13 @@ def test_whatever_run_started_is_watched(dev):
     assert presence(dev) == "idle"
     client.process.kill()
     until(lambda: presence(dev) == "offline")
+
+
+def test_damaged_lists_of_delivered_mail_stop_no_read(dev):
+    said(dev, "start")
+    dev.send("builder", "precious")
+    place = dev.team() / "presence" / "builder"
+    (place / "given.session-1.a").mkdir()
+    (place / "given.session-1.b").write_bytes(b"\xff\0 % ' \r\n")
+    (place / "printed.c").write_text("x " * 100_000)
+    assert "precious" in dev.atm("read", who="builder", env=IN_CLAUDE).stdout
