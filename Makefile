@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
+NPM_INSTALL := npm install --cache .clients/cache --no-audit --no-fund --no-package-lock
 
 .PHONY: demo test lint bench soak clients
 
@@ -25,12 +26,13 @@ soak: $(VENV)/.dev
 	$(INSTALL) atheris
 	ATM_TEST_SOAK=1 $(BIN)/python -m pytest tests/proof $(ARGS)
 
-# The real agent clients that the tests drive, at the versions that docs/agents.md names.
+# The real agent clients that the tests drive, at the versions that docs/clients.md names, and a Node new enough for them.
 clients:
-	npm install --prefix .clients --cache .clients/cache --no-audit --no-fund --no-package-lock --ignore-scripts \
-		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
-	npm install --prefix .clients/old --cache .clients/cache --no-audit --no-fund --no-package-lock --ignore-scripts \
-		@openai/codex@0.144.0
+	$(NPM_INSTALL) --prefix .clients/node node@22.23.3
+	$(NPM_INSTALL) --prefix .clients --ignore-scripts \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+		@earendil-works/pi-coding-agent@1.10.0 opencode-ai@1.19.5 @github/copilot@1.0.102
+	$(NPM_INSTALL) --prefix .clients/old --ignore-scripts @openai/codex@0.144.0
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
