@@ -49,6 +49,13 @@ def shown(world, printed):
     assert all(each["read"] for each in world.mail("builder"))
 
 
+def shown_once_the_turn_runs(world, printed):
+    assert not any(each["read"] for each in world.mail("builder"))
+    after_tool = PROMPT.replace("UserPromptSubmit", "PostToolBatch")
+    assert "body" not in world.atm("hook", "claude", who="builder", input=after_tool).stdout
+    shown(world, printed)
+
+
 def acked_once(world, printed):
     assert "body 1" in printed and "body 2" in printed
     assert [each["class"] for each in world.mail("builder")] == ["acknowledged"] * 2
@@ -174,7 +181,7 @@ CASES = {
     "restore of the board": Case(["teams", "restore", "dev"], None, board_restored, a_lost_board),
     "send": Case(["send", "reviewer", "deploy", "--key", "k"], LEAD, sent_once),
     "read --ack": Case(["read", "--ack"], "builder", acked_once, two_requests),
-    "hook": Case(["hook", "claude"], "builder", shown, two_requests, PROMPT),
+    "hook": Case(["hook", "claude"], "builder", shown_once_the_turn_runs, two_requests, PROMPT),
     "tasks done": Case(["tasks", "done", "T-1", "note"], "builder", closed_once, two_requests),
     "tasks reassign": Case(["tasks", "reassign", "T-1", "reviewer"], LEAD, moved_once, two_requests),
     "add-member": Case(["teams", "add-member", "dev", "new"], LEAD, joined_once, repeat_statuses=(0, 2)),
