@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from contextlib import closing
+
+from atm.cli import output
+from atm.model.light_typing import TYPE_CHECKING, Annotated
+from atm.model.text import one_line
+
+if TYPE_CHECKING:
+    from atm.cli.options import AsJson, Team
+    from atm.model.address import Address
+
+_SAID = {"updated": "has new mail, so it runs again"}
+
+
+def command(
+    name: Annotated[str, "The member: NAME or NAME@TEAM. It is added to the team if it is new."],
+    *command: Annotated[str, "The program and its arguments, after --."],
+    drain: Annotated[bool, "Exit once the board holds nothing more for this member."] = False,
+    task_timeout: Annotated[str | None, "End the command after this long, and fail its task.", "DURATION"] = None,
+    team: Team = None,
+    json: AsJson = False,
+) -> None:
+    """Make any program a worker: it runs once for each task, with the task on standard input."""
+    from atm.launch.work import work
+
+    def ready(me: Address) -> None:
+        output.warnings()
+        output.to_stderr(f"Working as {me}.")
+
+    output.catch_sigterm()
+    caller = output.caller_for(None, team)
+    events = work(caller, name, command, drain=drain, task_timeout=task_timeout, echo=output.pass_on, ready=ready)
+    with closing(events):
+        for event in events:
+            for warning in event.warnings:
+                caller.warn(warning)
+            output.warnings()
+            if json:
+                output.show_line(event.to_json())
+            else:
+                about = f": {one_line(event.task.first.summary)}" if event.event == "started" else ""
+                output.show(f"{event.member.name}: task {event.task.name} {_SAID.get(event.event, event.event)}{about}")

@@ -1,0 +1,253 @@
+"""`atm work`: any program as a member, with a fresh process for each task."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from typing import TypeVar
+
+from atm.agents import presence
+from atm.agents.membership import member_named
+from atm.caller import Caller
+from atm.launch import run, task_process
+from atm.launch.task_process import Echo, TaskProcess
+from atm.mail import ack, claim
+from atm.mail.waiting import until
+from atm.model import states
+from atm.model.address import Address
+from atm.model.errors import BadUsage, Busy, Refused, UnknownMember, WrongState
+from atm.model.jsontext import Json
+from atm.model.presence import TASK_VARIABLE
+from atm.model.result import Result
+from atm.model.times import parse_duration, timestamp
+from atm.store import clock
+from atm.store.index import Query
+from atm.store.lock import Lock
+from atm.tasks import find, life_cycle, take
+from atm.tasks.task import Task
+from atm.teams import identity, rosters
+
+T = TypeVar("T")
+
+_LISTEN_SECONDS = 3600  # then the settings are read again
+
+
+class WorkEvent(Result):
+    """A run of the command has started, or has ended."""
+
+    action: str = "work"
+    event: str  # started; or done, failed, cancelled, moved, released, updated or stopped
+    member: Address
+    task: Task
+    at: int
+    exit_status: int | None = None
+    note: str | None = None
+
+    def _json(self) -> Json:
+        return {
+            "event": self.event,
+            "team": self.member.team,
+            "agent": self.member.name,
+            "task_id": self.task.task_id,
+            "summary": self.task.first.summary,
+            "timestamp": timestamp(self.at),
+            "exit_status": self.exit_status,
+            "note": self.note,
+        }
+
+
+def work(
+    caller: Caller,
+    name: str,
+    command: Sequence[str],
+    *,
+    drain: bool = False,
+    task_timeout: str | float | None = None,
+    echo: Echo | None = None,
+    ready: Callable[[Address], object] | None = None,
+) -> Generator[WorkEvent, None, None]:
+    """Works for as long as it is iterated. `echo` gets the command's output, and `ready` the member's address."""
+    with ExitStack() as stack:
+        with caller.audited("work") as event:
+            seconds = float("inf") if task_timeout is None else parse_duration(task_timeout, "--task-timeout")
+            _check_command(caller, name, command)
+            me = _enrol(caller, name)
+            event.update(team=me.team, agent=me.name, program=command[0])
+            _take_the_name(caller, me, stack)
+        if ready:
+            ready(me)
+        worker = _Worker(caller, me, command, seconds=seconds, echo=echo)
+        while task := worker.next_task(drain=drain):
+            yield from worker.run(task)
+
+
+def _check_command(caller: Caller, name: str, command: Sequence[str]) -> None:
+    if sys.platform == "win32":
+        raise Refused("`atm work` needs process groups, which Windows lacks", "Use `atm tasks next` in a loop.")
+    if not command or isinstance(command, str):
+        raise BadUsage("no command was given as a list of words", f"Write it after --: atm work {name} -- ./worker.sh")
+    program = os.path.join(caller.cwd, command[0]) if os.sep in command[0] else command[0]
+    if not shutil.which(program, path=caller.environ.get("PATH", os.defpath)):
+        raise Refused(
+            f"cannot run {command[0]!r}: it is missing or not executable", "Install it, or give its full path."
+        )
+
+
+def _enrol(caller: Caller, name: str) -> Address:
+    try:
+        return member_named(caller, name)
+    except UnknownMember:
+        new = identity.find(caller, acting=True).address
+    try:
+        rosters.add_member(caller.afresh(), new.team, new.name)
+    except Refused:
+        if not caller.inbox(new).exists:  # else another command has just added it
+            raise
+    return member_named(caller, name)
+
+
+def _take_the_name(caller: Caller, me: Address, stack: ExitStack) -> None:
+    """A worker resumes whatever its name has accepted, so nobody else may be working under that name."""
+    team, advice = caller.root.team(me.team), "Give each worker a name of its own."
+    if sessions := presence.look(team, me.name).sessions:
+        raise Refused(f"{me} is in use by a {sessions[0].info.client} session", advice)
+    try:
+        # Whoever looks at presence holds this for an instant.
+        stack.enter_context(Lock(presence.worker_lock(team, me.name), wait=1))
+    except Busy:
+        raise Refused(f"a worker is already running as {me}", advice) from None
+
+
+class _Worker:
+    def __init__(self, caller: Caller, me: Address, command: Sequence[str], *, seconds: float, echo: Echo | None):
+        self.origin, self.me, self.command, self.seconds, self.echo = caller, me, command, seconds, echo
+        self.team = caller.root.team(me.team)
+        self.warnings: list[str] = []
+
+    def next_task(self, *, drain: bool) -> Task | None:
+        """Accepted. None once the worker is to end."""
+        while not self.origin.cancelled():
+            if self._on_hold():
+                self._step(self._wait_out_hold)
+            elif task := self._step(self._resume):
+                return task
+            else:
+                taken = self._step(lambda caller: self._take(caller, drain), or_until=self._on_hold)
+                if taken.task or (drain and not taken.more and not self._on_hold()):
+                    return taken.task
+        return None
+
+    def run(self, task: Task) -> Generator[WorkEvent, None, None]:
+        caller = self.origin
+        with task_process.running(
+            self.command,
+            task.text,
+            environ=run.environment_of(caller, self.me) | {"ATM_HOME": caller.home, TASK_VARIABLE: task.name},
+            cwd=caller.cwd,
+            lock_path=presence.folder(self.team, self.me.name).file("command.lock"),
+            echo=self.echo,
+        ) as process:
+            yield self._event("started", task)
+            self._step(lambda each: self._watch(each, task), or_until=lambda: process.status is not None)
+            finished = process.status is not None
+        note = self._note(process, finished=finished)
+        event = self._step(lambda each: self._outcome(each, task))
+        if event is None and not finished and caller.cancelled():
+            event = "stopped"
+        elif event is None:
+            state = states.DONE if finished and process.status == 0 else states.FAILED
+            event = self._step(lambda each: self._close(each, task, state, note))
+        yield self._event(event, task, exit_status=process.status, note=note)
+
+    def _step(self, action: Callable[[Caller], T], *, or_until: Callable[[], bool] = lambda: False) -> T:
+        """Each step is a command of its own. A busy lock must not end the worker, or lose a finished task's result."""
+        while True:
+            caller = self.origin.afresh()
+            caller.identity = str(self.me)
+            caller.cancelled = lambda: self.origin.cancelled() or or_until()
+            try:
+                with caller.audited("work", quiet=True):
+                    return action(caller)
+            except Busy as busy:
+                if self.origin.cancelled():
+                    raise
+                caller.warn(f"{busy}; trying again")
+            finally:
+                self.warnings += [each for each in caller.warnings if each not in self.warnings]
+
+    def _on_hold(self) -> bool:
+        return os.path.lexists(presence.hold_path(self.team, self.me.name))
+
+    def _wait_out_hold(self, caller: Caller) -> None:
+        hold = presence.hold_path(self.team, self.me.name)
+        until(caller, self.me.team, lambda: not self._on_hold(), lambda: [hold], _LISTEN_SECONDS)
+
+    def _resume(self, caller: Caller) -> Task | None:
+        claim.prepare(caller, self.me)
+        for accepted in find.accepted_by(caller, self.me):
+            if accepted.task_id and (task := find.round_of(caller, accepted.first)).is_open:
+                ack.acknowledge_all(caller, self.me, [each for each in task.messages if each.status.owes_ack])
+                return task
+        return None
+
+    def _take(self, caller: Caller, drain: bool) -> take.NextResult:
+        with take.taking(caller, _LISTEN_SECONDS, drain=drain) as result:
+            return result
+
+    def _watch(self, caller: Caller, task: Task) -> None:
+        """Returns once the task is taken away or its time is up. A command that lets go of it itself may finish."""
+
+        def taken_away() -> bool:
+            now = find.round_of(caller, task.first)
+            return not now.is_open and now.ending.get("by") != str(self.me)
+
+        watched = claim.prepare(caller, self.me, new_command=False)
+        until(caller, self.me.team, taken_away, lambda: watched, self.seconds)
+
+    def _outcome(self, caller: Caller, task: Task) -> str | None:
+        """How the task has left this worker, if it has."""
+        now = find.round_of(caller, task.first)
+        if now.is_open:
+            return None
+        about_it = caller.inbox(self.me).index.select(Query("unread_only", reply_to=task.first.message_id))
+        claim.mark_shown(caller, self.me, [each for each in about_it if each.kind == "notice"])  # "stop work on it"
+        if now.left_owner:
+            return "moved" if now.moved_to else "released"
+        return now.state
+
+    def _close(self, caller: Caller, task: Task, state: str, note: str | None) -> str:
+        if note:
+            note = note.encode()[-caller.settings.limits.max_body_bytes :].decode(errors="ignore").strip() or None
+        try:
+            with life_cycle.finishing(caller, task.first.message_id, state, note) as result:
+                # Mail has joined the task, and the command has not seen it. The task stays accepted, so it runs again.
+                return "updated" if result.error else state
+        except WrongState:
+            if outcome := self._outcome(caller, task):
+                return outcome
+            raise
+
+    def _note(self, process: TaskProcess, *, finished: bool) -> str | None:
+        said, status = process.last_words(), process.status or 0
+        if not finished:
+            cause = f"Ended after {self.seconds:g}s by --task-timeout."
+        elif status:
+            cause = f"Exit status {status}." if status > 0 else f"Killed by signal {-status}."
+        else:
+            return said or None
+        return f"{cause} {said}".strip()
+
+    def _event(self, event: str, task: Task, *, exit_status: int | None = None, note: str | None = None) -> WorkEvent:
+        warnings, self.warnings = self.warnings, []
+        return WorkEvent(
+            event=event,
+            member=self.me,
+            task=task,
+            at=clock.now(),
+            exit_status=exit_status,
+            note=note if event in (states.DONE, states.FAILED, "updated") else None,
+            warnings=warnings,
+        )

@@ -1,0 +1,91 @@
+"""The report as Markdown, with a Mermaid graph. Whatever a member wrote stays text in both."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from atm.caller import Caller
+from atm.model import states
+from atm.model.text import one_line, plural, shortened
+from atm.model.times import age, parse_timestamp, timestamp
+from atm.render import board
+from atm.tasks.report import Question, WorkReport, report
+from atm.tasks.task import Task
+
+_CELL_CHARS = 400
+_MOST_NODES, _MOST_EDGES = 150, 450  # Mermaid draws no graph of over 500 edges
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]")
+
+
+def written(caller: Caller, since: str | None = None) -> WorkReport:
+    found = report(caller, since)
+    found.markdown = _markdown(found)
+    return found
+
+
+def _markdown(found: WorkReport) -> str:
+    team, now = found.team, found.now
+    closed = sorted((task for task in found.tasks if not task.is_open), key=lambda task: task.closed_at or "")
+    still_open = [task for task in [*found.tasks, *(each.asked for each in found.questions)] if task.is_open]
+    decided = [each for each in found.questions if each.asked.state == states.DONE]
+    counts = [f"{count} {state}" for state, count in Counter(task.state for task in closed).items()]
+    start = timestamp(found.since)[:16].replace("T", " ")
+    parts = [
+        f"# Report for {_text(team)}",
+        f"Since {start} UTC: {', '.join([*counts, f'{len(still_open)} open', plural(len(decided), 'decision')])}.",
+        _table("Finished", "Task|What|Outcome|By|Took|Note", (_finished(task, team) for task in closed)),
+        _table("Decisions", "Question|Asked by|Answer|Decided by", (_decision(each, team) for each in decided)),
+        _table("Open", "Task|What|Owner|State|Age|Latest note", (_open(task, team, now) for task in still_open)),
+        _graph(found.tasks),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _finished(task: Task, team: str) -> list[str]:
+    owner = task.assignee.seen_from(team) if task.assignee else ""
+    took = age(parse_timestamp(task.closed_at) - task.first.sent_at) if task.closed_at and owner else ""
+    return [task.name, task.first.summary, task.state, owner, took, task.note or ""]
+
+
+def _decision(question: Question, team: str) -> list[str]:
+    asked, answer = question
+    by = asked.first.to.seen_from(team)
+    return [asked.first.summary, asked.assigner.seen_from(team), answer.text if answer else "", by]
+
+
+def _open(task: Task, team: str, now: int) -> list[str]:
+    waited = age(now - task.first.sent_at)
+    return [task.name, task.first.summary, board.owner(task, team), board.state(task, now), waited, task.note or ""]
+
+
+def _table(title: str, columns: str, rows: Iterable[list[str]]) -> str:
+    headings, cells = columns.split("|"), [[_text(cell) for cell in row] for row in rows]
+    lines = [f"| {' | '.join(row)} |" for row in [headings, ["---" for _ in headings], *cells]]
+    return "\n".join([f"## {title}", "", *lines]) if cells else ""
+
+
+def _text(words: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", shortened(one_line(words), _CELL_CHARS))
+
+
+def _graph(tasks: list[Task]) -> str:
+    edges = list(dict.fromkeys((before.lower(), task.name.lower()) for task in tasks for before in task.after))
+    if not edges:
+        return ""
+    labels = {before.lower(): _label(before) for task in tasks for before in task.after}
+    for task in sorted(tasks, key=lambda task: task.is_open):
+        if task.after or task.first.record.get("from_board") or not task.assignee or task.name.lower() in labels:
+            labels[task.name.lower()] = f"{_label(task.name)} ({task.state})"
+    if len(labels) > _MOST_NODES or len(edges) > _MOST_EDGES:
+        return f"## Plan\n\nWith {len(labels)} tasks and {len(edges)} prerequisites, it is too large to draw."
+    nodes = {name: f"t{number}" for number, name in enumerate(labels, 1)}
+    lines = [f'    {nodes[name]}["{label}"]' for name, label in labels.items()]
+    lines += [f"    {nodes[before]} --> {nodes[after]}" for before, after in edges]
+    return "\n".join(["## Plan", "", "```mermaid", "flowchart LR", *lines, "```"])
+
+
+def _label(name: str) -> str:
+    """Mermaid's entity codes, for spaces too: it looks for some keywords even inside quotes."""
+    return "".join(char if char.isalnum() or char == "-" else f"#{ord(char)};" for char in shortened(name, 40))
