@@ -12,6 +12,7 @@ from atm.agents.setup import Setup, setup
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
+from atm.launch.work import WorkEvent, work
 from atm.mail import conversation
 from atm.mail.ack import AckResult, ack
 from atm.mail.draft import Draft
@@ -25,6 +26,7 @@ from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.render import present
+from atm.render.report import written
 from atm.store import clock
 from atm.tasks import life_cycle
 from atm.tasks import plan as plans
@@ -33,6 +35,7 @@ from atm.tasks.listing import TaskList, list_tasks
 from atm.tasks.plan import NewTask, listed
 from atm.tasks.release import release
 from atm.tasks.remove_member import MemberRemoved, remove_member
+from atm.tasks.report import WorkReport
 from atm.tasks.retract import RetractResult, retract
 from atm.tasks.sending import send
 from atm.tasks.show import ShowResult, show
@@ -310,6 +313,21 @@ class Client:
         self, id: str, to: str, note: str | None = None, *, assignee: str | None = None
     ) -> life_cycle.TaskResult:
         return life_cycle.reassign(self._caller(), id, to, note, assignee=assignee)
+
+    def work(
+        self,
+        name: str,
+        command: Sequence[str],
+        *,
+        drain: bool = False,
+        task_timeout: Duration | None = None,
+        stop: Stop = None,
+    ) -> Iterator[WorkEvent]:
+        """Run `command` for each of that member's tasks, for as long as the result is iterated."""
+        return work(self._caller(stop), name, command, drain=drain, task_timeout=task_timeout)
+
+    def report(self, *, since: str | None = None) -> WorkReport:
+        return written(self._caller(), since)
 
     # Teams and settings
 

@@ -5,6 +5,7 @@ from atm.agents.setup import Setup
 from atm.client import Client
 from atm.interop.adoption import Imported
 from atm.interop.link import Linked
+from atm.launch.work import WorkEvent
 from atm.mail.ack import AckResult
 from atm.mail.read import ReadResult
 from atm.mail.search import SearchResult
@@ -20,6 +21,7 @@ from atm.tasks.add import AddResult
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.remove_member import MemberRemoved
+from atm.tasks.report import WorkReport
 from atm.tasks.retract import RetractResult
 from atm.tasks.show import ShowResult
 from atm.tasks.take import NextResult
@@ -78,4 +80,6 @@ __all__ = [
     "WaitResults",
     "WatchEvent",
     "WhoAmI",
+    "WorkEvent",
+    "WorkReport",
 ]

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from atm.model.errors import AtmError
 from atm.model.jsontext import parse_line, to_line
 from atm.model.light_typing import TYPE_CHECKING, NamedTuple
-from atm.model.presence import ANY_MAIL, BLOCKED, Presence
+from atm.model.presence import ANY_MAIL, BLOCKED, DIED, ENDED, RUNNING, Presence
 from atm.model.text import one_line
 from atm.store import clock, files
 from atm.store.layout import Folder, Root, Team
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
+_WORKER = "worker.lock"
 
 
 class MemberPresence(NamedTuple):
@@ -29,6 +30,7 @@ class MemberPresence(NamedTuple):
     held: bool = False
     sessions: tuple[LiveSession, ...] = ()  # client sessions that run as this member, the latest to act first
     reason: str | None = None  # why it is blocked
+    worker: str | None = None
 
 
 class LastSession(NamedTuple):
@@ -79,6 +81,9 @@ def look(team: Team, name: str) -> MemberPresence:
     sessions.sort(key=lambda each: -each.activity.seen)
     held = _HOLD in names
     states = {each.activity.state for each in sessions}
+    worker = _worker_state(place.file(_WORKER)) if _WORKER in names else None
+    if worker == RUNNING:
+        states.add("busy")
     blocked = next((each for each in sessions if each.activity.state in ("asking", "failed")), None)
     if waiting:
         state = "listening"
@@ -89,13 +94,14 @@ def look(team: Team, name: str) -> MemberPresence:
     else:
         state = next((each for each in ("busy", "idle") if each in states), "offline")
     reason = one_line(blocked.info.reason)[:200] if blocked and state == BLOCKED else None
-    return MemberPresence(state, max(seen), (*waiting,), held, (*sessions,), reason)
+    return MemberPresence(state, max(seen), (*waiting,), held, (*sessions,), reason, worker)
 
 
 def summary(team: Team, name: str) -> Presence:
     there, now = look(team, name), clock.now()
     # A hook that ran long ago proves nothing; a waker's lock does.
     running = any(info.process or now - activity.seen < _HEARTBEAT_MILLIS for _, info, activity in there.sessions)
+    running = running or there.worker == RUNNING
     live = ANY_MAIL in there.waiting_for or (running and not there.held and there.state != BLOCKED)
     return Presence(
         there.state,
@@ -106,6 +112,7 @@ def summary(team: Team, name: str) -> Presence:
         live=live,
         reason=there.reason,
         sessions=tuple(each.session.id for each in there.sessions),
+        worker=there.worker,
     )
 
 
@@ -135,6 +142,17 @@ def last_session(team: Team, name: str) -> LastSession | None:
         if all(isinstance(each, str) for each in last):
             return last
     return None
+
+
+def worker_lock(team: Team, name: str) -> str:
+    """Held for as long as `atm work` runs as the member. The file stays, as the sign that it once did."""
+    return folder(team, name).file(_WORKER)
+
+
+def _worker_state(lock: str) -> str:
+    if is_held(lock):
+        return RUNNING
+    return DIED if files.read_file(lock) else ENDED  # a holder that leaves in order takes its pid out
 
 
 def hold_path(team: Team, name: str) -> str:

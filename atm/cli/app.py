@@ -18,7 +18,7 @@ from atm.model.errors import BadUsage
 Invoke = Callable[[Call], int | None]
 
 _ORDER = (
-    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "search"),
+    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "work", "report", "search"),
     *("status", "watch", "top", "whoami"),
     *("init", "teams", "members", "alias", "config"),
     *("setup", "run", "join", "hold", "trust", "hook", "mcp"),

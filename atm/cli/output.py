@@ -113,7 +113,12 @@ def error(failure: AtmError, *, as_json: bool) -> None:
 
 
 def to_stderr(text: str) -> None:
-    _try_write(2, f"{text}\n".encode("utf-8", "backslashreplace"))
+    pass_on(f"{text}\n")
+
+
+def pass_on(text: str) -> None:
+    """To standard error, with no line end added."""
+    _try_write(2, text.encode("utf-8", "backslashreplace"))
 
 
 def table(rows: list[list[str]]) -> str:

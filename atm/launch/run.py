@@ -11,6 +11,7 @@ from atm.agents.place import Place
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadUsage
+from atm.model.presence import TASK_VARIABLE
 
 
 class Launch(NamedTuple):
@@ -36,8 +37,11 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
             setup.ensure(caller, client.adapter.name)
             program = command[: len(command) - len(client.arguments)]
             command = [*program, *client.adapter.launch_arguments(program, client.arguments, Place(caller), variables)]
-        # A client started from another agent's shell must not pass for that agent.
-        inherited = {variable for each in adapters.every() for variable in each.shell_variables}
-        environ = {key: value for key, value in caller.environ.items() if key not in inherited}
-        environ |= variables | {processes.STARTED_BY_RUN: str(os.getpid())}
-    return Launch(member, command, environ, caller.warnings)
+    return Launch(member, command, environment_of(caller, member) | variables, caller.warnings)
+
+
+def environment_of(caller: Caller, member: Address) -> dict[str, str]:
+    """For a program that is to be `member`. Started from another agent's shell, it must not pass for that agent."""
+    inherited = {TASK_VARIABLE, *(variable for each in adapters.every() for variable in each.shell_variables)}
+    environ = {key: value for key, value in caller.environ.items() if key not in inherited}
+    return environ | {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}

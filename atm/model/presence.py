@@ -6,6 +6,8 @@ from atm.model.light_typing import NamedTuple
 
 ANY_MAIL = "any"
 BLOCKED = "blocked"
+RUNNING, ENDED, DIED = "running", "ended", "died"  # of a member's `atm work`
+TASK_VARIABLE = "ATM_TASK_ID"  # set for the command that a worker runs
 
 
 class Presence(NamedTuple):
@@ -17,3 +19,4 @@ class Presence(NamedTuple):
     live: bool = False  # mail would reach it with no `atm read` still to be started
     reason: str | None = None  # why it is blocked
     sessions: tuple[str, ...] = ()  # the ids of those client sessions
+    worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member

@@ -174,7 +174,7 @@ def test_the_client_works_until_it_is_stopped(dev):
     code = """from atm import Client
 seen = []
 command = ["sh", "-c", "[ $ATM_TASK_ID = a ] || sleep 600"]
-for each in Client().work("w", command, stop=lambda: len(seen) == 3):
+for each in Client().work("w", command, stop=lambda: len(seen) >= 3):
     seen.append(each.event)
 print(*seen)"""
     assert dev.run_python(code) == "started done started stopped\n"
