@@ -11,7 +11,7 @@ from atm.model import records
 from atm.model.address import Address
 from atm.model.delivery import HOOKED, LIVE, STORED
 from atm.model.light_typing import TYPE_CHECKING
-from atm.model.presence import ANY_MAIL
+from atm.model.presence import ANY_MAIL, RUNNING
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
 from atm.store import clock, files
@@ -31,6 +31,8 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
     there = presence.look(team, to.name)
     if ANY_MAIL in there.waiting_for or message.get("in_reply_to") in there.waiting_for:
         return LIVE
+    if there.worker == RUNNING and not there.held and records.first_status(message).role == "task":
+        return LIVE if there.waiting_for else HOOKED
     if there.held:
         if records.wakes(message):
             caller.warn(f"{to.name} has paused delivery, until it runs `atm hold off`")

@@ -12,6 +12,8 @@ def main(arguments: list[str]) -> int:
     data: bytes | None = b""
     try:
         data = _payload()
+        if os.environ.get("ATM_TASK_ID"):
+            return 0  # `atm work` started this client for one task, and the member's other mail is not for it
         if data and (quiet_session.still_quiet(_root(), data) or _nothing_to_do(arguments[1:], data)):
             return 0
     except Exception:
