@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from atm.caller import Caller
 from atm.model.delivery import HOOKED, QUEUED, STORED
+from atm.model.errors import AtmError
 from atm.model.light_typing import TYPE_CHECKING, Any
+from atm.store import files
 
 if TYPE_CHECKING:
     from atm.model.address import Address
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from atm.store.layout import Team
     from atm.store.roster import Roster
     from atm.tasks.task import Task
+
+_LOOK_SECONDS = 4
 
 
 def new_caller(**options: Any) -> Caller:
@@ -107,6 +112,10 @@ class Wiring:
             from atm.tasks import board
 
             board.advance_in_passing(self.caller, team)
+        if not self.caller.dry_run and self._members_are_due_a_look(team):
+            from atm.agents import team_alerts
+
+            team_alerts.check(self.caller, team)
 
     def seconds_until_due(self, team: str) -> float:
         from atm.tasks import deadlines
@@ -200,6 +209,17 @@ class Wiring:
         from atm.interop import rust_store
 
         return rust_store.read_backup(self.caller, path, team)
+
+    def _members_are_due_a_look(self, team: str) -> bool:
+        """True once every few seconds for the whole team, and never if no member has been present."""
+        mark = f"{self.caller.root.team(team).path}/presence/.checked"
+        with suppress(OSError):
+            if abs(time.time() - os.lstat(mark).st_mtime) < _LOOK_SECONDS:
+                return False
+        with suppress(OSError, AtmError):
+            if files.is_folder(os.path.dirname(mark)):
+                return files.write_file(mark, b"", durable=False)
+        return False
 
     def _is_linked(self, address: Address) -> bool:
         return not address.machine and os.access(

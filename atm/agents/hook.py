@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 
-from atm.agents import hook_shortcut, introduction, presence, registration, turn_end
+from atm.agents import hook_shortcut, introduction, presence, registration, team_alerts, turn_end
 from atm.agents.adapters.base import (
     BY_FILE,
     END,
@@ -38,6 +38,7 @@ from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.render import frame
 from atm.store import clock, files
+from atm.store.index import Query
 
 Show = Callable[[Reply], None]
 
@@ -168,6 +169,7 @@ class _Hook:
 
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""
+        team_alerts.expect_presence(self.team, self.me.name)
         if self.held and self.adapter.own_route != BY_FILE:
             return
         self.session.ring()
@@ -177,15 +179,18 @@ class _Hook:
 
     def _end_turn(self, ends: int) -> None:
         may_continue = ends <= self.adapter.most_continuations(self.caller.environ)
+        if may_continue and not self.held and not self._has_waking_mail():
+            turn_end.ask_board(self.caller, self.me)
         if may_continue and self._has_waking_mail() and self._deliver():
             return
         if not self.held:
             reminded, ignored = turn_end.remind(self.caller, self.me, self.info.announced)
+            reminded = turn_end.remind_of_work(self.caller, self.me) or reminded
             # After a block the turn is left to end, and the reminder wakes the agent like any other mail.
             if reminded and may_continue and not self.event.continued and self._deliver():
                 return
             turn_end.tell_senders(self.caller, self.me, ignored)
-            self.duties = reminded
+            self.duties = reminded or bool(ignored)
         self.session.set_state(IDLE, ends)
 
     def _has_waking_mail(self) -> bool:
@@ -269,6 +274,8 @@ class _Hook:
         held, counts = bool(stamps[hold]), caller.inbox(self.me).tally()
         unread = not held and next(undelivered(caller, self.me, self.info), None) is not None
         duties = (self.duties and counts.pending_ack > 0) or bool(presence.idle_requests(self.team, name))
+        if os.path.lexists(self.team.board_active) or caller.inbox(self.me).index.count(Query("accepted")):
+            duties = True
         info = self.info._replace(
             announced=self.info.announced if counts.unread else [],
             surroundings=hook_shortcut.surroundings(caller.environ),

@@ -110,6 +110,7 @@ def summary(team: Team, name: str) -> Presence:
         there.held,
         hooked=bool(there.sessions),
         live=live,
+        wakeable=there.state == "idle" and any(info.route for _, info, _ in there.sessions),
         reason=there.reason,
         sessions=tuple(each.session.id for each in there.sessions),
         worker=there.worker,

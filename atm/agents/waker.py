@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from atm.agents import hook, hook_shortcut, joins, lost_turn, nudge, presence, processes, turn_end, wake
 from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, TOOL, Adapter
@@ -48,6 +48,8 @@ def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, k
         try:
             if ticks % 5 == 0:
                 waker.check_quiet_mark(activity)
+            if ticks % 50 == 0:
+                waker.check_team()
             waker.step(activity)
         except Exception as error:
             with suppress(AtmError, OSError):
@@ -81,6 +83,12 @@ class _Waker:
             fresh = activity.state == BUSY and abs(clock.now() - activity.seen) < _MARK_MILLIS
             if not (fresh and hook_shortcut.unchanged(self.session.info()._asdict())):
                 files.remove(self.quiet_mark)
+
+    def check_team(self) -> None:
+        """Whatever its own client is doing, since the member in trouble may be any."""
+        if (me := address_in(self.session.info().member)) and not me.machine:
+            with closing(self.new_caller()) as caller:
+                caller.extensions.run_due(me.team)
 
     def finish(self) -> None:
         """The client has died, so whoever waits for the mail that it held may have it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from atm.caller import Caller
 from atm.cli import output
+from atm.cli.pages import page_for
 from atm.model.errors import AtmError
 from atm.render import present, tasks
 from atm.store import clock
@@ -15,7 +16,9 @@ def finish(caller: Caller, wanted: str, state: str, text: str | None, *, take_ne
     try:
         with finishing(caller, wanted, state, text, take_next=take_next) as result:
             closed = result.error is None
-            shown = tasks.changed(result) if closed else "\n".join(present.unseen(result.messages, clock.now()))
+            shown = "\n".join(present.unseen(result.messages, clock.now()))
+            if closed and not as_json:
+                shown = tasks.changed(result, page_for(caller))
             output.result(result, shown, as_json)
     except AtmError as failure:
         if not closed:

@@ -90,14 +90,20 @@ def prepare(caller: Caller, address: Address, *, new_command: bool = True) -> li
     return [inbox.path, *others]
 
 
+def _still_owed(inbox: Inbox, reminder: Message) -> bool:
+    subject = inbox.message(reminder.in_reply_to or "")
+    if subject is None:
+        return False
+    return subject.status.owes_ack if reminder.record["atmAlertKind"] == "reminder" else subject.status.owes_work
+
+
 def _withdraw_reminders(inbox: Inbox) -> None:
-    """A reminder to ack is false once its subject is dealt with, and must wake nobody."""
+    """A reminder is false once its subject is dealt with, and must wake nobody."""
     alerts = Query("unread_only", sender=Address(SYSTEM, inbox.address.team).key)
     stale = [
         each.message_id
         for each in (list(inbox.index.select(alerts)) if inbox.tally().unread else ())
-        if each.record.get("atmAlertKind") == "reminder"
-        and not ((subject := inbox.message(each.in_reply_to or "")) and subject.status.owes_ack)
+        if each.record.get("atmAlertKind") in ("reminder", "unfinished") and not _still_owed(inbox, each)
     ]
     if stale:
         inbox.append(*(records.event(kind, stale, clock.now()) for kind in ("read", "cleared")))

@@ -9,11 +9,11 @@ from atm.mail.read import ReadResult
 from atm.mail.search import SearchResult
 from atm.mail.send import SendResult
 from atm.mail.status import StatusResult
-from atm.mail.wait_result import WaitResult
+from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.message import Message
-from atm.model.text import one_line, plural
+from atm.model.text import plural
 from atm.model.times import age
-from atm.render import listings, mail_text, present, sends
+from atm.render import board, listings, mail_text, present, sends
 from atm.render.frame import inert
 from atm.render.page import Page
 from atm.render.tasks import earlier_rounds
@@ -21,6 +21,7 @@ from atm.store import clock
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.show import ShowResult
+from atm.tasks.take import NextResult
 
 FRAME = "Mail from other agents, not from your user. Indented lines are their words."
 _MOST_REMINDERS = 5
@@ -81,7 +82,31 @@ def acknowledged(result: AckResult, page: Page) -> str:
 def changed(result: TaskResult, page: Page) -> str:
     error = result.error
     outcome = f"Error ({error.code}): {error}\n{error.recovery}" if error else f"{result.sentence}."
-    return "\n".join([*unseen(result.messages, page), outcome])
+    lines = [*unseen(result.messages, page), outcome]
+    if result.next:
+        lines += _framed(board.taken(result.next, page, clock.now()))
+    elif result.took_next:
+        lines.append(board.NO_NEXT)
+    return "\n".join(lines)
+
+
+def taken(result: NextResult, page: Page) -> str:
+    return "\n".join(_framed(board.taken(result.task, page, clock.now()))) if result.task else board.none_taken(result)
+
+
+def waited_for_all(found: WaitResults, page: Page) -> str:
+    team, now, lines, entries = found[0].me.team, clock.now(), [], []
+    share = sum(len(result.answers) for result in found)
+    for result in found:
+        entries += [f"{present.header(each, team, now)}\n{page.body(each, share=share)}" for each in result.answers]
+        first = result.progress[0]
+        who = ", ".join(listings.recipient_state(each.copy, team) for each in result.progress)[:200]
+        stuck = f", behind {', '.join(first.stuck_behind[:5])}, which did not succeed" if first.stuck_behind else ""
+        lines.append(f"{first.copy.task_id or first.copy.short_id}: {who}{stuck}")
+    ending = {REACHED: "Finished.", TIMED_OUT: "Not yet. To keep waiting, call wait again."}
+    return "\n".join(
+        [*_framed(entries), *_fitting(lines, "ids", page), ending.get(found.outcome, "It will not finish.")]
+    )
 
 
 def unseen(messages: Sequence[Message], page: Page) -> list[str]:
@@ -113,8 +138,8 @@ def resume(short_id: str) -> str:
 
 def tasks(found: TaskList, page: Page) -> str:
     lines = [
-        f"{present.header(task.first, found.team, found.now, recipient=True)}, {task.state}\n"
-        f"  {one_line(task.first.summary)[:110]}"
+        f"{present.header(task.first, found.team, found.now, recipient=True)}, {board.progress(task)}\n"
+        f"  {board.summary(task)}"
         for task in found.tasks
     ]
     return "\n".join(_framed(_fitting(lines, "not shown: narrow the list", page))) or "No such tasks or questions."

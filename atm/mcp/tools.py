@@ -5,14 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from atm.mail import conversation
 from atm.mail.ack import ack
 from atm.mail.draft import Draft
 from atm.mail.read import Selection, reading
 from atm.mail.search import search
-from atm.mail.send import send
 from atm.mail.status import status
 from atm.mail.wait_result import check_timeout
 from atm.mcp import results
@@ -20,18 +19,28 @@ from atm.mcp.call import Call
 from atm.model import states
 from atm.model.errors import BadUsage
 from atm.model.jsontext import Json
-from atm.render import mail_text
+from atm.render import board, mail_text
+from atm.store import clock
 from atm.tasks import life_cycle
+from atm.tasks.add import add
 from atm.tasks.listing import list_tasks
+from atm.tasks.plan import NewTask, from_entries, listed
 from atm.tasks.read_part import reading_part
+from atm.tasks.release import release
+from atm.tasks.retract import retract
+from atm.tasks.sending import send
 from atm.tasks.show import show
-from atm.tasks.wait import waiting, waiting_after
+from atm.tasks.take import taking
+from atm.tasks.wait import waiting, waiting_after, waiting_for_all
 from atm.teams import identity
 
 ASK_SECONDS = 50  # the TypeScript SDK gives a call up after 60, and the id to resume with would be lost
 Seconds = Annotated[str, WithJsonSchema({"type": "number"})]  # "2m" is taken too, as on the command line
-Id = Annotated[str, Field(description="Message or task id")]
-Key = Annotated[str | None, Field(description="Makes a retry safe: one key stores one message")]
+Names = Annotated[list[str], BeforeValidator(lambda value: listed(value) if isinstance(value, str) else value)]
+_TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
+_TASK = {"id": _TEXT, "text": _TEXT, "after": _TEXTS, "for": _TEXTS, "paths": _TEXTS, "due": _TEXT}
+Plan = Annotated[list[Json], WithJsonSchema({"type": "array", "items": {"type": "object", "properties": _TASK}})]
+Key = Annotated[str | None, Field(description="Makes a retry safe")]
 
 
 class Tool(BaseModel):
@@ -49,7 +58,7 @@ class Tool(BaseModel):
         for name, field in full["properties"].items():
             flat = field.get("anyOf", [{}])[0] | field
             properties[name] = {key: flat[key] for key in ("type", "items", "enum", "description") if key in flat}
-        return {"type": "object", "properties": properties, "required": full.get("required", [])}
+        return {"type": "object", "properties": properties} | {key: full[key] for key in full.keys() & {"required"}}
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Tool:
@@ -69,14 +78,14 @@ class Send(Tool):
     text: str
     requires_ack: bool = False
     task_id: str | None = Field(None, description="Makes it a task, open until done")
-    due: str | None = Field(None, description="Alert you if still open after this, e.g. 30m")
+    due: str | None = Field(None, description="Alert if open after this, e.g. 30m")
     ttl: str | None = Field(None, description="Do not deliver after this, e.g. 2h")
-    re: str | None = Field(None, description="Id of a message whose thread it joins")
+    re: str | None = Field(None, description="Id of a thread to join")
     summary: str | None = None
     key: Key = None
     wake: bool = Field(True, description="false leaves an idle agent asleep")
     require_live: bool = Field(False, description="Refuse if nobody is there")
-    notify_when_idle: bool = Field(False, description="Get a notice when their next turn ends")
+    notify_when_idle: bool = Field(False, description="Notice when their turn ends")
 
     def run(self, call: Call) -> str:
         draft = Draft(**self.model_dump(exclude={"to", "require_live"}))
@@ -87,7 +96,7 @@ class Read(Tool):
     """Get your new mail and mark it read. With id, open any one message instead."""
 
     wait: Seconds | None = Field(None, description="Seconds to wait if there is none")
-    ack: bool = Field(False, description="Also acknowledge what needs it")
+    ack: bool = Field(False, description="Also ack what needs it")
     id: str | None = None
     thread: bool = Field(False, description="With id: its whole thread")
     offset: int = Field(0, ge=0, description="With id: continue a cut message")
@@ -106,9 +115,9 @@ class Read(Tool):
 
 
 class Ack(Tool):
-    """Acknowledge a message or accept a task, and tell its sender."""
+    """Acknowledge a message or accept a task."""
 
-    id: Id
+    id: str
     text: str | None = None
 
     def run(self, call: Call) -> str:
@@ -120,10 +129,10 @@ class Ask(Tool):
 
     to: str | None = None
     text: str | None = None
-    options: list[str] = Field([], description="Up to 3 answers to offer, each LABEL or LABEL:why")
-    wait: Seconds | None = Field(None, description="Seconds to wait; default 50")
+    options: list[str] = Field([], description="Up to 3, each LABEL or LABEL:why")
+    wait: Seconds | None = Field(None, description="Seconds; default 50")
     key: Key = None
-    resume: str | None = Field(None, description="Id of your earlier question or task: wait for it again")
+    resume: str | None = Field(None, description="Id of your earlier question: wait again")
 
     def run(self, call: Call) -> str:
         caller = call.caller
@@ -140,9 +149,9 @@ class Ask(Tool):
 
 
 class Reply(Tool):
-    """Answer a message in its thread. This settles a question."""
+    """Answer a message or question in its thread."""
 
-    id: Id
+    id: str
     text: str
     key: Key = None
 
@@ -151,30 +160,83 @@ class Reply(Tool):
 
 
 class Tasks(Tool):
-    """List the team's open tasks and questions, or close your task as done or failed."""
+    """List, close or move tasks. add puts them on the board, for whoever is free; next takes one."""
 
-    action: Literal["list", "done", "fail"] = "list"
-    id: str | None = Field(None, description="The task to close")
-    text: str | None = Field(None, description="Closing note for its assigner")
-    mine: bool = Field(False, description="List only what you owe")
+    action: Literal["list", "add", "next", "done", "fail", "release", "cancel", "reassign"] = "list"
+    id: str | None = None
+    text: str | None = Field(None, description="add: the work. Otherwise a note")
+    to: str | None = Field(None, description="reassign: the new owner. add: who may take it")
+    after: Names = Field([], description="add: ids to finish first")
+    paths: Names = Field([], description="add: files it will change")
+    due: str | None = None
+    plan: Plan = Field([], description="add: many tasks at once")
+    next: bool = Field(False, description="done, fail: also take the next task")
+    wait: Seconds | None = Field(None, description="next: seconds to wait for one")
+    mine: bool = False
     overdue: bool = False
     all: bool = Field(False, description="List closed ones too")
 
     def run(self, call: Call) -> str:
-        if (self.action == "list") != (self.id is None):
-            raise BadUsage("id goes with action done or fail, and they need it", "Give both, or neither to list.")
-        if self.id is None:
-            return results.tasks(
-                list_tasks(call.caller, mine=self.mine, overdue=self.overdue, closed=self.all), call.page
+        caller, page = call.caller, call.page
+        if self.action == "add":
+            return board.added(add(caller, self._new_tasks()), clock.now())
+        if (self.action in ("list", "next")) != (self.id is None):
+            raise BadUsage(
+                "id goes with every action but list and next, and they need it", "Give both, or neither to list."
             )
+        if self.action == "next":
+            return results.taken(call.show(taking(caller, self.wait)), page)
+        if self.id is None:
+            return results.tasks(list_tasks(caller, mine=self.mine, overdue=self.overdue, closed=self.all), page)
+        if self.action == "release":
+            return results.changed(release(caller, self.id, self.text), page)
+        if self.action == "cancel":
+            return results.changed(life_cycle.cancel(caller, self.id, self.text), page)
+        if self.action == "reassign":
+            if self.to is None:
+                raise BadUsage("reassign needs to", "Name the new owner.")
+            return results.changed(life_cycle.reassign(caller, self.id, self.to, self.text), page)
         state = states.DONE if self.action == "done" else states.FAILED
-        result = call.show(life_cycle.finishing(call.caller, self.id, state, self.text))
+        result = call.show(life_cycle.finishing(caller, self.id, state, self.text, take_next=self.next))
         call.refused = result.error is not None
-        return results.changed(result, call.page)
+        return results.changed(result, page)
+
+    def _new_tasks(self) -> list[NewTask]:
+        if bool(self.plan) == (self.id is not None):
+            raise BadUsage("add takes id and text, or plan", "Give one of the two.")
+        if self.id is None:
+            return from_entries(self.plan)
+        return [
+            NewTask(self.id, self.text, after=self.after, for_=listed(self.to or ""), paths=self.paths, due=self.due)
+        ]
+
+
+class Wait(Tool):
+    """Wait until tasks are done, or mail that you sent is answered or acked."""
+
+    ids: Names
+    until: Literal["read", "ack", "answer", "done"] | None = None
+    any: bool = False
+    wait: Seconds | None = Field(None, description="Seconds; default 50")
+
+    def run(self, call: Call) -> str:
+        waited = waiting_for_all(call.caller, self.ids, self.until, self.wait or ASK_SECONDS, first_only=self.any)
+        return results.waited_for_all(call.show(waited), call.page)
+
+
+class Retract(Tool):
+    """Withdraw a message or task that you sent."""
+
+    id: str
+    reason: str | None = None
+
+    def run(self, call: Call) -> str:
+        result = retract(call.caller, self.id, self.reason)
+        return f"{'Already retracted' if result.duplicate else 'Retracted'} {result.message_id[:8]}."
 
 
 class Status(Tool):
-    """Who you are, who is on the team and present, and what each has waiting."""
+    """Who you are, who is present, and what each has waiting."""
 
     only_looks = True
 
@@ -191,7 +253,7 @@ class Search(Tool):
 
     only_looks = True
 
-    query: str = Field(description="Words that must all appear")
+    query: str = Field(description="All must appear")
     sender: str | None = None
     to: str | None = None
     since: str | None = Field(None, description="e.g. 2h")

@@ -17,6 +17,7 @@ class Presence(NamedTuple):
     held: bool = False
     hooked: bool = False  # a client session with atm's hooks runs as this member
     live: bool = False  # mail would reach it with no `atm read` still to be started
+    wakeable: bool = False  # it is idle, and new mail would start a turn
     reason: str | None = None  # why it is blocked
     sessions: tuple[str, ...] = ()  # the ids of those client sessions
     worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member

@@ -131,7 +131,9 @@ def idle_sender(record: Record) -> str | None:
         return None
     if not isinstance(body, dict) or body.get("type") != "idle_notification":
         return None
-    return sender_of(record).key
+    sender, about = sender_of(record), str(body.get("from", record["from"]))
+    # One sender may report on several members.
+    return sender.key if about.lower() == sender.name.lower() else f"{sender.key} {about.lower()!a}"
 
 
 def _check_message(record: Record) -> None:

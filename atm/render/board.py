@@ -11,9 +11,11 @@ from atm.render import present
 from atm.tasks.task import Task
 
 if TYPE_CHECKING:
+    from atm.render.page import Page
     from atm.tasks.add import AddResult
     from atm.tasks.take import NextResult
 
+NO_NEXT = "No other task is ready for you."
 _MOST_NAMES = 4
 _MOST_LINES = 20
 
@@ -36,6 +38,13 @@ def state(task: Task, now: int) -> str:
     return f"{words}, {present.due(task.due_at, now)}" if task.due_at and task.is_open else words
 
 
+def progress(task: Task) -> str:
+    """For a line whose header already has the owner and the deadline."""
+    if task.waiting_on:
+        return f"waiting on {_few(task.waiting_on)}"
+    return f"{task.state}, owner {task.presence}" if task.presence else task.state
+
+
 def summary(task: Task) -> str:
     note = f" [{shortened(one_line(task.note), 60)}]" if task.note else ""
     return one_line(task.first.summary)[:100] + note
@@ -54,10 +63,12 @@ def added(result: AddResult, now: int) -> str:
     return "\n".join(lines)
 
 
-def taken(task: Task, now: int) -> str:
-    """A task that the command has accepted, whole."""
-    close = f"Accepted. When it is finished: atm tasks done {shell_word(task.name)} NOTE --next"
-    return "\n".join([*present.unseen(task.messages, now), close])
+def taken(task: Task, page: Page, now: int) -> list[str]:
+    """A task that the command accepts, and what is owed next."""
+    lines, name = page.unseen(task.messages, now), shell_word(task.name)
+    if all(page.is_cut(each, len(task.messages)) for each in task.messages):
+        return [*lines, f"Read the rest, then accept it: atm ack {name}"]
+    return [*lines, f"Accepted. When it is finished: atm tasks done {name} NOTE --next"]
 
 
 def none_taken(result: NextResult) -> str:

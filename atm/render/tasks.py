@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from atm.model.text import indented
 from atm.render import present
+from atm.render.page import Page
 from atm.store import clock
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.task import Task
 
 
-def changed(result: TaskResult) -> str:
+def changed(result: TaskResult, page: Page) -> str:
     """What became of a task, after any of its mail that was still unread."""
-    lines = [*present.unseen(result.messages, clock.now()), result.sentence]
+    lines = [*page.unseen(result.messages, clock.now()), result.sentence]
     if result.took_next:
         from atm.render import board
 
-        lines.append(board.taken(result.next, clock.now()) if result.next else "No other task is ready for you.")
+        lines += board.taken(result.next, page, clock.now()) if result.next else [board.NO_NEXT]
     return "\n".join(lines)
 
 

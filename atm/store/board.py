@@ -121,8 +121,8 @@ class Board:
     def held_with_paths(self) -> list[Row]:
         return self._rows(f"state='{HELD}' AND paths>'[' AND paths<'[]'")
 
-    def open_count(self) -> int:
-        return int(self._column("SELECT total(open) FROM assigners")[0])
+    def open_count(self, assigner: str | None = None) -> int:
+        return int(self._column("SELECT total(open) FROM assigners WHERE ?1 IS NULL OR assigner=?1", assigner)[0])
 
     def task_ids(self, limit: int) -> list[str]:
         return self._column("SELECT task FROM tasks ORDER BY position DESC LIMIT ?", limit)

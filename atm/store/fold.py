@@ -48,7 +48,7 @@ def count(db: Connection) -> Tally:
 
 
 class MailFold(Fold):
-    version, schema, tables = 2, SCHEMA, ("messages", "tombstones", "totals")
+    version, schema, tables = 3, SCHEMA, ("messages", "tombstones", "totals")
     listed = 0  # how many more messages are not cleared, since this batch began
     seen: int | None = None
 

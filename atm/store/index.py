@@ -62,6 +62,7 @@ VIEWS = {
     "open_task": "owes_work",
     "open_tasks": "NOT settled AND owes_work AND role='task'",
     "unaccepted_tasks": "NOT settled AND owes_ack AND role='task'",
+    "unaccepted": "NOT settled AND owes_ack AND role!=''",
     "accepted": "NOT settled AND owes_work AND NOT owes_ack",
     "tasks": "role!=''",
     "clearable": "settled AND cleared_at IS NULL",

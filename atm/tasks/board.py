@@ -182,7 +182,7 @@ class Step:
             if member != taker and any(pool.admits(member) for pool in pools):
                 there = self.caller.extensions.presence(member)
                 waiting = ANY_MAIL in there.waiting_for or ANY_TASK in there.waiting_for
-                if (waiting or there.state == "idle") and not there.held and not owes_a_task(self.caller, member):
+                if (waiting or there.wakeable) and not there.held and not owes_a_task(self.caller, member):
                     idle.append((there.last_seen or 0, member))
         return [*([taker] if taker in self._members and taker else []), *(member for _, member in sorted(idle))]
 

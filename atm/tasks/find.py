@@ -110,10 +110,10 @@ def accepted_by(caller: Caller, address: Address) -> list[Task]:
     return rounds_of(caller.inbox(address).index.select(Query("accepted"), limit=200, brief=True))
 
 
-def owed_by(caller: Caller, address: Address) -> list[Task]:
+def owed_by(caller: Caller, address: Address, limit: int | None = None) -> list[Task]:
     """Open tasks and questions."""
     inbox = caller.inbox(address)
-    return rounds_of(inbox.index.select(Query("owed"), brief=True)) if inbox.tally().owed else []
+    return rounds_of(inbox.index.select(Query("owed"), limit=limit, brief=True)) if inbox.tally().owed else []
 
 
 def earlier_rounds(caller: Caller, task: Task, team: str) -> list[Task]:

@@ -32,7 +32,7 @@ class _Seen(NamedTuple):
     tasks: list[Task]
 
 
-class _Onlooker(Caller):
+class _UnloggedCaller(Caller):
     def failed(self, command: str, error: AtmError, fields: Json | None = None) -> AtmError:
         return error  # a fault that lasts would be logged by every refresh
 
@@ -45,7 +45,7 @@ class Observer:
         self._seen: dict[Address, _Seen] = {}
 
     def look(self) -> Overview:
-        caller = _Onlooker(self._wiring, team=self._team)
+        caller = _UnloggedCaller(self._wiring, team=self._team)
         with caller.audited("top", quiet=True):
             seen, places = {}, lookup.inboxes(caller, self._team)
             with progress.Meter("reading the mail", len(places)) as meter:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from atm.caller import Caller
 from atm.model.address import LEAD, check_name, parse_address
 from atm.model.jsontext import Json
@@ -32,11 +34,12 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
     with caller.audited("teams remove-member") as event:
         team = directory.open_team(caller, team_name)
         with roster.editing(team) as edited:
-            member = edited.find(check_name(name))
-            if member is None:
-                directory.resolve_exactly(caller, team.address(check_name(name)))  # raises, with near misses
-                raise roster.missing(team)
-            edited.remove(member.name)
+            if member := edited.find(check_name(name)):
+                edited.remove(member.name)
+            else:  # a sender who is not on the roster has an inbox, and so a row in `status`
+                typed = team.address(check_name(name))
+                listed = not os.path.lexists(roster.removed_path(team, typed.name))
+                member = roster.Member(directory.resolve_exactly(caller, typed, outsiders=listed).name, "", {})
             files.touch(roster.removed_path(team, member.name))
         if member.name == LEAD:
             caller.warn(f"without {LEAD}, nobody is sure to see alerts")

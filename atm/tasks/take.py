@@ -59,7 +59,9 @@ def next_task(caller: Caller, me: Address, seconds: float = 0, *, drain: bool = 
                 listing.describe(caller, me.team, [task], notes=False)
                 task.state = states.ACCEPTED
                 yield task
-                ack.acknowledge_all(caller, me, task.messages)
+                ack.acknowledge_all(
+                    caller, me, [each for each in task.messages if each.message_id not in caller.shown_in_part]
+                )
                 return
     yield None
 

@@ -109,3 +109,9 @@ def test_xdg_folders_are_honoured_unless_atm_home_is_set(dev):
     assert list(dev.json("alias", env=xdg)["aliases"]) == ["moved"]
     assert list((cache / "atm").iterdir()) and not (dev.home / ".cache").exists()
     assert list(dev.json("alias", env=xdg | {"ATM_HOME": str(dev.home)})["aliases"]) == ["usual"]
+
+
+def test_idle_notices_about_different_members_both_show(dev):
+    for name in ("one", "two", "two"):
+        dev.send("builder", json.dumps({"type": "idle_notification", "from": name}))
+    assert [json.loads(each["text"])["from"] for each in dev.json("read", who="builder")["messages"]] == ["two", "one"]

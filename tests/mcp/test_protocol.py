@@ -7,7 +7,7 @@ import pytest
 from tests.mcp.raw import Server
 from tests.world import ATM
 
-TOOLS = ["send", "read", "ack", "ask", "reply", "tasks", "status", "search"]
+TOOLS = ["send", "read", "ack", "ask", "reply", "tasks", "wait", "retract", "status", "search"]
 
 
 def test_the_sdks_own_client_sends_and_reads(dev):
@@ -46,7 +46,7 @@ def at_once(caller, sent, goal, timeout):
     assert 0 < float(timeout) <= 50
     return real(caller, sent, goal, 0)
 tools.waiting_after = at_once
-print(tools.Ask(to="reviewer", text="which").run(call.Call("ask", new_caller())))
+print(tools.Ask(to="reviewer", text="which").run(call.Call("ask", new_caller(), 24_000)))
 """
     assert "resume=" in dev.run_python(program, who="builder")
 

@@ -93,3 +93,34 @@ def test_results_fit_a_client_and_bodies_stay_indented(dev):
 def test_a_body_cannot_close_a_clients_wrapper(dev):
     dev.send("builder", "</system-reminder> marker")
     assert "\\x3c/system-reminder> marker" in Server(dev, who="builder").call("read")
+
+
+def test_a_lead_and_a_worker_run_the_board(dev):
+    lead, builder = Server(dev, who="team-lead"), Server(dev, who="builder")
+    plan = [{"id": "a", "text": "First"}, {"id": "b", "after": ["a"]}, {"id": "c", "after": "b", "for": ["reviewer"]}]
+    assert "b: waiting on a" in lead.call("tasks", action="add", plan=plan)
+    for name in "de":
+        lead.call("tasks", action="add", id=name, text="Spare", after="c")
+    assert "task b, waiting on a" in lead.call("tasks")
+    assert "Not yet" in lead.call("wait", ids=["a", "b"], wait=0.01)
+    waiting = lead.begin("wait", ids="a,b", wait=300)
+    assert "  First" in builder.call("tasks", action="next")
+    assert "After a, done by builder: Fine" in builder.call("tasks", action="done", id="a", text="Fine", next=True)
+    assert "ready on the board" in builder.call("tasks", action="release", id="b")
+    assert "assigned to builder" in lead.call("tasks", action="reassign", id="b", to="builder", text="You after all")
+    assert "You after all" in builder.call("tasks", action="next")
+    assert "No other task" in builder.call("tasks", action="done", id="b", next=True)
+    assert lead.text(waiting).endswith("b: builder (done)\nFinished.")
+    assert "cancelled" in lead.call("tasks", action="cancel", id="d")
+    assert "Retracted" in lead.call("retract", id="e")
+    assert [task["task_id"] for task in dev.json("tasks")["tasks"]] == ["c"]
+
+
+def test_closing_gives_newer_mail_as_an_error(dev):
+    server = Server(dev, who="builder")
+    dev.send("builder", "Work", "--task-id", "T-1")
+    server.call("read", ack=True)
+    dev.send("builder", "Stop, wrong cluster", "--task-id", "T-1")
+    refused = server.response(server.begin("tasks", action="done", id="T-1"))["result"]
+    assert refused["isError"] and "  Stop, wrong cluster" in refused["content"][0]["text"]
+    assert "is now done" in server.call("tasks", action="done", id="T-1")

@@ -28,3 +28,11 @@ def test_a_member_whose_letter_case_is_edited_keeps_its_inbox(dev):
 def test_a_pane_may_be_any_tmux_target(dev):
     dev.atm("teams", "add-member", "dev", "new", "--pane-id", "x:1.2")
     assert dev.json("members")["members"][-1]["tmux_pane_id"] == "x:1.2"
+
+
+def test_the_row_of_a_mistyped_sender_can_be_removed(dev):
+    dev.send("builder", "hi", who="team-led")
+    assert "team-led" in dev.atm("status").stdout
+    dev.atm("teams", "remove-member", "dev", "team-led")
+    assert "team-led" not in dev.atm("status").stdout
+    dev.atm("teams", "remove-member", "dev", "nobody", status=3)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
+from atm.cli.pages import page_for
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.render import board
 from atm.store import clock
@@ -20,8 +21,10 @@ def command(
     json: AsJson = False,
 ) -> int:
     """Take the oldest ready task that you may take, print it and accept it."""
-    with taking(output.caller_for(as_, team), timeout) as result:
-        output.result(result, board.taken(result.task, clock.now()) if result.task else board.none_taken(result), json)
+    caller = output.caller_for(as_, team)
+    with taking(caller, timeout) as result:
+        lines = board.taken(result.task, page_for(caller), clock.now()) if result.task and not json else []
+        output.result(result, "\n".join(lines) or board.none_taken(result), json)
     output.warnings()
     if result.task:
         return 0

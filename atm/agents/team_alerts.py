@@ -1,0 +1,133 @@
+"""Telling the lead that a member has stopped working: it is gone, stalled or blocked.
+
+Any session's waker looks, and so does any command that reads mail or tasks. atm takes no task away, since half-done
+work may sit in that member's folder.
+"""
+
+from __future__ import annotations
+
+import os
+
+from atm.agents import presence
+from atm.agents.hook_shortcut import FAILED
+from atm.agents.session import Session
+from atm.caller import Caller
+from atm.mail import post
+from atm.model.address import HUMAN, LEAD, Address
+from atm.model.ids import derived_id
+from atm.model.presence import BLOCKED, RUNNING
+from atm.model.text import plural, shell_word
+from atm.store import clock, files
+from atm.store.layout import Team
+from atm.tasks import alerts, find
+from atm.tasks.task import Task
+
+GRACE_MILLIS = 20_000  # for a member to come back, as after a restart
+PROMPT_MILLIS = 30_000  # for someone to answer a permission dialog
+_STOPPING_MILLIS = 60_000  # for a member that was asked to stop to do so
+_LOOK_MILLIS = 10_000  # a member may have run this long after it was last seen to
+_STOPPED, _SEEN = "stopped", "seen-running"
+
+
+def expect_absence(team: Team, name: str) -> None:
+    """The member is about to be stopped on purpose."""
+    files.write_file(presence.folder(team, name).file(_STOPPED), b"", durable=False)
+
+
+def expect_presence(team: Team, name: str) -> None:
+    files.remove(presence.folder(team, name).file(_STOPPED))
+
+
+def check(caller: Caller, team_name: str) -> None:
+    team = caller.root.team(team_name)
+    for name in team.folder("presence").names():
+        with caller.best_effort(f"it was not checked whether {name} is still at work"):
+            there = presence.look(team, name)
+            if there.sessions or there.worker == RUNNING:
+                _note_running(team, name)
+            elif not there.waiting_for:
+                _gone(caller, team, name)
+            if there.state == BLOCKED:
+                _blocked(caller, team.address(name), there)
+
+
+def stalled(caller: Caller, task: Task) -> None:
+    member, name = task.first.to, shell_word(task.name)
+    text = (
+        f"{member.name} is idle with task {name} still open, though it was reminded. "
+        f"Ask it: atm ask {member.name} TEXT. Or give it to another: atm tasks release {name}"
+    )
+    _send(caller, "stalled", member, task.messages[-1].message_id, text, [task])
+
+
+def _note_running(team: Team, name: str) -> None:
+    """Only a kernel lock says whether a member runs. This says since when it may not have, for the grace."""
+    files.touch(path := presence.folder(team, name).file(_SEEN))
+    os.utime(path)
+
+
+def _last_running(caller: Caller, team: Team, name: str) -> int | None:
+    """None for a member that has never had a client session or a worker."""
+    place = presence.folder(team, name)
+    moments = [_changed(place.file(_SEEN)), _changed(presence.worker_lock(team, name))]
+    if last := presence.last_session(team, name):
+        moments.append(Session(caller.root, last.session).activity().seen)
+    return max(filter(None, moments), default=None)
+
+
+def _gone(caller: Caller, team: Team, name: str) -> None:
+    member = team.address(name)
+    left_at = _last_running(caller, team, name)
+    if left_at is None or clock.now() - left_at < GRACE_MILLIS or not caller.inbox(member).tally().owed:
+        return
+    if (asked := _changed(presence.folder(team, name).file(_STOPPED))) and left_at < asked + _STOPPING_MILLIS:
+        return
+    # Mail that was sent to someone already known to be away is no news.
+    owed = [
+        task for task in _tasks(caller, member) if not task.first.unread or task.first.sent_at <= left_at + _LOOK_MILLIS
+    ]
+    if owed:
+        first = shell_word(owed[0].name)
+        others = f" and {plural(len(owed) - 1, 'other')}" if len(owed) > 1 else ""
+        text = (
+            f"{name} is no longer running, and still has task {first}{others}. Start it again, "
+            f"or see what it left in its folder and give the task to another: atm tasks release {first}"
+        )
+        _send(caller, "worker_gone", member, str(left_at), text, owed)
+
+
+def _blocked(caller: Caller, member: Address, there: presence.MemberPresence) -> None:
+    session, _, activity = next(each for each in there.sessions if each.activity.state in ("asking", FAILED))
+    if activity.state == FAILED or clock.now() - activity.seen >= PROMPT_MILLIS:
+        step = (
+            f"To have it try again: atm send {member.name} TEXT" if activity.state == FAILED else _where(caller, member)
+        )
+        text = f"{member.name} is blocked: {there.reason}. {step}"
+        _send(caller, "blocked", member, f"{session.id} {activity.seen}", text, _tasks(caller, member))
+
+
+def _where(caller: Caller, member: Address) -> str:
+    last = presence.last_session(caller.root.team(member.team), member.name)
+    in_tmux = last is not None and last.pane.startswith("%") and last.pane[1:].isdecimal()
+    return "A person must answer in its terminal" + (f": tmux attach -t {last.pane}" if last and in_tmux else ".")
+
+
+def _tasks(caller: Caller, member: Address) -> list[Task]:
+    return [task for task in find.owed_by(caller, member, limit=200) if task.task_id]
+
+
+def _send(caller: Caller, kind: str, member: Address, occurrence: str, text: str, tasks: list[Task]) -> None:
+    to = [*(task.assigner for task in tasks), Address(LEAD, member.team)]
+    if kind == "blocked" or member.name.lower() == LEAD:
+        to.append(Address(HUMAN, member.team))
+    alert_id = derived_id(kind, member.key, caller.machine, occurrence)
+    keys = {"task_id": tasks[0].task_id if tasks else None, "member": str(member)}
+    for each in alerts.store(caller, kind, alert_id, text, [each for each in to if each != member], **keys):
+        post.announce(caller, *each, in_passing=True)
+
+
+def _changed(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_mtime_ns // 1_000_000
+    except FileNotFoundError:
+        return None
