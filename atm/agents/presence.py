@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from atm.agents import window_file
 from atm.model.errors import AtmError
 from atm.model.jsontext import parse_line, to_line
 from atm.model.light_typing import TYPE_CHECKING, NamedTuple
-from atm.model.presence import ANY_MAIL, BLOCKED, DIED, ENDED, RUNNING, Presence
+from atm.model.presence import ANY_MAIL, BLOCKED, DIED, ENDED, RUNNING, Presence, Whereabouts
 from atm.model.text import one_line
 from atm.store import clock, files
 from atm.store.layout import Folder, Root, Team
@@ -103,6 +104,9 @@ def summary(team: Team, name: str) -> Presence:
     running = any(info.process or now - activity.seen < _HEARTBEAT_MILLIS for _, info, activity in there.sessions)
     running = running or there.worker == RUNNING
     live = ANY_MAIL in there.waiting_for or (running and not there.held and there.state != BLOCKED)
+    window = window_file.load(folder(team, name))
+    if window and window.dialog and not there.sessions:
+        there = there._replace(state=BLOCKED, reason=one_line(window.dialog)[:200])
     return Presence(
         there.state,
         there.last_seen,
@@ -114,7 +118,21 @@ def summary(team: Team, name: str) -> Presence:
         reason=there.reason,
         sessions=tuple(each.session.id for each in there.sessions),
         worker=there.worker,
+        where=_whereabouts(team, name, there, window),
     )
+
+
+def _whereabouts(team: Team, name: str, there: MemberPresence, window: window_file.Window | None) -> Whereabouts:
+    if window:
+        return Whereabouts(window.client or None, window.folder or None, window.pane or None, running=True)
+    if (last := last_session(team, name)) is None:
+        return Whereabouts()
+    if there.sessions:
+        from atm.agents.session import safe_id
+
+        if any(each.session.id == safe_id(last.session) for each in there.sessions):
+            return Whereabouts(last.client, last.folder, last.pane or None, running=True)
+    return Whereabouts(last.client, last.folder)
 
 
 def arrive(team: Team, name: str, session: str) -> None:

@@ -9,13 +9,13 @@ from atm.model.address import LEAD
 from atm.model.errors import AtmError
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
-from atm.model.presence import Presence
+from atm.model.presence import Presence, Whereabouts
 from atm.model.result import ListResult
 from atm.model.times import timestamp
 from atm.store import clock, roster
 from atm.store.layout import Team
 from atm.store.tally import Tally
-from atm.teams import directory, identity
+from atm.teams import directory, identity, roles
 
 
 class MemberStatus(NamedTuple):
@@ -29,6 +29,10 @@ class MemberStatus(NamedTuple):
     on_roster: bool
     machine: str
     reason: str | None = None  # why it is blocked
+    role: str | None = None
+    client: str | None = None
+    cwd: str | None = None  # where it runs, or last ran
+    pane: str | None = None  # in tmux, while it runs
 
     def to_json(self) -> Json:
         moments = {"last_seen": self.last_seen, "oldest": self.oldest}
@@ -68,7 +72,7 @@ def status(caller: Caller) -> StatusResult:
 
 
 def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) -> MemberStatus:
-    address, there = team.address(name), Presence()
+    address, there, where = team.address(name), Presence(), Whereabouts()
     counts: Tally | None = None
     try:
         if entry and entry.machine:
@@ -76,6 +80,7 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
         if not address.machine:
             caller.extensions.before_read(address)
             there = caller.extensions.presence(address)
+            where = roles.whereabouts(caller, team.name, name, there)
         counts = caller.inbox(address).tally()
         if counts.next_due is not None and counts.next_due <= clock.now():
             caller.extensions.run_due(team.name, [address])
@@ -93,4 +98,8 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
         on_roster=bool(entry),
         machine=address.machine,
         reason=there.reason,
+        role=roles.role_of(caller, team.name, entry) if entry else None,
+        client=where.client,
+        cwd=where.cwd,
+        pane=where.pane,
     )

@@ -9,6 +9,8 @@ CONFIG_BYTES = 4 * MIB
 NAME_CHARS = 64
 LABEL_CHARS = 200  # a task id or a key
 SUMMARY_CHARS = 1000
+ROLE_CHARS = 400
+STARTED_MEMBERS = 16  # of one team, by `atm up`
 NESTING = 64
 BOARD_TASKS = 10_000  # open at once
 PREREQUISITES = TASK_PATHS = 100  # of one task

@@ -10,6 +10,13 @@ RUNNING, ENDED, DIED = "running", "ended", "died"  # of a member's `atm work`
 TASK_VARIABLE = "ATM_TASK_ID"  # set for the command that a worker runs
 
 
+class Whereabouts(NamedTuple):
+    client: str | None = None
+    cwd: str | None = None
+    pane: str | None = None  # in tmux, and only while it runs
+    running: bool = False  # otherwise the client and the folder are those of its last session
+
+
 class Presence(NamedTuple):
     state: str = "offline"
     last_seen: int | None = None
@@ -21,3 +28,4 @@ class Presence(NamedTuple):
     reason: str | None = None  # why it is blocked
     sessions: tuple[str, ...] = ()  # the ids of those client sessions
     worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member
+    where: Whereabouts = Whereabouts()

@@ -15,6 +15,7 @@ from pydantic_settings import (
 
 from atm.model import limits
 from atm.model.jsontext import Json
+from atm.model.text import one_line
 from atm.settings import values
 from atm.settings.fields import AddressText, AnyCase, Count, Duration, Name, Pattern, Table
 from atm.settings.relay import Relay
@@ -26,6 +27,18 @@ def _runnable(command: list[str]) -> list[str]:
     if not command or not command[0].strip() or any("\0" in word for word in command):
         raise ValueError('expected a program and its arguments, such as ["scripts/notify.sh"]')
     return command
+
+
+def _arguments(words: Any) -> Any:
+    if not isinstance(words, list) or any("\0" in str(word) for word in words):
+        raise ValueError('expected a list with one word in each item, such as ["--model", "some-model"]')
+    return words
+
+
+def _role(text: str) -> str:
+    if len(role := one_line(text)) > limits.ROLE_CHARS:
+        raise ValueError(f"it is longer than {limits.ROLE_CHARS} characters; name a file that holds the details")
+    return role
 
 
 def _without_blanks(table: Any) -> Any:
@@ -49,6 +62,16 @@ class Rule(Table):
     command: Annotated[list[str], AfterValidator(_runnable)]
 
 
+class Member(Table):
+    model_config = ConfigDict(str_strip_whitespace=False)
+
+    client: Annotated[Name, AnyCase] | None = None
+    role: Annotated[str, AfterValidator(_role)] | None = None
+    worktree: bool = False
+    restart: bool = False
+    args: Annotated[list[str], BeforeValidator(_arguments)] = []
+
+
 class Schema(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="ATM_",
@@ -61,11 +84,13 @@ class Schema(BaseSettings):
     default_team: Name | None = None
     ack_policy: Annotated[Literal["requested", "all"], AnyCase] = _DEFAULT.ack_policy
     hook_trust: Annotated[Literal["owner", "approved"], AnyCase] = _DEFAULT.hook_trust
+    agents_may_launch: bool = _DEFAULT.agents_may_launch
     log: Annotated[Literal["trace", "debug", "info", "warn", "error", "off"], AnyCase] = _DEFAULT.log
     team_members: list[Name] = []
     identity: str | None = None
     aliases: Annotated[dict[Name, AddressText], BeforeValidator(_without_blanks)] = {}
     groups: dict[Name, list[AddressText]] = {}
+    members: dict[Name, Member] = {}
     limits: Limits = Limits()
     relay: Relay = Relay()
     post_send_hooks: list[Rule] = []

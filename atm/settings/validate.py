@@ -8,15 +8,16 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_settings import SettingsError
 
+from atm.model.address import spelled
 from atm.model.errors import BadSettings, nearest
 from atm.model.jsontext import Json
 from atm.model.text import decode
 from atm.settings import schema
 from atm.settings.relay import Relay
 from atm.settings.sources import File, Inputs
-from atm.settings.values import Limits, PostSendHook, Settings
+from atm.settings.values import Limits, MemberSettings, PostSendHook, Settings
 
-_USER_ONLY = ("relay", "hook_trust")
+_USER_ONLY = ("relay", "hook_trust", "agents_may_launch")
 _TOP_LEVEL = ("default_team", "identity")  # the Rust atm reads these outside [atm] too
 _MODELS: dict[str, type[BaseModel]] = {
     "limits": schema.Limits,
@@ -40,9 +41,12 @@ def validate(inputs: Inputs) -> Settings:
         tables[file.path] = table
     for stronger, weaker in zip(tables.values(), list(tables.values())[1:], strict=False):
         _drop_overridden(stronger, weaker)
+        _match_members(stronger.get("members", {}), weaker.get("members", {}))
     merged = _resolve("the environment", inputs.variables, *tables.values())
     return Settings(
         **{key: getattr(merged, key) for key in _PLAIN},
+        agents_may_launch=merged.agents_may_launch,
+        members={name: MemberSettings(**member.model_dump()) for name, member in merged.members.items()},
         limits=Limits(**merged.limits.model_dump()),
         relay=merged.relay.model_dump(mode="json", exclude_defaults=True),
         hooks=hooks,
@@ -80,10 +84,18 @@ def _atm_table(file: File, warnings: list[str]) -> Json:
             many = isinstance(value, list)
             cleaned = [_known(each, model, place, warnings) for each in (value if many else [value])]
             table[key] = cleaned if many else cleaned[0]
-    for key in ("aliases", "groups"):
+    for key in ("aliases", "groups", "members"):
         if isinstance(table.get(key), dict):
             _lowered(table[key], f"{file.path}: atm.{key}")
+    if "members" in table:
+        table["members"] = _members(table["members"], f"{file.path}: atm.members", warnings)
     return dict(table)
+
+
+def _members(members: Any, place: str, warnings: list[str]) -> Json:
+    if not isinstance(members, dict) or not all(isinstance(each, dict) for each in members.values()):
+        raise BadSettings(f"{place}: expected a table for each member", "Write [atm.members.NAME], and its keys below.")
+    return {name.strip(): _known(each, schema.Member, f"{place}.{name}", warnings) for name, each in members.items()}
 
 
 def _lowered(table: Json, place: str) -> Json:
@@ -110,6 +122,16 @@ def _drop_overridden(stronger: Json, weaker: Json) -> None:
     for key in stronger.keys() & weaker.keys() & {"aliases", "groups"}:
         taken = {name.strip().lower() for name in stronger[key]}
         weaker[key] = {name: value for name, value in weaker[key].items() if name.strip().lower() not in taken}
+
+
+def _match_members(stronger: Json, weaker: Json) -> None:
+    """A member's keys merge, but arguments that were written for one client never reach another."""
+    for name in list(weaker):
+        if same := spelled(name, list(stronger)):
+            weaker[same] = weaker.pop(name)
+            clients = {each["client"].strip().lower() for each in (stronger[same], weaker[same]) if "client" in each}
+            if len(clients) > 1:
+                weaker[same].pop("args", None)
 
 
 def _resolve(place: str, variables: dict[str, str], *tables: Json) -> schema.Schema:
@@ -140,4 +162,7 @@ def _sources(variables: dict[str, str], tables: dict[str, Json]) -> dict[str, st
         for key, value in table.items():
             for inner in [f"{key}.{each.strip()}" for each in value] if isinstance(value, dict) else [key]:
                 sources.setdefault(inner.lower(), path)
+        for name, member in table.get("members", {}).items():
+            for key in member:
+                sources.setdefault(f"members.{name}.{key}".lower(), path)
     return sources

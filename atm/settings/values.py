@@ -15,6 +15,16 @@ class PostSendHook(NamedTuple):
     source: str  # the file that holds the rule; the command runs in its folder
 
 
+class MemberSettings(NamedTuple):
+    """How `atm up` starts one member."""
+
+    client: str | None = None
+    role: str | None = None
+    worktree: bool = False
+    restart: bool = False
+    args: list[str] = []
+
+
 class Limits(NamedTuple):
     max_body_bytes: int = 262_144
     max_open: int = 10_000
@@ -27,11 +37,13 @@ class Settings(NamedTuple):
     default_team: str | None = None
     ack_policy: str = "requested"
     hook_trust: str = "owner"
+    agents_may_launch: bool = False
     log: str = "info"
     team_members: list[str] = []
     identity: str | None = None  # a Rust key that does nothing; `doctor` says so
     aliases: dict[str, str] = {}
     groups: dict[str, list[str]] = {}
+    members: dict[str, MemberSettings] = {}
     limits: Limits = Limits()
     relay: Json = {}
     hooks: list[PostSendHook] = []
@@ -40,9 +52,11 @@ class Settings(NamedTuple):
     warnings: list[str] = []
 
     def to_json(self) -> Json:
-        return self._asdict() | {"limits": self.limits._asdict()}
+        members = {name: member._asdict() for name, member in self.members.items()}
+        return self._asdict() | {"limits": self.limits._asdict(), "members": members}
 
     @classmethod
     def from_json(cls, data: Json) -> Settings:
         built: Json = {"limits": Limits(**data["limits"]), "hooks": [PostSendHook(*each) for each in data["hooks"]]}
+        built["members"] = {name: MemberSettings(**member) for name, member in data["members"].items()}
         return cls(**data | built)

@@ -11,12 +11,13 @@ from atm.model.address import LEAD, SYSTEM, Address, check_name, spelled
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownTeam
 from atm.model.jsontext import Json, to_document
 from atm.model.light_typing import NamedTuple
+from atm.model.presence import Whereabouts
 from atm.model.result import ListResult, Result
 from atm.model.text import check_label
 from atm.settings import sources
 from atm.store import clock, files, roster
 from atm.store.layout import Team
-from atm.teams import directory, identity
+from atm.teams import directory, identity, roles
 
 
 class InitResult(Result):
@@ -48,15 +49,29 @@ class TeamList(ListResult[TeamSummary]):
         return self.teams
 
 
-class MemberList(ListResult[roster.Member]):
+class ListedMember(NamedTuple):
+    name: str
+    machine: str  # empty for a member on this machine
+    entry: Json  # as in the team's config.json
+    role: str | None
+    client: str | None
+    cwd: str  # where it runs or last ran, or else where it was added
+    pane: str | None  # in tmux, while it runs
+
+    def to_json(self) -> Json:
+        stored = roster.Member(self.name, self.machine, self.entry).to_json()
+        return stored | {"role": self.role, "client": self.client, "cwd": self.cwd, "pane": self.pane}
+
+
+class MemberList(ListResult[ListedMember]):
     action: str = "members"
     team: str
-    members: list[roster.Member]
+    members: list[ListedMember]
 
     def _json(self) -> Json:
         return {"team": self.team, "members": [each.to_json() for each in self.members]}
 
-    def _items(self) -> list[roster.Member]:
+    def _items(self) -> list[ListedMember]:
         return self.members
 
 
@@ -115,11 +130,9 @@ def members(caller: Caller) -> MemberList:
             raise roster.missing(team)
         for problem in found.problems:
             caller.warn(problem)
-    return MemberList(
-        team=team.name,
-        members=sorted(found.members.values(), key=lambda each: each.name != LEAD),
-        warnings=caller.warnings,
-    )
+        listed = [_listed(caller, team, each) for each in found.members.values()]
+    listed.sort(key=lambda each: each.name != LEAD)
+    return MemberList(team=team.name, members=listed, warnings=caller.warnings)
 
 
 def add_member(
@@ -147,6 +160,21 @@ def add_member(
         caller.extensions.sync_roster(team)
         event.update(team=team.name, agent=name)
     return MemberAdded(team=team.name, member=name, created_inbox=created, warnings=caller.warnings)
+
+
+def _listed(caller: Caller, team: Team, member: roster.Member) -> ListedMember:
+    where = Whereabouts()
+    if not member.machine:
+        with caller.best_effort(f"the presence of {member.name} could not be read"):
+            there = caller.extensions.presence(team.address(member.name))
+            where = roles.whereabouts(caller, team.name, member.name, there)
+    return ListedMember(
+        *member,
+        role=roles.role_of(caller, team.name, member),
+        client=where.client,
+        cwd=where.cwd or member.to_json()["cwd"],
+        pane=where.pane,
+    )
 
 
 def _new_name(name: str) -> str:

@@ -133,5 +133,6 @@ def test_watch_follows_mail_and_presence_and_marks_nothing(dev):
     assert "before" not in output.read_text()
     assert dev.json("status")["members"][1] | {"oldest": None} == {
         **{"name": "builder", "presence": "offline", "last_seen": None, "unread": 2, "pending_ack": 0},
-        **{"owed": 0, "oldest": None, "on_roster": True, "machine": ""},
+        **{"owed": 0, "oldest": None, "on_roster": True, "machine": "", "reason": None},
+        **{"role": None, "client": None, "cwd": None, "pane": None},
     }

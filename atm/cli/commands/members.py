@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from atm.cli.options import AsJson, Team
 
 
-_COLUMNS = {"type": "agent_type", "model": "model", "cwd": "cwd", "pane": "tmux_pane_id"}
+_COLUMNS = {"type": "agent_type", "model": "model", "cwd": "cwd", "pane": "pane"}
 
 
 def command(*, team: Team = None, json: AsJson = False) -> None:
@@ -17,7 +17,10 @@ def command(*, team: Team = None, json: AsJson = False) -> None:
     found = members(output.caller_for(None, team))
     lines = []
     for member in found.members:
-        details = [f"{label}={member.to_json()[key] or '-'}" for label, key in _COLUMNS.items()]
-        details += [f"machine={member.machine}"] if member.machine else []
+        shown = member.to_json()
+        shown["pane"] = member.pane or shown["tmux_pane_id"]
+        details = [f"{label}={shown[key] or '-'}" for label, key in _COLUMNS.items()]
+        more = {"machine": member.machine, "client": member.client, "role": member.role}
+        details += [f"{label}={value}" for label, value in more.items() if value]
         lines.append(f"  {member.name} | {one_line(' '.join(details))}")
     output.result(found, "\n".join([f"Team: {found.team}", *(lines or ["  No members"])]), json)

@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+import os
+
 from atm.cli import output
 from atm.mail.status import MemberStatus, status
 from atm.model.address import Address
 from atm.model.light_typing import TYPE_CHECKING
+from atm.model.text import one_line, shortened
 from atm.model.times import age
 
 if TYPE_CHECKING:
@@ -20,9 +23,26 @@ def command(
     result = status(output.caller_for(as_, team))
     rows = [[result.team, "PRESENCE", "SEEN", "UNREAD", "TO ACK", "OWES", "OLDEST"]]
     rows += [_row(member, result.team, result.now) for member in result.members]
+    for heading, values in _details(result.members).items():
+        if any(values):
+            for row, cell in zip(rows, [heading, *values], strict=True):
+                row.append(one_line(cell or "-"))
     relay = f"\nRelay: {result.relay['summary']}" if result.relay else ""
     blocked = "".join(f"\n{each.name} is blocked: {each.reason}" for each in result.members if each.reason)
     output.result(result, output.table(rows) + blocked + relay, json)
+
+
+def _details(members: list[MemberStatus]) -> dict[str, list[str | None]]:
+    """Columns that show only when some member has a value. Folders are named from here, to keep the lines short."""
+    here = output.current_caller().cwd
+    return {
+        "CLIENT": [each.client for each in members],
+        "PANE": [each.pane for each in members],
+        "FOLDER": [
+            each.cwd and ("." if each.cwd == here else each.cwd.removeprefix(here + os.sep)) for each in members
+        ],
+        "ROLE": [each.role and shortened(each.role, 60) for each in members],
+    }
 
 
 def _row(member: MemberStatus, team: str, now: int) -> list[str]:
