@@ -16,6 +16,7 @@ from atm.model.message import Message
 from atm.model.text import one_line
 from atm.tasks.overview import Observer, Overview
 from atm.tui import background, compose, rows
+from atm.tui.change_task import ChangeTask
 from atm.tui.lists import MailList, Search
 from atm.tui.session import Session
 from atm.tui.table import Table
@@ -23,6 +24,7 @@ from atm.tui.thread import Thread
 
 _REFRESH_SECONDS = 0.5
 _TASK_ROWS = 100
+_BAR_CELLS = 10
 
 
 class _View(NamedTuple):
@@ -35,6 +37,9 @@ class Dashboard(Screen[None]):
         Binding("tab", "app.focus_next", "Next"),
         Binding("w", "write", "Write"),
         Binding("r", "reply", "Reply"),
+        Binding("b", "change('release')", "Release"),
+        Binding("a", "change('reassign')", "Reassign"),
+        Binding("c", "change('cancel')", "Cancel"),
         Binding("slash", "search", "Search"),
         Binding("z", "zoom", "Zoom"),
         Binding("q", "app.quit", "Quit"),
@@ -87,6 +92,17 @@ class Dashboard(Screen[None]):
     def action_reply(self) -> None:
         if isinstance(chosen := self._chosen(), Message):
             compose.begin(self, self._session, answering=chosen)
+
+    def action_change(self, verb: str) -> None:
+        row = self.query_one("#tasks", Table).chosen
+        if row and row.task and row.task.task_id:
+            self.app.push_screen(ChangeTask(self._session, verb, row.task))
+        elif row:
+            self.notify("That is a question. To answer it, press r.")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """A key is offered only in the table that it acts on."""
+        return action != "change" or (self.focused is not None and self.focused.id == "tasks")
 
     def action_search(self) -> None:
         self.app.push_screen(Search(self._session))
@@ -143,14 +159,20 @@ def _view(overview: Overview, me: Address | None) -> _View:
     team, now, members, tasks = overview.status.team, overview.status.now, overview.status.members, overview.tasks
     present = sum(each.presence != "offline" for each in members)
     late = sum(each.overdue(now) for each in tasks)
-    owed = f"Open tasks and questions: {len(tasks)}"
+    board = overview.board
+    count, listed = len(tasks) + board.unowned, [*tasks, *board.tasks][:_TASK_ROWS]
+    presence = {Address(each.name, team): each.presence for each in members if not each.machine}
+    owed = f"Open tasks and questions: {count}"
     if late:
         owed += f", {late} overdue"
-    if len(tasks) > _TASK_ROWS:
+    if count > _TASK_ROWS:
         owed += f" (the first {_TASK_ROWS}; all: atm tasks)"
+    if board.total:
+        bar = "█" * (_BAR_CELLS * board.done // board.total)
+        owed += f"  |  Board: {board.done} of {board.total} done {bar:░<{_BAR_CELLS}}"
     tables = {
         "members": (f"Members: {present} of {len(members)} here", [rows.member(each, now) for each in members]),
-        "tasks": (owed, [rows.task(each, team, now) for each in tasks[:_TASK_ROWS]]),
+        "tasks": (owed, [rows.task(each, team, now, presence.get(each.first.to)) for each in listed]),
         "traffic": ("Traffic", [rows.mail(each, team, me, now) for each in overview.traffic]),
     }
     return _View(overview, tables)

@@ -12,7 +12,7 @@ from atm.model.address import Address
 from atm.model.message import Message
 from atm.model.text import one_line
 from atm.model.times import age
-from atm.render import present
+from atm.render import board, present
 from atm.tasks.task import Task
 
 MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST")
@@ -37,6 +37,7 @@ class Row(NamedTuple):
     key: str  # keeps the cursor on the same thing as rows come and go
     cells: list[Text]
     subject: Message | MemberStatus
+    task: Task | None = None
 
 
 def plain(text: str, style: str = "", most: int = _NAME_CELLS) -> Text:
@@ -57,16 +58,16 @@ def member(status: MemberStatus, now: int) -> Row:
     return Row(status.name, cells, status)
 
 
-def task(owed: Task, team: str, now: int) -> Row:
-    first, late = owed.first, owed.overdue(now)
-    state = owed.state if owed.task_id else "question"
-    if owed.due_at:
-        due = present.due(owed.due_at, now)
-        state = due.replace("overdue", "OVERDUE") if late else f"{state}, {due}"
-    style = _OVERDUE if late else ""
-    cells = [plain(each, style) for each in (owed.task_id or first.short_id, first.to.seen_from(team))]
-    cells += [plain(state, style, 24), plain(age(now - first.sent_at), style)]
-    return Row(f"{first.to} {first.message_id}", [*cells, plain(first.summary, style, _SUMMARY_CELLS)], first)
+def task(owed: Task, team: str, now: int, presence: str | None) -> Row:
+    """`presence` is its owner's."""
+    first, state, style = owed.first, board.state(owed, now), "dim" if owed.waiting_on else ""
+    if owed.due_at and owed.overdue(now):
+        state, style = present.due(owed.due_at, now).replace("overdue", "OVERDUE"), _OVERDUE
+    owner = plain(board.owner(owed, team), style)
+    if presence:
+        owner.append(f" ({presence})", "red" if presence == "offline" else _PRESENCE.get(presence, ""))
+    cells = [plain(owed.name, style), owner, plain(state, style, 32), plain(age(now - first.sent_at), style)]
+    return Row(f"{first.to} {first.message_id}", [*cells, plain(first.summary, style, _SUMMARY_CELLS)], first, owed)
 
 
 def mail(copies: list[Message], team: str, me: Address | None, now: int, summary: str | None = None) -> Row:

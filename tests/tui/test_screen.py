@@ -134,3 +134,31 @@ async def test_a_large_team_fits_and_the_cursor_keeps_its_place(top, dev):
     assert traffic.chosen.subject.text == chosen and len(traffic.listed) == 100
     await top.press("tab", "z")
     await top.sees(" w15 ")
+
+
+@piloted()
+async def test_the_board_is_shown_and_its_tasks_can_be_moved(top, dev):
+    for words in ("lexer Lex", "parser Parse --after lexer", "ship Ship --after parser"):
+        dev.atm("tasks", "add", *words.split(), who="team-lead")
+    dev.atm("tasks", "next", who="builder")
+    dev.atm("tasks", "done", "lexer", "--next", who="builder")
+    await top.open()
+    await top.sees("Board: 1 of 3 done", "builder (offline)", "waiting on parser", "(anyone)")
+    await top.press("c")
+    assert "Cancel" not in top.text
+    await top.press("tab", "tab", "b")
+    await top.sees("Release parser: Parse")
+    await top.type("It died")
+    await top.press("enter")
+    await top.until(lambda: "(anyone)" in top.line(" ready "))
+    await top.press("a", "x", "enter")
+    await top.sees("agent 'x' was not found")
+    top.app.screen.query_one("#to").value = "reviewer"
+    await top.press("enter")
+    await top.sees("reviewer (offline)")
+    assert "team-lead adds: It died" in dev.mail("reviewer")[0]["task_context"]
+    await top.press("down", "enter")
+    await top.sees("Thread of 1 message", "Ship")
+    await top.press("escape", "c", "escape", "c", "enter")
+    await top.sees("Board: 1 of 2 done")
+    assert [each["task_id"] for each in dev.json("tasks")["tasks"]] == ["parser"]
