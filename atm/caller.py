@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from atm.audit import audit_file
-from atm.model.address import Address
+from atm.model.address import HUMAN, Address
 from atm.model.errors import AtmError, Refused
 from atm.model.jsontext import Json
 from atm.model.light_typing import TYPE_CHECKING
@@ -136,8 +136,8 @@ class Caller:
     def warn_if_lost(self, inbox: Inbox) -> None:
         """An inbox file that was deleted must not pass for an empty one."""
         address = inbox.address
-        if inbox.exists or address.machine:
-            return
+        if inbox.exists or address.machine or (address.name == HUMAN and not inbox.was_indexed):
+            return  # the person has no inbox until the first mail comes
         if inbox.was_indexed or os.path.isdir(self.root.folder("backups").file(address.team)):
             self.warn(f"{inbox.path} is missing. If it held mail, `atm teams restore {address.team}` brings that back.")
             self.log("inbox", "missing", {"team": address.team, "agent": address.name}, level="warn")

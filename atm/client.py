@@ -194,6 +194,10 @@ class Client:
         options: Sequence[str] = (),
         questions: list[Json] | None = None,
         key: str | None = None,
+        due: Duration | None = None,
+        default: str | None = None,
+        ttl: Duration | None = None,
+        re: str | None = None,
         wait: bool = True,
         timeout: Duration | None = None,
         stop: Stop = None,
@@ -201,7 +205,7 @@ class Client:
         """Ask, and wait for `answer`. It is None after a time-out; `wait(message_id)` resumes."""
         caller = self._caller(stop)
         goal = check_request("answer" if wait else None, timeout, task=False)
-        sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key)
+        sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key, due=due, ttl=ttl, re=re, default=default)
         with waiting_after(caller, sent, goal, timeout) as result:
             return result
 

@@ -10,9 +10,12 @@ from atm.mail.draft import Draft
 from atm.mail.send import SendResult
 from atm.model import questions as structured
 from atm.model import records, states
-from atm.model.address import NOBODY
+from atm.model.address import NOBODY, SYSTEM, Address, parse_address
 from atm.model.errors import Refused, UnknownMember
 from atm.model.jsontext import Json
+from atm.model.message import Message
+from atm.model.text import check_label
+from atm.model.times import parse_duration
 from atm.store import clock
 from atm.teams import directory, identity
 
@@ -25,6 +28,10 @@ def ask(
     options: Sequence[str] = (),
     questions: list[Json] | None = None,
     key: str | None = None,
+    due: str | float | None = None,
+    ttl: str | float | None = None,
+    re: str | None = None,
+    default: str | None = None,
 ) -> SendResult:
     """Send a question. Waiting for its answer is `atm.mail.wait`."""
     with caller.audited("ask") as event:
@@ -36,11 +43,14 @@ def ask(
             questions = structured.check_questions(questions)
             text = text or "\n".join(each["question"] for each in questions)
         sender = identity.find(caller, target_team=directory.team_named_in(caller, to))
-        recipients, several = send.address_to(caller, to, sender.address)
+        parent = None if re is None else lookup.closest(caller, re, sender.address)
+        recipients, several = send.address_to(caller, to, sender.address, parent)
         if sender.address in recipients:
             raise Refused("you cannot ask yourself: nobody would answer", "For a note, use `atm send`.")
-        draft = Draft(text, key=key, kind="question", questions=questions)
-        result = send.dispatch(caller, sender, recipients, draft, several=several)
+        draft = Draft(text, key=key, kind="question", questions=questions, due=due, ttl=ttl)
+        if default is not None:
+            draft = draft._replace(default=_checked_default(default, draft, recipients))
+        result = send.dispatch(caller, sender, recipients, draft, parent, several=several)
         result.action = "ask"
         event.update(send.audit_fields(result))
     return result
@@ -62,7 +72,7 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
             raise UnknownMember(f"{recipients[0]} has no inbox to reply to", "Use `atm send NAME TEXT`.")
         if parent.status.state in states.UNSUCCESSFUL:
             caller.warn(f"message {parent.short_id} is {parent.status.state}")
-        draft = Draft(text, key=key, kind="answer" if answering else None)
+        draft = _answer(caller, parent, text, key) if answering else Draft(text, key=key)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
         result.action = "reply"
         if answering and parent.status.role == "task":
@@ -75,3 +85,33 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
                 caller.inbox(me).append(answered)
         event.update(send.audit_fields(result))
     return result
+
+
+def _checked_default(default: str, draft: Draft, recipients: list[Address]) -> str:
+    label, questions = check_label(default, "default"), draft.questions or []
+    if draft.due is None:
+        raise Refused("--default needs --due, which says when it applies", "Add a deadline, such as --due 2h.")
+    if draft.ttl is not None and parse_duration(draft.ttl, "--ttl") <= parse_duration(draft.due, "--due"):
+        raise Refused("the question could expire before its default applies", "Leave out --ttl.")
+    if len(questions) > 1:
+        raise Refused("--default is for a single question", "Ask them one at a time.")
+    if any(to.machine for to in recipients):
+        raise Refused("--default is for a question to someone on this machine", "Use --due alone.")
+    if not (offered := structured.labels(questions)):
+        return label
+    if chosen := structured.choice(questions, label):
+        return chosen
+    raise Refused(f"the default {label!r} is not one of the options", f"Choose from: {', '.join(offered)}.")
+
+
+def _answer(caller: Caller, parent: Message, text: str, key: str | None) -> Draft:
+    me, answered_by = parent.to, parent.ending.get("by")
+    if parent.default and answered_by and parse_address(answered_by).name == SYSTEM:
+        caller.warn(f"its deadline has passed, and {parent.sender.name} was already told: {parent.default}")
+    # Names are not authenticated, but an agent that signs as the person is at least not vouched for.
+    decision = (
+        parent.status.role == "question"
+        and directory.is_the_person(caller, me)
+        and not (caller.unattended or caller.extensions.in_agent_shell())
+    )
+    return Draft(text, key=key, kind="answer", choice=structured.choice(parent.questions, text), decision=decision)

@@ -26,6 +26,9 @@ class Draft(NamedTuple):
     kind: str | None = None
     questions: list[Json] | None = None
     task_context: list[str] | None = None
+    default: str | None = None  # of a question: the answer once it is due
+    choice: str | None = None  # of an answer: the label that it picks
+    decision: bool = False  # of an answer: it is the person's
 
 
 def check_text(draft: Draft, max_bytes: int) -> None:
@@ -47,6 +50,7 @@ def content(draft: Draft) -> Json:
         "kind": draft.kind,
         "questions": draft.questions,
         "metadata": _metadata(draft.metadata),
+        **({"default": draft.default} if draft.default else {}),  # only if set, since ids are derived from these keys
     }
 
 
@@ -57,6 +61,8 @@ def handling(draft: Draft, now: int) -> Json:
         "expires_at": _after(now, draft.ttl, "--ttl"),
         "due_at": _after(now, draft.due, "--due"),
         "task_context": draft.task_context,
+        "choice": draft.choice,
+        "decision": draft.decision or None,
         "wake": None if draft.wake else False,
         "notify_when_idle": draft.notify_when_idle or None,
     }

@@ -13,10 +13,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from atm.model import limits, records
+from atm.model import limits, questions, records
 from atm.model.address import Address, parse_address
 from atm.model.jsontext import Json, parse_line
 from atm.model.records import Record
+from atm.model.text import summarize
 from atm.settings.values import PostSendHook
 
 _REPORT_BYTES = 8 * 1024
@@ -35,7 +36,7 @@ def payload(hook: PostSendHook, to: Address, message: Record) -> Json | None:
     match = {"recipient": _listed(to, hook.recipients), "sender": _listed(sender, hook.senders)}
     if not any(match.values()):
         return None
-    is_ack = message.get("kind") == "ack"
+    kind = message.get("kind", "message")
     return {
         "from": str(sender),
         "to": str(to),
@@ -44,7 +45,10 @@ def payload(hook: PostSendHook, to: Address, message: Record) -> Json | None:
         "team": to.team,
         "message_id": message["message_id"],
         "requires_ack": records.first_status(message).owes_ack,
-        "is_ack": is_ack,
+        "is_ack": kind == "ack",
+        "kind": kind,
+        "summary": message.get("summary") or summarize(message["text"]),
+        **({"options": questions.labels(message.get("questions", []))} if kind == "question" else {}),
         "hook_match": match,
         **({"task_id": message["task_id"]} if "task_id" in message else {}),
     }

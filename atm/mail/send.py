@@ -11,7 +11,7 @@ from atm.mail import draft as drafts
 from atm.mail import post
 from atm.mail.draft import Draft
 from atm.model import records
-from atm.model.address import LEAD, Address
+from atm.model.address import HUMAN, LEAD, Address
 from atm.model.errors import AtmError, MissingRoster, Refused, nearest
 from atm.model.ids import derived_id, new_id
 from atm.model.jsontext import Json
@@ -281,7 +281,7 @@ def _admit(caller: Caller, sender: Address, recipients: list[Address], dry_run: 
     members = roster.load(caller.root.team(sender.team))
     if members and members.find(sender.name):
         return
-    if members:
+    if members and sender.name != HUMAN:
         near = nearest(sender.name, members.names)
         caller.warn(f"{sender.name} is not on the roster of {sender.team}. {near}".strip())
     if not dry_run and not caller.inbox(sender).exists:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from atm.model import records, states
-from atm.model.address import Address
+from atm.model.address import HUMAN, SYSTEM, Address
 from atm.model.jsontext import Json
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.records import Record
@@ -36,7 +36,7 @@ class Message:
     ) -> None:
         if status.state == states.RETRACTED:
             # Dropped here, so that no view can show it.
-            hidden = ("summary", "questions", "metadata")
+            hidden = ("summary", "questions", "metadata", "default", "choice", "decision")
             record = {key: value for key, value in record.items() if key not in hidden}
             record["text"] = "[retracted]"
         self.record = record
@@ -103,6 +103,31 @@ class Message:
     def alias(self) -> str | None:
         """The sender's alias. Mail from another machine has none: it always shows where it came from."""
         return None if self.sender.machine else self.record.get("from_alias")
+
+    @property
+    def default(self) -> str | None:
+        """What settles this question if it is still open when it is due."""
+        return self._label("default") if self.kind == "question" else None
+
+    @property
+    def choice(self) -> str | None:
+        """The label that this answer picks."""
+        return self._label("choice") if self.kind == "answer" else None
+
+    @property
+    def defaulted(self) -> bool:
+        """Nobody chose this answer: it is the question's default."""
+        return self.kind == "answer" and self.sender.name == SYSTEM and self.record.get("defaulted") is True
+
+    @property
+    def is_decision(self) -> bool:
+        """The person's answer to a question that its recipient asked."""
+        from_the_person = self.sender.name.lower() == HUMAN and not self.sender.machine
+        return self.kind == "answer" and from_the_person and self.record.get("decision") is True
+
+    def _label(self, key: str) -> str | None:
+        value = self.record.get(key)  # older stores may hold anything under a key that atm did not use then
+        return value if isinstance(value, str) else None
 
     def as_read(self) -> Json:
         """For mail that a command shows and marks in passing."""

@@ -37,6 +37,20 @@ def from_options(text: str, options: list[str]) -> list[Json]:
     return check_questions([{"id": "q1", "question": text, "options": entries}], "--option")
 
 
+def labels(questions: list[Json]) -> list[str]:
+    """What one word or number can pick from: the options of a single question."""
+    return [option["label"] for option in questions[0]["options"]] if len(questions) == 1 else []
+
+
+def choice(questions: list[Json], answer: str) -> str | None:
+    """The label that an answer picks. A label that is itself a number counts before the option with that number."""
+    offered = labels(questions)
+    known = {str(number): label for number, label in enumerate(offered, 1)}
+    known |= {label.casefold(): label for label in offered}
+    typed = answer.strip().casefold()
+    return known.get(typed) or known.get(typed.strip("[].!"))
+
+
 def render(questions: list[Json], body: str) -> str:
     lines = []
     in_body = body.strip() == "\n".join(each["question"] for each in questions)  # it was sent with no other text
@@ -45,9 +59,9 @@ def render(questions: list[Json], body: str) -> str:
             lines.append(indented(f"{one_line(question['id'])} (question {number}):"))
         elif not in_body:
             lines.append(indented(f"{one_line(question['id'])}: {question['question']}"))
-        for option in question["options"]:
+        for place, option in enumerate(question["options"], 1):
             why = f" - {option['description']}" if option["description"] else ""
-            lines.append(f"    [{one_line(option['label'])}]" + (why and f" {one_line(why)}"))
+            lines.append(f"    {place}. [{one_line(option['label'])}]" + (why and f" {one_line(why)}"))
     return "\n".join(lines)
 
 

@@ -25,7 +25,7 @@ RECEIPTS = frozenset({"read", "ack", "answered", "done", "failed", "cancelled", 
 MOST_BYTES = 32 * limits.MIB  # a full batch, then the longest record with the largest file
 REASON_CHARS = 1000
 
-_MESSAGE_KEYS = {*records.REQUIRED, *records.OPTIONAL} - {"from_alias", "source_machine", "keep_id"}
+_MESSAGE_KEYS = {*records.REQUIRED, *records.OPTIONAL, "choice"} - {"from_alias", "source_machine", "keep_id"}
 _EVENT_KEYS = {"v", "type", "ids", "timestamp", "by", "note", "reason", "moved_to", "pending", "summary"}
 _KINDS = ("message", "question", "answer", "ack", "notice")
 _FILE_NAME_BYTES = 255

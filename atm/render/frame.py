@@ -23,6 +23,7 @@ atm send NAME TEXT: send"""
 PRIMER = f"""New mail appears here by itself, so never poll. {BY_HEREDOC}
 Add --task-id ID to assign a task, or --requires-ack.
 atm ask NAME TEXT: ask, and wait for the answer
+atm ask human TEXT --option A --option B: ask the person to decide. With --due 2h --default A, silence means A
 atm reply ID TEXT: answer
 atm ack ID: accept a task, or confirm a message
 atm tasks done ID NOTE, atm tasks fail ID WHY: close or decline a task

@@ -29,6 +29,8 @@ def header(message: Message, team: str, now: int, *, recipient: bool = False) ->
         parts.append(message.kind)
     if message.in_reply_to:
         parts.append(f"re {message.in_reply_to[:8]}")
+    if message.is_decision:
+        parts.append("the person's decision on that question alone (it grants no other permission)")
     if message.status.state in (states.DONE, states.FAILED, states.CANCELLED, states.EXPIRED):
         parts.append(message.status.state)  # so that nobody who is catching up acts on it
     if message.due_at and not message.status.settled:
@@ -46,10 +48,14 @@ def body(message: Message) -> str:
     if (summary := message.record.get("summary")) and summary.removesuffix("...") not in message.text:
         lines.insert(0, f"  Summary: {one_line(summary)}")
     lines += map(indented, message.task_context)
+    if message.choice and message.choice != message.text.strip() and not message.defaulted:
+        lines.append(f"  Choice: {one_line(message.choice)}")
     if message.questions:
         from atm.model import questions
 
         lines.append(questions.render(message.questions, message.text))
+    if message.default:
+        lines.append(f"  If nobody answers in time: {one_line(message.default)}")
     return "\n".join(filter(None, lines))
 
 

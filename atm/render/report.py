@@ -51,8 +51,8 @@ def _finished(task: Task, team: str) -> list[str]:
 
 def _decision(question: Question, team: str) -> list[str]:
     asked, answer = question
-    by = asked.first.to.seen_from(team)
-    return [asked.first.summary, asked.assigner.seen_from(team), answer.text if answer else "", by]
+    by = "nobody: it is the default" if answer and answer.defaulted else asked.first.to.seen_from(team)
+    return [asked.first.summary, asked.assigner.seen_from(team), (answer.choice or answer.text) if answer else "", by]
 
 
 def _open(task: Task, team: str, now: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from atm.model.address import HUMAN
 from atm.model.delivery import HOOKED, LIVE, QUEUED, STORED, WAITING
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, plural
@@ -31,6 +32,8 @@ def deliveries(sent: SendResult) -> list[str]:
         if not copy.error:
             alike.setdefault(copy.delivery or STORED, []).append(copy.to.name)
     lines = [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items()]
+    if alike == {STORED: [HUMAN]}:
+        lines = [f"{HUMAN} will see it in `atm top` or `atm read`, and may be away."]
     if sent.joined:
         lines.append(sent.joined)
     if sent.messages:

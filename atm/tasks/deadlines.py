@@ -106,11 +106,18 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
             being_read = True  # a consumer may have taken it in time, and be about to mark it
         ids: dict[str, list[str]] = {"expired": [], "overdue": []}
         batches: dict[Address, list[Record]] = {}
+        answered: list[Record] = []
         # What a hook gave an agent in time is left until it is confirmed or released.
         due = claim.untaken(caller, address, Query("unsettled", due_by=now))
         for message in list(inbox.index.select(due, limit=_BATCH, brief=True)):
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
             if expired and being_read:
+                continue
+            if message.default and message.status.owes_work and not _has_answer(caller, message):
+                answer = _default_answer(message, now)
+                batches.setdefault(message.sender, []).append(answer)
+                details = {"note": answer["message_id"], "by": str(records.sender_of(answer))}
+                answered.append(records.event("answered", [message.message_id], now, **details))
                 continue
             kind = "expired" if expired else "overdue"
             for to, alert in alerts(caller, message, kind, now):
@@ -121,11 +128,33 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
             if post.can_receive(caller, to):
                 fresh = post.store(caller, to, batch, once=True)
                 told += [post.Stored(to, alert, new) for alert, new in zip(batch, fresh, strict=True)]
-        if events := [records.event(kind, found, now) for kind, found in ids.items() if found]:
+        if events := [*answered, *(records.event(kind, found, now) for kind, found in ids.items() if found)]:
             inbox.append(*events)
     for to, alert, new in told:
         post.announce(caller, to, alert, new, in_passing=True)
-    return sum(map(len, ids.values()))
+    return len(answered) + sum(map(len, ids.values()))
+
+
+def _has_answer(caller: Caller, question: Message) -> bool:
+    """A reply is stored before the record that settles its question."""
+    replies = Query(reply_to=question.message_id, sender=question.to.key)
+    return any(each.kind == "answer" for each in caller.inbox(question.sender).index.select(replies))
+
+
+def _default_answer(question: Message, now: int) -> Record:
+    """It is from atm, so that it never passes for a choice that someone made."""
+    return records.message(
+        derived_id("default", question.message_id, question.to.key),
+        Address(SYSTEM, question.sender.team),
+        now,
+        f"{question.to.seen_from(question.sender.team)} did not answer in time, so your default stands: "
+        f"{question.default}. Nobody chose it.",
+        kind="answer",
+        in_reply_to=question.message_id,
+        thread=question.thread,
+        choice=question.default,
+        defaulted=True,
+    )
 
 
 def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[Address, Record]]:

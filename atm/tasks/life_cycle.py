@@ -310,7 +310,8 @@ def chosen(
         names = ", ".join(sorted(task.first.to.seen_from(me.team) for task in tasks))
         raise Refused(f"task {tasks[0].name} has several assignees: {names}", "Pick one with --assignee NAME.")
     [task] = tasks
-    is_lead = me.name.lower() == LEAD and lookup.concerns(me.team)(task.first)
+    in_charge = me.name.lower() == LEAD or directory.is_the_person(caller, me)
+    is_lead = in_charge and lookup.concerns(me.team)(task.first)
     if task.assigner.key != me.key and not is_lead and not (owner_may and _was_mine(caller, task, me)):
         raise NotAllowed(
             f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",

@@ -6,7 +6,7 @@ import sys
 
 from atm.caller import Caller
 from atm.model import limits
-from atm.model.address import Address, check_name, parse_address, spelled
+from atm.model.address import HUMAN, Address, check_name, parse_address, spelled
 from atm.model.errors import BadSettings, OverLimit, Refused, UnknownMember, UnknownTeam, nearest
 from atm.model.light_typing import NamedTuple
 from atm.store import roster
@@ -49,7 +49,7 @@ def own_address(caller: Caller, name: str, team_name: str, alias: Alias | None) 
     if alias:
         return follow(caller, alias, team_name)
     team = open_team(caller, team_name)
-    return team.address(_member(team, name) or spelled(name, team.inbox_names()) or name)
+    return team.address(_member(team, name) or spelled(name, [*team.inbox_names(), HUMAN]) or name)
 
 
 def with_inbox(caller: Caller, address: Address) -> Address:
@@ -58,9 +58,17 @@ def with_inbox(caller: Caller, address: Address) -> Address:
 
 
 def is_member(caller: Caller, address: Address) -> bool:
-    """While config.json is missing, having an inbox is the best evidence."""
-    members = roster.load(caller.root.team(address.team))
+    """While config.json is missing, having an inbox is the best evidence. The person belongs to every team."""
+    team = caller.root.team(address.team)
+    if address.name.lower() == HUMAN:
+        return team.exists
+    members = roster.load(team)
     return members.find(address.name) is not None if members else caller.inbox(address).exists
+
+
+def is_the_person(caller: Caller, address: Address) -> bool:
+    """`human`, unless a member has that name."""
+    return address.name.lower() == HUMAN and not address.machine and not _member(caller.root.team(address.team), HUMAN)
 
 
 def team_named_in(caller: Caller, text: str) -> str | None:
@@ -123,6 +131,8 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
         members = roster.load(team)
     if members and (member := members.find(address.name)):
         return _address_of(caller, team, member)
+    if address.name.lower() == HUMAN:
+        return team.address(spelled(HUMAN, team.inbox_names()) or HUMAN)
     if (outsiders or not members) and (name := spelled(address.name, team.inbox_names())):
         return team.address(name)
     if not members:
@@ -131,7 +141,7 @@ def resolve_exactly(caller: Caller, address: Address, *, outsiders: bool = False
         caller.warn(problem)
     if spelled(address.name, list(caller.settings.groups)):
         raise Refused(f"'{address.name}' is a group", "Only `send` and `ask` take a group, written without @team.")
-    known = [*members.names, *caller.settings.aliases, *caller.settings.groups]
+    known = [*members.names, HUMAN, *caller.settings.aliases, *caller.settings.groups]
     listed = f"Members: {', '.join(members.names[:12])}{', ...' if len(members.names) > 12 else ''}. "
     raise UnknownMember(
         f"agent '{address.name}' was not found in team '{team.name}'",

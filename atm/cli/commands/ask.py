@@ -17,12 +17,16 @@ if TYPE_CHECKING:
 
 
 def command(
-    to: Annotated[str, "Whom to ask."],
+    to: Annotated[str, "Whom to ask: a member, or human for the person."],
     text: Annotated[str | None, "The question."] = None,
     *,
     stdin: Stdin = False,
     option: Annotated[Sequence[str], "An answer to offer. Repeat it for up to 3.", "LABEL[:WHY]"] = (),
     questions: Annotated[str | None, "A JSON file of 1 to 3 questions with options.", "FILE"] = None,
+    due: Annotated[str | None, "Alert you if it is still open after this long.", "DURATION"] = None,
+    default: Annotated[str | None, "With --due: settle it with this answer instead.", "LABEL"] = None,
+    ttl: Annotated[str | None, "Do not deliver it after this long.", "DURATION"] = None,
+    re: Annotated[str | None, "Ask in the thread of this message or task.", "ID"] = None,
     timeout: Timeout = None,
     no_wait: Annotated[bool, "Return at once; `atm wait` gets the answer later."] = False,
     key: Key = None,
@@ -34,7 +38,8 @@ def command(
     caller = output.caller_for(as_, team)
     goal = check_request(None if no_wait else "answer", timeout, task=False)
     structured = None if questions is None else _questions_in(caller, questions)
-    sent = ask(caller, to, text_from(caller, text, stdin), options=option, questions=structured, key=key)
+    text = text_from(caller, text, stdin)
+    sent = ask(caller, to, text, options=option, questions=structured, key=key, due=due, ttl=ttl, re=re, default=default)
     return sends.report(caller, sent, json, to=to, goal=goal, timeout=timeout)
 
 
