@@ -205,7 +205,9 @@ class Client:
         """Ask, and wait for `answer`. It is None after a time-out; `wait(message_id)` resumes."""
         caller = self._caller(stop)
         goal = check_request("answer" if wait else None, timeout, task=False)
-        sent = conversation.ask(caller, to, text, options=options, questions=questions, key=key, due=due, ttl=ttl, re=re, default=default)
+        sent = conversation.ask(
+            caller, to, text, options=options, questions=questions, key=key, due=due, ttl=ttl, re=re, default=default
+        )
         with waiting_after(caller, sent, goal, timeout) as result:
             return result
 

@@ -277,11 +277,11 @@ def _store(caller: Caller, copy: Copy, dry_run: bool, *, always_fits: bool) -> C
 
 
 def _admit(caller: Caller, sender: Address, recipients: list[Address], dry_run: bool) -> None:
-    """A sender who is not on the roster gets an inbox for its acks and replies."""
+    """A sender who is not on the roster gets an inbox for its acks and replies. The person needs none yet."""
     members = roster.load(caller.root.team(sender.team))
-    if members and members.find(sender.name):
+    if sender.name == HUMAN or (members and members.find(sender.name)):
         return
-    if members and sender.name != HUMAN:
+    if members:
         near = nearest(sender.name, members.names)
         caller.warn(f"{sender.name} is not on the roster of {sender.team}. {near}".strip())
     if not dry_run and not caller.inbox(sender).exists:

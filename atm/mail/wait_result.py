@@ -79,6 +79,7 @@ class WaitResult(Result):
             "missing": self.missing,
             **({"failed_prerequisites": stuck} if (stuck := list(self.progress[0].stuck_behind)) else {}),
             "answer": answers[0] if answers else None,
+            **({"defaulted": True} if any(each.defaulted for each in self.answers) else {}),
             **({"answers": answers} if len(answers) > 1 else {}),
             **({"questions_for_you": [each.to_json() for each in self.questions_for_me]} if self.timed_out else {}),
         }

@@ -125,11 +125,15 @@ class Ack(Tool):
 
 
 class Ask(Tool):
-    """Ask a teammate a question and wait for the answer. Give to and text, or resume."""
+    """Ask a teammate or human a question and wait for the answer. Give to and text, or resume."""
 
     to: str | None = None
     text: str | None = None
     options: list[str] = Field([], description="Up to 3, each LABEL or LABEL:why")
+    due: str | None = None
+    default: str | None = Field(None, description="The answer if none has come by due")
+    ttl: str | None = None
+    re: str | None = None
     wait: Seconds | None = Field(None, description="Seconds; default 50")
     key: Key = None
     resume: str | None = Field(None, description="Id of your earlier question: wait again")
@@ -142,7 +146,8 @@ class Ask(Tool):
             return results.waited(call.show(waiting(caller, self.resume, None, wait)), call.page)
         if self.to is None or self.text is None:
             raise BadUsage("to and text are required", "Give both, or give resume to wait for an earlier question.")
-        sent = conversation.ask(caller, self.to, self.text, options=self.options, key=self.key)
+        details = self.model_dump(include={"options", "key", "due", "default", "ttl", "re"})
+        sent = conversation.ask(caller, self.to, self.text, **details)
         if (waited := call.show(waiting_after(caller, sent, "answer", wait)).waited) is not None:
             return results.waited(waited, call.page)
         return f"{results.sent(sent, call.page)}\n{results.resume(sent.message_id[:8])}"

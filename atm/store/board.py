@@ -124,6 +124,11 @@ class Board:
     def open_count(self, assigner: str | None = None) -> int:
         return int(self._column("SELECT total(open) FROM assigners WHERE ?1 IS NULL OR assigner=?1", assigner)[0])
 
+    def done_count(self) -> int:
+        """Since the assigners who still have tasks open last had none. With none open, that of the latest work."""
+        sql = "SELECT total(done) FROM assigners WHERE open>0 OR NOT (SELECT total(open) FROM assigners)"
+        return int(self._column(sql)[0])
+
     def task_ids(self, limit: int) -> list[str]:
         return self._column("SELECT task FROM tasks ORDER BY position DESC LIMIT ?", limit)
 

@@ -13,6 +13,7 @@ from atm.model.message import Message
 from atm.store import progress
 from atm.store.index import Query
 from atm.store.log import Cursor
+from atm.tasks.board_view import BoardObserver, BoardView
 from atm.tasks.listing import tasks_in
 from atm.tasks.task import Task
 
@@ -24,6 +25,7 @@ class Overview(NamedTuple):
     tasks: list[Task]  # overdue ones first, then the oldest
     traffic: list[list[Message]]  # the copies of each of the latest messages, newest first
     latest: dict[Address, list[Message]]  # of each inbox, newest first
+    board: BoardView
 
 
 class _Seen(NamedTuple):
@@ -43,6 +45,7 @@ class Observer:
     def __init__(self, caller: Caller, team: str) -> None:
         self._wiring, self._team = caller.wiring, team
         self._seen: dict[Address, _Seen] = {}
+        self._board = BoardObserver(team)
 
     def look(self) -> Overview:
         caller = _UnloggedCaller(self._wiring, team=self._team)
@@ -54,7 +57,9 @@ class Observer:
                         seen[place] = self._inbox(caller, place)
                     if not self._seen:
                         meter.reach(done)
-            members = status(caller)
+            members, board = status(caller), BoardView()
+            with caller.best_effort("the board could not be read"):
+                board = self._board.look(caller)
         self._seen = seen
         tasks = [task for each in seen.values() for task in each.tasks]
         tasks.sort(key=lambda task: (not task.overdue(members.now), task.first.sent_at))
@@ -63,7 +68,7 @@ class Observer:
             if len(copies) < LATEST or message.message_id in copies:
                 copies.setdefault(message.message_id, []).append(message)
         latest = {place: [message for _, message in each.latest] for place, each in seen.items()}
-        return Overview(members, tasks, list(copies.values()), latest)
+        return Overview(members, tasks, list(copies.values()), latest, board)
 
     def _inbox(self, caller: Caller, place: Address) -> _Seen:
         inbox, ours = caller.inbox(place), lookup.concerns(self._team)

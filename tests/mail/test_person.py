@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from atm.model import questions
+from tests.mcp.raw import Server
 from tests.world import REPOSITORY, finish
 
 OPTIONS = ("--option", "postgres:has JSONB", "--option", "sqlite")
@@ -69,7 +70,9 @@ def test_a_default_settles_an_unanswered_question_once(dev):
     answered = ask(dev, "--due", "1h", "--default", "1")
     dev.atm("reply", answered, "sqlite", who="human")
     late = dev.json("ask", "human", "Which?", *OPTIONS, "--due", "0.5s", "--default", "SQLITE", who="builder")
-    assert [late["answer"][key] for key in ("from", "choice", "defaulted")] == ["atm", "sqlite", True]
+    assert [late["answer"][key] for key in ("from", "choice", "defaulted")] == ["atm", "sqlite", True] and late[
+        "defaulted"
+    ]
     assert dev.json("tasks")["tasks"] == [] and dev.texts("team-lead") == [] and len(dev.mail("builder")) == 2
     assert "| sqlite | nobody: it is the default |" in dev.atm("report").stdout
     assert "already told: sqlite" in dev.atm("reply", late["message_id"], "1", who="human").stderr
@@ -96,6 +99,11 @@ def test_a_question_may_expire_fall_due_or_join_a_thread(dev):
     assert dev.json("show", asked)["messages"][0]["thread"] == task
     dev.atm("wait", ask(dev, "--ttl", "0s"), who="builder", status=6)
     assert {each.get("atmAlertKind") for each in dev.records("builder")} >= {"overdue", "expired"}
+
+
+def test_a_default_through_mcp(dev):
+    said = Server(dev, who="builder").call("ask", to="human", text="Go on?", options=["yes"], due="0s", default="yes")
+    assert "your default stands: yes. Nobody chose it." in said and DECISION not in said
 
 
 def test_the_person_may_cancel_any_task(dev):

@@ -34,6 +34,7 @@ def test_hooks_run_after_sends_and_acks(dev):
         **{"from": "team-lead@dev", "to": "builder@dev", "sender": LEAD, "recipient": "builder", "team": "dev"},
         **{"message_id": message_id, "requires_ack": True, "is_ack": False, "task_id": "T-1"},
         "hook_match": {"recipient": True, "sender": False},
+        **{"kind": "message", "summary": "hi"},
     }
     assert (acked["is_ack"], acked["to"], acked["requires_ack"]) == (True, "team-lead@dev", False)
     assert (dev.project / "argument").read_text() == "$HOME; x" and (dev.project / "input").read_text() == ""

@@ -39,7 +39,9 @@ def command(
     goal = check_request(None if no_wait else "answer", timeout, task=False)
     structured = None if questions is None else _questions_in(caller, questions)
     text = text_from(caller, text, stdin)
-    sent = ask(caller, to, text, options=option, questions=structured, key=key, due=due, ttl=ttl, re=re, default=default)
+    sent = ask(
+        caller, to, text, options=option, questions=structured, key=key, due=due, ttl=ttl, re=re, default=default
+    )
     return sends.report(caller, sent, json, to=to, goal=goal, timeout=timeout)
 
 
