@@ -1,7 +1,10 @@
 """The entry point. It imports nothing itself, because a client hook pays for every import."""
 
 import gc
+import os
 import sys
+
+_FREQUENT = ("hook", "send", "read", "ack", "tasks")
 
 
 def run() -> None:
@@ -12,5 +15,7 @@ def run() -> None:
     else:
         from atm.cli.dispatch import main
     status = main(arguments)
-    gc.freeze()  # and so is the collection at exit
+    if arguments and arguments[0] in _FREQUENT:
+        os._exit(status)  # they leave no thread and nothing buffered, so taking the interpreter apart is wasted too
+    gc.freeze()
     sys.exit(status)

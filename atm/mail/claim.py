@@ -70,10 +70,11 @@ def confirm(caller: Caller, address: Address, batch: unconfirmed.Batch) -> None:
     files.remove(batch.path)
 
 
-def prepare(caller: Caller, address: Address, *, new_command: bool = True) -> list[str]:
+def prepare(caller: Caller, address: Address, *, new_command: bool = True, run_due: bool = True) -> list[str]:
     """Bring an inbox up to date before it is claimed. Returns the files to watch for more mail.
 
     A new command from inside a session proves that its turn is running. A hook, or a wait that goes on, does not.
+    A command that moves the board on anyway leaves out `run_due`.
     """
     for batch in unconfirmed.batches(caller, address):
         if batch.session and new_command and caller.extensions.runs_in_session(batch.session):
@@ -82,7 +83,8 @@ def prepare(caller: Caller, address: Address, *, new_command: bool = True) -> li
             with caller.best_effort("a note of delivered mail was not removed"):
                 files.remove(batch.path)
     others = caller.extensions.before_read(address)
-    caller.extensions.run_due(address.team, [address])
+    if run_due:
+        caller.extensions.run_due(address.team, [address])
     inbox = caller.inbox(address)
     caller.warn_if_lost(inbox)
     with caller.best_effort("old reminders were not withdrawn"):

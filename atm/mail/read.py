@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from atm.extensions import OpenTask
 
 MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
-SMALL_BYTES = 1000
 _WITH_HISTORY = ("actionable_with_history", "all")
 
 
@@ -273,7 +272,7 @@ def _within(budget: Budget, inbox: Inbox, query: Query, *, oldest: bool, limit: 
         fitting: list[Message] = []
         for message in claims.deliverable(candidates, now):
             cost = budget.cost(message, reminding and not message.unread)
-            if used + cost > SMALL_BYTES and used + cost > budget.size() and (messages or fitting):
+            if used + cost > limits.SMALL_BYTES and used + cost > budget.size() and (messages or fitting):
                 break
             fitting.append(message)
             used += cost

@@ -19,6 +19,7 @@ RECIPIENTS = 1000
 DURATION_SECONDS = 3650 * 86400
 COUNT = 10**9
 READ_BYTES = 24_000  # clients cut a command's output not far above this
+SMALL_BYTES = 1000  # so little that no client's limit need be looked up
 UNCUT_BYTES = 8000  # of a command's output, every client passes on this much
 LOCK_SECONDS = 5.0
 HOOK_SECONDS = 5.0

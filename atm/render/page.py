@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from atm.caller import Caller
-from atm.mail.read import SMALL_BYTES
 from atm.model import limits
 from atm.model.errors import BadUsage
 from atm.model.message import Message
@@ -32,7 +31,7 @@ class Page:
 
     def is_cut(self, message: Message, share: int = 1) -> bool:
         whole = size(present.body(message))
-        return whole * share > SMALL_BYTES and self._find_limit() is not None and whole > self._body_room(share)
+        return whole * share > limits.SMALL_BYTES and self._find_limit() is not None and whole > self._body_room(share)
 
     def body(self, message: Message, start: int = 0, *, share: int = 1) -> str:
         """From `start`, in the room of one of `share` messages."""

@@ -40,7 +40,7 @@ def advance(
     folder = caller.root.team(team)
     if os.path.lexists(folder.board if changed else folder.board_active):
         with changing(caller, team, taker=taker, in_passing=in_passing) as step:
-            if changed:
+            if changed and changed.lower() not in step.followed:
                 step.follow([changed])
 
 
@@ -98,6 +98,7 @@ class Step:
     def __init__(self, caller: Caller, board: Board) -> None:
         self.caller, self.board, self.team = caller, board, board.team
         self.stored: list[post.Stored] = []
+        self.followed: set[str] = set()
 
     def catch_up(self) -> None:
         """Look in each inbox that holds a task of the board's and has changed since the last look."""
@@ -119,7 +120,8 @@ class Step:
     def follow(self, task_ids: list[str]) -> None:
         """Record what the inboxes say of these tasks, where that is news."""
         news = []
-        for row in self.board.rows(task_ids).values():
+        self.followed.update(map(str.lower, task_ids))
+        for row in self.board.rows(task_ids).values() if task_ids else ():
             if row.state != QUEUED and (record := self._news(row)):
                 news.append(record)
         self.board.append(news)

@@ -78,7 +78,8 @@ def finishing(
     with caller.audited(f"tasks {action}") as event:
         me = identity.me(caller)
         check_note(caller, text)
-        claim.prepare(caller, me)
+        claim.prepare(caller, me, run_due=False)
+        deadlines.sweep(caller, me.team, [me])
         message = _own(caller, wanted, me)
         with caller.inbox(me).state_lock():
             task = find.round_of(caller, message)

@@ -17,7 +17,7 @@ from atm.model.result import Result
 from atm.model.times import parse_duration
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import board, find, listing, on_board
+from atm.tasks import board, deadlines, find, listing, on_board
 from atm.tasks.task import Task
 from atm.teams import identity
 
@@ -42,7 +42,8 @@ def taking(caller: Caller, timeout: str | float | None = None, *, drain: bool = 
         seconds = 0 if timeout is None else parse_duration(timeout, "--timeout")
         me = identity.me(caller)
         event.update(team=me.team, agent=me.name)
-        claims.prepare(caller, me)
+        claims.prepare(caller, me, run_due=False)
+        deadlines.sweep(caller, me.team, [me])
         with next_task(caller, me, seconds, drain=drain) as task:
             event.update(task_id=task and task.task_id)
             more = task is None and _more_to_come(caller, me)

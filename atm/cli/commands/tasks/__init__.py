@@ -3,7 +3,6 @@ from __future__ import annotations
 from atm.cli import output
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.times import age
-from atm.render import board
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Team
@@ -21,6 +20,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """List open tasks and questions, or add, take, close or move one."""
+    from atm.render import board
     from atm.tasks.listing import list_tasks
 
     found = list_tasks(output.caller_for(as_, team), mine=mine, sender=from_, overdue=overdue, closed=all, since=since)
