@@ -17,6 +17,7 @@ from atm.model.text import one_line, plural
 from atm.model.times import age
 from atm.store import clock, files
 from atm.store.layout import Team
+from atm.teams import directory
 
 _RECENT_MILLIS = 86_400_000
 
@@ -45,6 +46,8 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
             advice = "Deal with the cause; `atm doctor --fix` then clears this."
             found.append(Finding("warning", "ATM_HOOK_FAILED", message, advice, partial(files.remove, path)))
     for name in team.inbox_names():
+        if directory.is_the_person(caller, team.address(name)):
+            continue  # nobody starts a session for the person
         with suppress(AtmError, OSError):  # an unreadable inbox is another check's finding
             found += _member(caller, team, name)
     return found

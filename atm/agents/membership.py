@@ -71,6 +71,8 @@ def member_named(caller: Caller, name: str) -> Address:
     member = directory.resolve_exactly(caller, identity.find(caller, acting=True).address)
     if member.machine:
         raise Refused(f"{member} is on another machine", "Start it there.")
+    if directory.is_the_person(caller, member):
+        raise Refused(f"{member.name} is the address of the person who runs the team", "Give the agent another name.")
     return member
 
 

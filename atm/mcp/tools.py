@@ -125,18 +125,18 @@ class Ack(Tool):
 
 
 class Ask(Tool):
-    """Ask a teammate or human a question and wait for the answer. Give to and text, or resume."""
+    """Ask a teammate or human, and wait. Give to and text, or resume."""
 
     to: str | None = None
     text: str | None = None
     options: list[str] = Field([], description="Up to 3, each LABEL or LABEL:why")
     due: str | None = None
-    default: str | None = Field(None, description="The answer if none has come by due")
+    default: str | None = Field(None, description="Answer at due")
     ttl: str | None = None
     re: str | None = None
     wait: Seconds | None = Field(None, description="Seconds; default 50")
     key: Key = None
-    resume: str | None = Field(None, description="Id of your earlier question: wait again")
+    resume: str | None = Field(None, description="Id of an earlier question")
 
     def run(self, call: Call) -> str:
         caller = call.caller

@@ -32,7 +32,9 @@ def test_the_person_is_an_address_but_no_member(dev):
     assert dev.atm("send", "HUMAN", "Hi", "--requires-ack", who="builder").stderr == ""
     assert dev.texts("human") == ["Hi"] and dev.mail("builder")[0]["from"] == "human"
     assert "human" in names(dev, "status") and "human" not in names(dev, "members")
-    assert "human" not in dev.atm("doctor", who="human", status=None).stdout
+    assert "human" not in json.dumps(dev.json("doctor", who="human")["findings"])
+    for command in ("run", "work"):
+        assert "another name" in dev.atm(command, "human", "--", "true", status=2).stderr
 
 
 def test_an_alias_or_member_of_that_name_comes_first(dev):
