@@ -118,6 +118,7 @@ def summary(team: Team, name: str) -> Presence:
         reason=there.reason,
         sessions=tuple(each.session.id for each in there.sessions),
         worker=there.worker,
+        running=running or bool(window and there.sessions),
         where=_whereabouts(team, name, there, window),
     )
 

@@ -71,7 +71,7 @@ def ensure(caller: Caller, client: str) -> list[Change]:
     adapter, place, changes = adapters.named(client), Place(caller), []
     with caller.best_effort(f"the set-up of {client} was not checked"):
         project = place.project
-        folder = project.here if project.here in adapter.settings_folders(place) else place.cwd
+        folder = _folder_read(adapter, place)
         others = (project.here, *project.elsewhere)
         if not places_in_force(adapter, place) and any(is_installed(adapter, place, each) for each in others):
             plan = installation(caller, adapter, place, [folder])
@@ -83,6 +83,22 @@ def ensure(caller: Caller, client: str) -> list[Change]:
                 caller.warn(f"{adapter.title} would not read the settings in {project.here}, so atm set up {paths}")
         _warn_if_missing(caller, adapter, place)
     return changes
+
+
+def make_ready(caller: Caller, client: str, *, dry_run: bool = False) -> list[Change]:
+    """Bring up to date the set-up that a client started here would have, or make one for just this folder.
+
+    Returns the files that it changed.
+    """
+    adapter, place = adapters.named(client), Place(caller)
+    in_force, folder = places_in_force(adapter, place), _folder_read(adapter, place)
+    plan = installation(caller, adapter, place, in_force[:1] or [folder])
+    if not in_force and folder != place.project.here:
+        _enter(plan.own_file(f"{adapter.name}-subfolders"), folder, wanted=True)
+    plan.check()
+    if not dry_run:
+        _link(place)
+    return [each for each in (plan.changes() if dry_run else plan.write()) if each.change != "unchanged"]
 
 
 def warn_if_missing(caller: Caller, client: str) -> None:
@@ -170,6 +186,11 @@ def _project_folders(caller: Caller, adapter: Adapter, place: Place) -> list[str
     return [*dict.fromkeys([*tops, *below])]
 
 
+def _folder_read(adapter: Adapter, place: Place) -> str:
+    """Where to set up, for a client that is started here."""
+    return place.project.here if place.project.here in adapter.settings_folders(place) else place.cwd
+
+
 def _setup_name(place: Place, folders: Sequence[str | None]) -> str:
     return "user" if None in folders else place.project.main
 
@@ -191,12 +212,16 @@ def _warn_if_missing(caller: Caller, adapter: Adapter, place: Place) -> None:
         caller.warn(f"{client} has no atm hooks here, so mail waits for `atm read`. Run `atm setup {client}`.")
 
 
-def _link(place: Place) -> None:
+def own_program() -> str:
     candidates = [os.path.realpath(sys.argv[0]), os.path.join(sysconfig.get_path("scripts"), "atm")]
     program = next((each for each in candidates if os.path.basename(each) == "atm" and os.path.isfile(each)), None)
     if program is None:
         raise Refused("the `atm` program was not found", "Install atm with pip or pipx, and run `atm setup` with it.")
-    link = link_path(place)
+    return program
+
+
+def _link(place: Place) -> None:
+    program, link = own_program(), link_path(place)
     files.make_folder(os.path.dirname(link))
     os.symlink(program, aside := files.aside(link))
     os.replace(aside, link)

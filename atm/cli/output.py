@@ -121,6 +121,14 @@ def pass_on(text: str) -> None:
     _try_write(2, text.encode("utf-8", "backslashreplace"))
 
 
+def from_here(path: str) -> str:
+    """Short, where the path is in or below the working folder."""
+    with suppress(OSError):
+        here = os.getcwd()
+        return os.curdir if path == here else path.removeprefix(here + os.sep)
+    return path
+
+
 def table(rows: list[list[str]]) -> str:
     widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -28,4 +28,5 @@ class Presence(NamedTuple):
     reason: str | None = None  # why it is blocked
     sessions: tuple[str, ...] = ()  # the ids of those client sessions
     worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member
+    running: bool = False  # a client session or a worker is known to be alive
     where: Whereabouts = Whereabouts()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Callable
 from typing import Any
 
 import tomli_w
 
 from atm.model.errors import BadSettings
+from atm.model.jsontext import Json
 from atm.model.text import decode
 from atm.settings import sources
 from atm.store import files
@@ -21,7 +23,6 @@ def create_project_file(path: str, team: str) -> bool:
 
 def set_alias(path: str, name: str, target: str | None) -> None:
     """Set an alias, or remove it when `target` is None."""
-    from atm.settings.toml_text import edited
 
     def change(document: Any) -> None:
         table = _table(_table(document, "atm"), "aliases")
@@ -30,12 +31,33 @@ def set_alias(path: str, name: str, target: str | None) -> None:
         else:
             table[_key(table, name)] = target
 
+    _edit(path, change, "Edit [atm.aliases] there by hand.")
+
+
+def set_members(path: str, team: str, members: dict[str, Json]) -> None:
+    """Set these keys of each member, and name the team unless the file does."""
+
+    def change(document: Any) -> None:
+        atm = _table(document, "atm")
+        if not any(_key(table, "default_team") in table for table in (document, atm)):
+            atm["default_team"] = team
+        for name, values in members.items():
+            for key, value in values.items():
+                member = _table(_table(atm, "members"), name)
+                member[_key(member, key)] = value
+
+    _edit(path, change, "Edit [atm.members] there by hand.")
+
+
+def _edit(path: str, change: Callable[[Any], None], advice: str) -> None:
+    from atm.settings.toml_text import edited
+
     path = os.path.realpath(path)  # a link to someone's dotfiles stays a link
     found = sources.read(path)
     try:
         text = edited(decode(found.content) if found else "", change)
     except ValueError as error:
-        raise BadSettings(f"{path}: {error}", "Edit [atm.aliases] there by hand.") from None
+        raise BadSettings(f"{path}: {error}", advice) from None
     files.write_file(path, text.encode(), mode=stat.S_IMODE(os.stat(path).st_mode) if found else 0o644)
 
 

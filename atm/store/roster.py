@@ -81,6 +81,14 @@ class Roster:
         self.members[member.name] = member
         self.names.append(member.name)
 
+    def set_role(self, name: str, role: str | None) -> None:
+        member = self.find(name)
+        if member is None or member.entry.get("role") == (role or None):
+            return
+        entry = {key: value for key, value in member.entry.items() if key != "role"} | ({"role": role} if role else {})
+        self.document[self._key] = [entry if _member(each).entry == member.entry else each for each in self.entries]
+        self.members[member.name] = member._replace(entry=entry)
+
     def remove(self, name: str) -> None:
         self.document[self._key] = [each for each in self.entries if _member(each).name.lower() != name.lower()]
         del self.members[name]

@@ -47,9 +47,10 @@ class Trusted(Result):
     action: str = "trust"
     file: str | None
     hooks: list[PostSendHook]
+    args: dict[str, list[str]]  # by member
 
     def _json(self) -> Json:
-        return {"file": self.file, "commands": [hook.command for hook in self.hooks]}
+        return {"file": self.file, "commands": [hook.command for hook in self.hooks], "args": self.args}
 
 
 def whoami(caller: Caller) -> WhoAmI:
@@ -113,13 +114,14 @@ def remove_alias(caller: Caller, name: str) -> Aliases:
 
 
 def trust(caller: Caller) -> Trusted:
-    """Approve the project's post-send hooks as they are now."""
+    """Approve the project's post-send hooks and its members' arguments, as they are now."""
     from atm.settings import trust as approvals
 
     with caller.audited("trust"):
-        if hooks := approvals.project_hooks(caller.settings):
-            approvals.approve(caller.home, caller.settings)
-    return Trusted(file=caller.settings.project_file, hooks=hooks, warnings=caller.warnings)
+        hooks = approvals.project_hooks(caller.settings)
+        args = {name: member.args for name, member in approvals.project_args(caller.settings).items()}
+        approvals.approve(caller.home, caller.settings)
+    return Trusted(file=caller.settings.project_file, hooks=hooks, args=args, warnings=caller.warnings)
 
 
 def _without(caller: Caller, name: str) -> dict[str, str]:

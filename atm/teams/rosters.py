@@ -84,7 +84,7 @@ class MemberAdded(Result):
 
 def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file: bool = True) -> InitResult:
     with caller.audited("init") as event:
-        names = [_new_name(each) for each in (LEAD, *members)]
+        names = [new_name(each) for each in (LEAD, *members)]
         if project_file:
             caller.writable_cwd()
         try:
@@ -147,7 +147,7 @@ def add_member(
     machine: str | None = None,
 ) -> MemberAdded:
     with caller.audited("teams add-member") as event:
-        name = _new_name(name)
+        name = new_name(name)
         details = {"agentType": agent_type, "model": model, "cwd": cwd} | _pane(pane_id)
         team = directory.open_team(caller, team_name)
         if machine is not None:
@@ -177,7 +177,7 @@ def _listed(caller: Caller, team: Team, member: roster.Member) -> ListedMember:
     )
 
 
-def _new_name(name: str) -> str:
+def new_name(name: str) -> str:
     name = check_name(name, "member name")
     if name.lower() == SYSTEM:
         raise BadAddress(f"the name {SYSTEM!r} is kept for alerts", "Choose another name.")
@@ -206,10 +206,19 @@ def _pane(pane_id: str | None) -> Json:
     return {"tmuxPaneId": f"%{pane}" if pane.isdecimal() else pane, "backendType": "tmux", "isActive": True}
 
 
-def _warn_if_made_elsewhere(caller: Caller, team: Team, members: roster.Roster) -> None:
+def was_made_here(caller: Caller, members: roster.Roster) -> bool:
+    made_in = _made_in(members)
+    return bool(made_in) and _project(made_in) == _project(caller.cwd)
+
+
+def _made_in(members: roster.Roster) -> str:
     """A team belongs to the user, not to a repository. Its first member's folder is where it was made."""
-    made_in = next((each.entry.get("cwd") for each in members.members.values()), None)
-    if made_in and isinstance(made_in, str) and _project(made_in) != _project(caller.cwd):
+    folder = next((each.entry.get("cwd") for each in members.members.values()), None)
+    return folder if isinstance(folder, str) else ""
+
+
+def _warn_if_made_elsewhere(caller: Caller, team: Team, members: roster.Roster) -> None:
+    if (made_in := _made_in(members)) and not was_made_here(caller, members):
         caller.warn(
             f"team {team.name} already exists, and was made in {made_in}. This folder now shares its mail and "
             "task ids. For a team of its own, choose another name."

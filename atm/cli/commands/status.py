@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import os
-
 from atm.cli import output
 from atm.mail.status import MemberStatus, status
 from atm.model.address import Address
@@ -33,14 +31,11 @@ def command(
 
 
 def _details(members: list[MemberStatus]) -> dict[str, list[str | None]]:
-    """Columns that show only when some member has a value. Folders are named from here, to keep the lines short."""
-    here = output.current_caller().cwd
+    """Columns that show only when some member has a value."""
     return {
         "CLIENT": [each.client for each in members],
         "PANE": [each.pane for each in members],
-        "FOLDER": [
-            each.cwd and ("." if each.cwd == here else each.cwd.removeprefix(here + os.sep)) for each in members
-        ],
+        "FOLDER": [each.cwd and output.from_here(each.cwd) for each in members],
         "ROLE": [each.role and shortened(each.role, 60) for each in members],
     }
 

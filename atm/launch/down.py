@@ -1,0 +1,160 @@
+"""Stopping what `atm up` started. Mail, tasks, worktrees and branches stay as they are."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from atm.agents import presence, team_alerts, window_file
+from atm.caller import Caller
+from atm.launch import lineup, started
+from atm.launch.member_trees import Repository, Unmerged
+from atm.launch.tmux import Tmux
+from atm.model.address import LEAD
+from atm.model.errors import UnknownMember, nearest
+from atm.model.jsontext import Json
+from atm.model.result import ListResult
+from atm.store import roster
+from atm.store.layout import Team
+from atm.store.lock import is_held
+from atm.tasks import find
+from atm.teams import directory
+
+STOPPED, KILLED, NOT_RUNNING, NOT_OURS, STUCK = "stopped", "killed", "offline", "left", "failed"
+
+_ASK_SECONDS = 10
+_KILL_SECONDS = 10
+_TICK_SECONDS = 0.1
+
+
+class StoppedMember(NamedTuple):
+    name: str
+    # stopped; killed, if it did not exit when asked; offline already; left, if `up` did not start it; or failed
+    state: str
+    tasks: list[str]  # that it still owes
+    unmerged: Unmerged | None
+    pids: list[int]  # of what could not be ended
+
+    def to_json(self) -> Json:
+        return self._asdict() | {"unmerged": self.unmerged and self.unmerged._asdict()}
+
+
+class DownResult(ListResult[StoppedMember]):
+    action: str = "down"
+    team: str
+    members: list[StoppedMember]
+
+    @property
+    def exit_code(self) -> int:
+        return 5 if any(each.state == STUCK for each in self.members) else 0
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def _json(self) -> Json:
+        return {"team": self.team, "members": [each.to_json() for each in self.members]}
+
+    def _items(self) -> list[StoppedMember]:
+        return self.members
+
+
+def down(caller: Caller, words: Sequence[str] = ()) -> DownResult:
+    with lineup.in_project(caller).audited("down") as event:
+        started.check_allowed(caller, "down")
+        team = directory.open_team(caller, caller.team or caller.own_team or lineup.team_name(caller))
+        everyone = _members(team)
+        names = _named(everyone, words) or everyone
+        with started.one_at_a_time(caller):
+            stopping = _Stopping(caller, team, names)
+            stopping.run()
+            if not any(is_held(_lock(team, name)) for name in everyone):
+                _Stopping(caller, team, [started.TOP]).run()
+        repository, members = Repository(caller.cwd, caller.environ), []
+        for name in names:
+            tasks, unmerged = [], None
+            with caller.best_effort(f"what {name} leaves open is not known"):
+                tasks = [task.name for task in find.owed_by(caller, team.address(name))]
+                unmerged = repository.unmerged(name)
+            members.append(StoppedMember(name, stopping.state(name), tasks, unmerged, stopping.pids(name)))
+        event.update(team=team.name, stopped=sorted(stopping.found))
+    return DownResult(team=team.name, members=members, warnings=caller.warnings)
+
+
+class _Stopping:
+    def __init__(self, caller: Caller, team: Team, names: list[str]) -> None:
+        self.caller, self.team = caller, team
+        self.names = {started.mark(caller, team.address(name)): name for name in names}
+        self.processes = started.running(self.names)
+        self.found = {self.names[mark] for mark in self.processes.values()}
+        self.killed: set[str] = set()
+
+    def run(self) -> None:
+        import psutil
+
+        for name in self.names.values():
+            started.withdraw_order(self.caller, self.team.address(name))
+            if name in self.found and name != started.TOP:
+                team_alerts.expect_absence(self.team, name)
+        asked, began = set(), time.monotonic()
+        while self._look() and (waited := time.monotonic() - began) < _ASK_SECONDS + _KILL_SECONDS:
+            for process, mark in self.processes.items():
+                with suppress(psutil.Error):
+                    if waited >= _ASK_SECONDS:
+                        self.killed.add(self.names[mark])
+                        process.kill()
+                    # A window asks its client. The rest are asked once the client has had its turn to end them.
+                    elif process not in asked and (started.is_window(process) or not self._is_there(self.names[mark])):
+                        asked.add(process)
+                        process.terminate()
+            time.sleep(_TICK_SECONDS)
+        tmux = Tmux(self.caller.environ, self.caller.cwd)
+        for pane in tmux.panes():
+            if pane.last_word in self.names:
+                tmux.close(pane.id)
+
+    def state(self, name: str) -> str:
+        if self.pids(name) or is_held(_lock(self.team, name)):
+            return STUCK
+        if presence.summary(self.team, name).running:
+            return NOT_OURS
+        if name not in self.found:
+            return NOT_RUNNING
+        return KILLED if name in self.killed else STOPPED
+
+    def pids(self, name: str) -> list[int]:
+        return [process.pid for process, mark in self.processes.items() if self.names[mark] == name]
+
+    def _look(self) -> bool:
+        """Whether any is left. One that was seen is kept in sight, since it may lose the parent that gave it away."""
+        seen = {process: mark for process, mark in self.processes.items() if started.is_alive(process)}
+        self.processes = seen | started.running(self.names)
+        return bool(self.processes)
+
+    def _is_there(self, name: str) -> bool:
+        if name == started.TOP:
+            return False
+        wakers = {each.info.waker for each in presence.look(self.team, name).sessions}
+        return is_held(_lock(self.team, name)) or not wakers.isdisjoint(self.pids(name))
+
+
+def _lock(team: Team, name: str) -> str:
+    return window_file.lock_path(presence.folder(team, name))
+
+
+def _members(team: Team) -> list[str]:
+    """Also one that has left the roster, but still has its window."""
+    listed = roster.load(team)
+    names = [each.name for each in listed.members.values() if not each.machine] if listed else []
+    names += [name for name in team.folder("presence").names() if is_held(_lock(team, name))]
+    return sorted(dict.fromkeys(names), key=lambda each: each != LEAD)
+
+
+def _named(everyone: list[str], words: Sequence[str]) -> list[str]:
+    spellings = {name.lower(): name for name in everyone}
+    typed = [each.strip() for several in words for each in several.split(",")]
+    for name in typed:
+        if name.lower() not in spellings:
+            raise UnknownMember(f"{name[:80]!r} is not a member", f"{nearest(name, everyone)}`atm status` lists them.")
+    return [*dict.fromkeys(spellings[name.lower()] for name in typed)]

@@ -1,0 +1,116 @@
+"""How `atm up` hands a member to its window, and how everything that runs there is found again with no pid file.
+
+A member's mark is the last word of its window's command, and is in the environment of its client and of all that
+the client starts.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from atm.agents import agent_shell
+from atm.caller import Caller
+from atm.model.address import Address
+from atm.model.errors import NotAllowed, Refused
+from atm.model.ids import digest
+from atm.settings import sources
+from atm.store import files
+from atm.store.lock import Lock
+
+if TYPE_CHECKING:
+    import psutil
+
+MARK_VARIABLE = "ATM_WINDOW"
+TOP = ""  # in place of a member's name, for the window that runs `atm top`
+
+# -P: the project is writable from an agent's sandbox, so nothing may be imported from it.
+ATM = [sys.executable, "-P", "-m", "atm"]
+_WINDOW = ["-P", "-m", "atm.cli.window"]
+
+
+class Order(NamedTuple):
+    """What one window is to run."""
+
+    team: str
+    name: str
+    folder: str
+    environ: dict[str, str]  # that of `atm up`: a tmux server has only what it was started with
+    client: str = ""
+    program: str = ""
+    args: list[str] = []
+    restart: bool = False
+    fresh: bool = False
+
+
+def mark(caller: Caller, member: Address) -> str:
+    return digest(os.path.realpath(caller.root.path), member.key)
+
+
+def leave_order(caller: Caller, order: Order) -> list[str]:
+    """Returns the window's command. The file is outside the mail root, where no sandboxed agent can write."""
+    marked = mark(caller, Address(order.name, order.team))
+    path = os.path.join(_folder(caller), f"{marked}.json")
+    files.write_file(path, json.dumps(order._asdict()).encode(), durable=False, mode=0o600)
+    return [sys.executable, *_WINDOW, path, marked]
+
+
+def take_order(path: str) -> Order | None:
+    """It may hold keys from the environment, so it is read once and removed."""
+    data = files.read_file(path)
+    files.remove(path)
+    return Order(**json.loads(data)) if data else None
+
+
+def withdraw_order(caller: Caller, member: Address) -> None:
+    files.remove(os.path.join(_folder(caller), f"{mark(caller, member)}.json"))
+
+
+def one_at_a_time(caller: Caller) -> Lock:
+    """For all of a user's teams, since two first runs in one repository have no team yet."""
+    return Lock(os.path.join(_folder(caller), "lock"), wait=180)
+
+
+def check_allowed(caller: Caller, command: str) -> None:
+    if sys.platform == "win32":
+        raise Refused(f"`atm {command}` needs tmux", "Run atm and the clients under WSL.")
+    by_agent = agent_shell.client_of(caller.environ) is not None
+    if by_agent and not caller.settings.agents_may_launch:
+        raise NotAllowed(
+            f"an agent may not run `atm {command}`",
+            "Ask your user to run it. They can allow it with agents_may_launch = true in their own atm settings.",
+        )
+
+
+def running(marks: Collection[str]) -> dict[psutil.Process, str]:
+    """Each live process of these members, and its mark. One that cleared its environment is found by its parent."""
+    import psutil
+
+    found: dict[psutil.Process, str] = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            marked = process.cmdline()[-1] if is_window(process) else process.environ().get(MARK_VARIABLE, "")
+            if marked in marks and process not in found:
+                found |= dict.fromkeys([process, *process.children(recursive=True)], marked)
+    return {process: marked for process, marked in found.items() if is_alive(process) and process.pid != os.getpid()}
+
+
+def is_window(process: psutil.Process) -> bool:
+    return process.cmdline()[1:-2] == _WINDOW
+
+
+def is_alive(process: psutil.Process) -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _folder(caller: Caller) -> str:
+    return os.path.join(sources.own_folder(caller.home), "starting")
