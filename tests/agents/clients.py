@@ -12,7 +12,6 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from tests.agents import mock_model
 from tests.agents.terminal import Tmux
@@ -21,18 +20,35 @@ from tests.world import REPOSITORY, need, until
 MODULES = REPOSITORY / ".clients" / "node_modules"
 PORT = 8099  # each island has its own loopback
 KEY = "dummy-key-for-the-mock-model-only"
-READY = {"claude": "❯", "codex": "›", "gemini": "Type your message"}
+BASE = f"http://127.0.0.1:{PORT}/v1"
+NODE = REPOSITORY / ".clients" / "node" / "node_modules" / ".bin" / "node"
+READY = {
+    "claude": "❯",
+    "codex": "›",
+    "gemini": "Type your message",
+    "pi": "(auto)",
+    "opencode": "ctrl+p",
+    "copilot": "❯",
+}
 
 _HEADLESS = {
     "claude": ["-p", "hi", "--permission-mode", "manual", "--allowedTools", "Bash"],
     "codex": ["exec", "--dangerously-bypass-hook-trust", "--sandbox", "workspace-write", "hi"],
     "gemini": ["-m", "gemini-2.5-flash", "--yolo", "-p", "hi"],
+    "pi": ["-p", "hi"],
+    "opencode": ["run", "hi"],
+    "copilot": ["--allow-all-tools", "-p", "hi"],
 }
 _INTERACTIVE = {
     "claude": ["--permission-mode", "manual", "--allowedTools", "Bash"],
     "codex": ["--dangerously-bypass-hook-trust", "--sandbox", "workspace-write"],
     "gemini": ["-m", "gemini-2.5-flash", "--yolo"],
+    "pi": [],
+    "opencode": [],
+    "copilot": ["--allow-all-tools"],
 }
+# With no install script run, these are found only in the packages for this platform.
+_NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "opencode": "opencode-*-*/bin/opencode"}
 _CODEX_CONFIG = f"""model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -47,9 +63,9 @@ env_key = "MOCK_KEY"
 
 
 def program(client):
-    """The installed copy. With no install script run, Claude Code's is the one in its platform package."""
-    found = MODULES.glob("@anthropic-ai/claude-code-*/claude" if client == "claude" else f".bin/{client}")
-    return str(need(next(found, None), f"the {client} client (run `make clients`)"))
+    """The installed copy."""
+    found = MODULES.glob(_NATIVE.get(client, f".bin/{client}"))
+    return str(need(min(found, key=lambda path: len(str(path)), default=None), f"the {client} client (run `make clients`)"))
 
 
 class Island:
@@ -58,9 +74,9 @@ class Island:
     def __init__(self, world):
         self.world = world
         self.model = mock_model.Model(world.folder / "model")
-        node = need(shutil.which("node"), "node")
+        need(NODE.exists(), "Node 22 (run `make clients`)")
         self.env = {
-            "PATH": f"{world.env['PATH']}:{Path(node).parent}",
+            "PATH": f"{NODE.parent}:{world.env['PATH']}",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
@@ -70,6 +86,17 @@ class Island:
             "GEMINI_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{PORT}",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "XDG_CONFIG_HOME": str(world.home / ".config"),
+            "XDG_DATA_HOME": str(world.home / ".local" / "share"),
+            "XDG_STATE_HOME": str(world.home / ".local" / "state"),
+            "XDG_CACHE_HOME": str(world.home / ".cache"),
+            "PI_OFFLINE": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "npm_config_offline": "true",  # or opencode spends a minute trying to install what a plugin might need
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": BASE,
+            "COPILOT_MODEL": "mock",
         }
 
     def __enter__(self):
@@ -137,10 +164,21 @@ class Island:
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
         }
+        pi = {"baseUrl": BASE, "api": "openai-completions", "apiKey": KEY, "models": [{"id": "mock"}, {"id": "lead"}]}
+        opencode = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": BASE, "apiKey": KEY},
+            "models": {"mock": {}, "other": {}},
+        }
         for name, text in {
             ".claude.json": json.dumps(claude),
             ".codex/config.toml": f'{_CODEX_CONFIG}\n[projects."{project}"]\ntrust_level = "trusted"\n',
             ".gemini/settings.json": json.dumps(gemini),
+            ".pi/agent/models.json": json.dumps({"providers": {"mock": pi}}),
+            ".pi/agent/settings.json": json.dumps({"defaultProvider": "mock", "defaultModel": "mock"}),
+            ".pi/agent/trust.json": json.dumps({str(self.world.folder): True}),
+            ".config/opencode/opencode.json": json.dumps({"model": "mock/mock", "provider": {"mock": opencode}}),
+            ".copilot/config.json": json.dumps({"trustedFolders": [str(self.world.folder)]}),
         }.items():
-            (home / name).parent.mkdir(exist_ok=True)
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)

@@ -1,12 +1,14 @@
-"""One model server for all three clients, on loopback. Run as a program: `mock_model.py FOLDER PORT`.
+"""One model server for all the clients, on loopback. Run as a program: `mock_model.py FOLDER PORT`.
 
 It is driven through files, because it runs in the clients' private network. `Model` is the test's end.
 """
 
 import json
+import re
 import sys
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -21,6 +23,10 @@ class Model:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
+
+    def named(self, name):
+        """A model with a script of its own, for the clients that ask for it by that name."""
+        return Model(self.folder / name)
 
     def script(self, *steps):
         """The answers to the next requests."""
@@ -90,6 +96,27 @@ def gemini(step, call):
     return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}]
 
 
+def chat(step, call, body):
+    """Chat completions, which the other clients speak. Each has its own names for the tools that it offers."""
+    offered = {each["function"]["name"]: each["function"] for each in body.get("tools", [])}
+    name, given = step.get("tool"), step.get("input")
+    if "shell" in step:
+        name, given = "Bash" if "Bash" in offered else "bash", {"command": step["shell"]}
+        if "description" in offered[name]["parameters"]["properties"]:
+            given["description"] = "a command"
+    elif "mcp" in step:
+        name = next((each for each in offered if re.fullmatch(rf"(mcp__)?atm[-_]+{step['mcp']}", each)), "missing")
+    delta = {"role": "assistant", "content": step.get("text", "ok")}
+    if name:
+        function = {"name": name, "arguments": json.dumps(given)}
+        calls = [{"index": 0, "id": f"call_{call}", "type": "function", "function": function}]
+        delta = {"role": "assistant", "tool_calls": calls}
+    chunk = {"id": f"chat_{call}", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if name else "stop"}
+    return [chunk | {"choices": [{"index": 0, "delta": delta}]}, chunk | {"choices": [last], "usage": usage}]
+
+
 def serve(model, port):
     turn = threading.Lock()
     routes = {"/v1/messages": claude, "/v1/responses": codex, ":streamGenerateContent": gemini}
@@ -99,10 +126,13 @@ def serve(model, port):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             path = self.path.partition("?")[0]
             speak = next((each for ending, each in routes.items() if path.endswith(ending)), None)
+            if chats := path.endswith("/chat/completions"):
+                speak = partial(chat, body=body)
             if speak is None:
                 return self.send_error(404)
+            named = Model(model.folder / body["model"]) if (model.folder / body.get("model", "-")).is_dir() else model
             with turn:
-                call, step = model.take(body) if body.get("tools") else ("aside", {})
+                call, step = named.take(body) if body.get("tools") else ("aside", {})
             while "gate" in step and not Path(step["gate"]).exists():
                 time.sleep(0.05)
             if "error" in step:
@@ -111,8 +141,10 @@ def serve(model, port):
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
             for event in speak(step, call):
-                named = f"event: {event['type']}\n" if "type" in event else ""
-                self.wfile.write(f"{named}data: {json.dumps(event)}\n\n".encode())
+                heading = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{heading}data: {json.dumps(event)}\n\n".encode())
+            if chats:
+                self.wfile.write(b"data: [DONE]\n\n")
 
         def log_message(self, *_):
             pass
