@@ -57,7 +57,8 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
             advice = (
                 "Its agents are told to use atm's MCP tools, which can attach no file. Scripts that they run cannot."
             )
-            yield Finding("warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
+            usual = obstacle == adapter.usual_obstacle
+            yield Finding("info" if usual else "warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
         else:
             advice = "Install atm's mcp extra (`pip install '.[mcp]'`), so that its agents can use the MCP tools."
             yield Finding("error", "ATM_SANDBOX_READ_ONLY", f"{obstacle}, and there is no MCP server", advice)

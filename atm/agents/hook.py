@@ -11,7 +11,9 @@ from contextlib import ExitStack, suppress
 
 from atm.agents import hook_shortcut, introduction, presence, registration, team_alerts, turn_end
 from atm.agents.adapters.base import (
+    ANSWERED,
     BY_FILE,
+    BY_PLUGIN,
     END,
     FAILURE,
     FILE,
@@ -49,6 +51,10 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     last = session.activity()
     if event.moment == FILE and last.seen and last.state == GONE:
         return  # this hook runs in the background, and may outlive its session
+    if event.moment == ANSWERED:
+        if last.state == ASKING:
+            session.set_state(BUSY)
+        return
     if event.in_subagent:
         _note_subagent(session, event, last.state)
         return
@@ -170,7 +176,7 @@ class _Hook:
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""
         team_alerts.expect_presence(self.team, self.me.name)
-        if self.held and self.adapter.own_route != BY_FILE:
+        if self.held and self.adapter.own_route not in (BY_FILE, BY_PLUGIN):
             return
         self.session.ring()
         text = "" if self.held else self._introduction(self.caller.inbox(self.me).tally().unread)
@@ -179,6 +185,8 @@ class _Hook:
 
     def _end_turn(self, ends: int) -> None:
         may_continue = ends <= self.adapter.most_continuations(self.caller.environ)
+        if self.info.headless and not self.adapter.continues_headless:
+            may_continue = False
         if may_continue and not self.held and not self._has_waking_mail():
             turn_end.ask_board(self.caller, self.me)
         if may_continue and self._has_waking_mail() and self._deliver():
@@ -262,6 +270,8 @@ class _Hook:
         )
 
     def _show(self, text: str, watch: list[str] | None = None) -> None:
+        if self.adapter.own_route == BY_PLUGIN:
+            watch = [self.session.bell_path]  # in every reply, for a session that got its name after it started
         self.show(self.adapter.reply(self.event, text, watch or ()))
 
     def _save_info(self, paths: list[str]) -> None:

@@ -23,10 +23,15 @@ def edit(adapter: Adapter) -> Edit:
     return partial(_hooks, adapter)
 
 
-def command(adapter: Adapter, moment: str) -> str:
+def command(adapter: Adapter, moment: str, event_name: str = "") -> str:
     """Where atm is not installed, as on a colleague's machine, it does nothing."""
-    plain = f"test ! -x {LINK} || exec {LINK} hook {adapter.name}"
-    return f"test ! -x {_SCRIPT} || exec {_SCRIPT} {adapter.name}; {plain}" if moment == TOOL else plain
+    words = f"{adapter.name} {event_name}".rstrip()
+    plain = f"test ! -x {LINK} || exec {LINK} hook {words}"
+    return f"test ! -x {_SCRIPT} || exec {_SCRIPT} {words}; {plain}" if moment == TOOL else plain
+
+
+def seconds_for(moment: str) -> int:
+    return _END_SECONDS if moment == END else _HOOK_SECONDS
 
 
 def has_hooks(document: Any) -> bool:
@@ -69,8 +74,7 @@ def _hooks(adapter: Adapter, document: Any, wanted: bool) -> None:
 
 
 def _handler(adapter: Adapter, moment: str) -> Json:
-    seconds = _END_SECONDS if moment == END else _HOOK_SECONDS
-    return {"type": "command", "command": command(adapter, moment), **adapter.hook_options(moment, seconds)}
+    return {"type": "command", "command": command(adapter, moment), **adapter.hook_options(moment, seconds_for(moment))}
 
 
 def _handlers(group: Any) -> list[Any]:

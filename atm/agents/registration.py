@@ -55,7 +55,7 @@ def arrive(caller: Caller, adapter: Adapter, event: Event) -> MemberSession | No
     if watched:
         info = info._replace(process=before.process, waker=before.waker, headless=before.headless, route=before.route)
     else:
-        headless = bool(process and adapter.is_headless(arguments))
+        headless = event.headless or bool(process and adapter.is_headless(arguments))
         route = "" if process is None or headless else adapter.nudge_route(caller.environ)
         if not headless and adapter.own_route and (starting or before.route == adapter.own_route):
             route = adapter.own_route

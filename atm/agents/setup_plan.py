@@ -131,7 +131,7 @@ class Plan:
         return changes
 
     def _note_file(self, target: Target, shared: bool) -> ClientFile:
-        return self.own_file("added", f"{digest(target.path, 'shared' if shared else 'own')}.json")
+        return self.own_file("added", f"{digest(target.path, 'shared' if shared else target.owner)}.json")
 
     def _note(self, target: Target, kept: ClientFile, unnoted: bool) -> Json:
         file = self.file(target.path)
@@ -219,6 +219,10 @@ def _store(path: str, content: bytes | None) -> None:
         files.write_file(real, content, mode=stat.S_IMODE(os.stat(real).st_mode) if os.path.exists(real) else 0o600)
         return
     files.remove(real)
-    if os.path.basename(folder := os.path.dirname(path)).startswith("."):
-        with suppress(OSError):
+    folder = os.path.dirname(path)
+    with suppress(OSError):
+        if os.path.basename(folder).startswith("."):
             os.rmdir(folder)
+        elif os.path.basename(above := os.path.dirname(folder)).startswith("."):
+            os.rmdir(folder)
+            os.rmdir(above)

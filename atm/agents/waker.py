@@ -135,7 +135,7 @@ class _Waker:
     def _consider(self, caller: Caller, me: Address, activity: Activity, inbox: list[int], *, urgent: bool) -> None:
         there = presence.look(caller.root.team(me.team), me.name)
         chosen = wake.to_nudge(there)
-        if there.held or chosen is None or chosen.session.id != self.session.id or chosen.info.route == BY_PLUGIN:
+        if there.held or chosen is None or chosen.session.id != self.session.id:
             return
         oldest = hook.first_waking(caller, me, self.info)
         if oldest is None:
@@ -160,7 +160,7 @@ class _Waker:
             route = self.adapter.nudge_route(caller.environ)
         fields = {"team": me.team, "agent": me.name, "session": self.session.id, "route": route}
         try:
-            if route == BY_FILE:
+            if route in (BY_FILE, BY_PLUGIN):
                 self.session.ring()
             elif route == BY_QUEUE:
                 nudge.queue(self.command, self.session.id)

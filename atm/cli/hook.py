@@ -41,8 +41,9 @@ def _nothing_to_do(words: list[str], data: bytes) -> bool:
     from atm.agents import adapters, hook_shortcut
 
     client, *event_name = words
-    event = adapters.named(client).parse(json.loads(data), *event_name)
-    if event.moment is None:
+    adapter = adapters.named(client)
+    event = adapter.parse(json.loads(data), *event_name)
+    if event.moment is None or not adapter.is_own_hook(event, os.environ):
         return bool(event.name)
     return hook_shortcut.nothing_to_do(_root(), event)
 

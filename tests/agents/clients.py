@@ -65,7 +65,9 @@ env_key = "MOCK_KEY"
 def program(client):
     """The installed copy."""
     found = MODULES.glob(_NATIVE.get(client, f".bin/{client}"))
-    return str(need(min(found, key=lambda path: len(str(path)), default=None), f"the {client} client (run `make clients`)"))
+    return str(
+        need(min(found, key=lambda path: len(str(path)), default=None), f"the {client} client (run `make clients`)")
+    )
 
 
 class Island:

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 # The moments in a client's work at which a hook runs.
 START, PROMPT, TOOL, TURN_END, FILE, END = "start", "prompt", "tool", "turn end", "file", "end"
 PERMISSION, FAILURE, INTERRUPT, SUBAGENT = "permission", "failure", "interrupt", "subagent"
+ANSWERED = "answered"  # a dialog has closed
 
 # How an idle session is woken: it watches its inbox, takes a command, is typed at, or has a plugin that does it.
 BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
+
+_TAIL_BYTES = 256 * 1024
 
 
 class Event:
@@ -38,6 +41,7 @@ class Event:
         self.continued = False  # a hook has already kept this turn going
         self.compacted = False  # the session starts again from a summary
         self.cleared = False  # the session ends, but its process goes on with a new one
+        self.headless = False  # for a client whose command line does not show it
 
 
 class Reply:
@@ -57,6 +61,7 @@ class Adapter:
     # After these the client may still drop what the hook printed, for one because another hook blocks the prompt.
     may_drop: tuple[str, ...] = (PROMPT, TURN_END, FILE)
     starts_at_first_prompt = False
+    continues_headless = True  # the end of a turn can be put off, even with no terminal
 
     # The bytes of output that reach the model whole.
     hook_bytes = 9000
@@ -82,7 +87,7 @@ class Adapter:
         return event
 
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
-        """What makes the model see `text`. `watch` names the files that change when mail comes."""
+        """What makes the model see `text`. `watch` names the files that change when mail comes, the bell last."""
         if event.moment == TURN_END:
             return json_reply({"decision": "block", "reason": text})
         return json_reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}})
@@ -168,6 +173,7 @@ class Adapter:
 
     trust_step: str  # what is left for the user to do after set-up
     tested_version = "0"  # `doctor` warns of an older one
+    usual_obstacle = ""  # what `shell_obstacle` says under default settings, and so is no cause for a warning
     takes_heredocs = True  # the model is shown one as written, and may run it unasked
 
     def user_folder(self, place: Place) -> str:
@@ -212,6 +218,26 @@ def text_in(payload: Json, key: str) -> str:
 def json_reply(envelope: Json) -> Reply:
     text = json.dumps(envelope, ensure_ascii=False, separators=(",", ":"))
     return Reply(text.encode("utf-8", "backslashreplace").decode())  # a lone surrogate becomes its JSON escape
+
+
+def last_lines(path: str) -> list[bytes]:
+    """The whole lines near the end of a file, the last one first."""
+    with open(path, "rb") as file:
+        start = file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+        return file.read().split(b"\n")[1 if start else 0 : -1][::-1]
+
+
+def subcommand_in(arguments: Sequence[str], valued: Sequence[str]) -> str:
+    """The first word that is neither an option nor the value of one of those `valued`. It may be a prompt instead."""
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            break
+        if word in valued:
+            next(words, None)
+        elif not word.startswith("-"):
+            return word
+    return ""
 
 
 def flags_in(arguments: Sequence[str]) -> list[str]:
