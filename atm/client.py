@@ -12,6 +12,8 @@ from atm.agents.setup import Setup, setup
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
+from atm.launch.down import DownResult, down
+from atm.launch.up import UpResult, up
 from atm.launch.work import WorkEvent, work
 from atm.mail import conversation
 from atm.mail.ack import AckResult, ack
@@ -334,6 +336,26 @@ class Client:
 
     def report(self, *, since: str | None = None) -> WorkReport:
         return written(self._caller(), since)
+
+    # A started team
+
+    def up(
+        self,
+        members: Names = (),
+        *,
+        worktrees: bool = False,
+        role: str | None = None,
+        fresh: bool = False,
+        timeout: Duration | None = None,
+        dry_run: bool = False,
+        stop: Stop = None,
+    ) -> UpResult:
+        """Start members in tmux: each is NAME or NAME=CLIENT. The result is true if all are ready."""
+        caller, words = self._caller(stop), [members] if isinstance(members, str) else members
+        return up(caller, words, worktrees=worktrees, role=role, fresh=fresh, timeout=timeout, dry_run=dry_run)
+
+    def down(self, members: Names = ()) -> DownResult:
+        return down(self._caller(), [members] if isinstance(members, str) else members)
 
     # Teams and settings
 

@@ -5,6 +5,8 @@ from atm.agents.setup import Setup
 from atm.client import Client
 from atm.interop.adoption import Imported
 from atm.interop.link import Linked
+from atm.launch.down import DownResult
+from atm.launch.up import UpResult
 from atm.launch.work import WorkEvent
 from atm.mail.ack import AckResult
 from atm.mail.read import ReadResult
@@ -45,6 +47,7 @@ __all__ = [
     "ClearResult",
     "Client",
     "Config",
+    "DownResult",
     "EventList",
     "Failed",
     "GcResult",
@@ -76,6 +79,7 @@ __all__ = [
     "TaskResult",
     "TeamList",
     "Trusted",
+    "UpResult",
     "WaitResult",
     "WaitResults",
     "WatchEvent",

@@ -14,6 +14,7 @@ from atm.model.text import plural
 from atm.render import frame, present
 from atm.store import clock, roster
 from atm.store.index import Query
+from atm.teams import roles
 
 _MOST_OWED = 8
 _SPARE_BYTES = 1000  # for the lines around the list, and to name mail that comes in the same reply
@@ -23,13 +24,14 @@ def text(caller: Caller, adapter: Adapter, me: Address, session: str, *, unread:
     from atm.agents.setup import way_to_send  # only a session's first hook pays for it
 
     members, notes = roster.load(caller.root.team(me.team)), []
-    others = [name for name in (members.names if members else []) if name != me.name]
+    others = {name: roles.role_of(caller, me.team, each) for name, each in (members.members if members else {}).items()}
+    role = others.pop(me.name, None)
     if warning := registration.rivalry(caller, me, [session]):
         caller.warn(warning)
         notes.append(f"Warning: {warning}. Tell your user.")
     if os.path.basename(sys.argv[0]) == "atm":
         notes.append(f"If `atm` is not on your PATH, it is {os.path.abspath(sys.argv[0])}")
-    lines = [frame.introduction(me, others, notes, way_to_send(caller, adapter))]
+    lines = [frame.introduction(me, role, others, notes, way_to_send(caller, adapter))]
     owed: list[Message] = []
     for view in ("accepted", "already_seen"):
         owed += caller.inbox(me).index.select(Query(view), limit=_MOST_OWED + 1)

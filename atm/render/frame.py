@@ -37,17 +37,33 @@ _WRAPPERS = re.compile(
     re.IGNORECASE,
 )
 _MOST_NAMES = 20
+_INTRODUCTION_BYTES = 1400  # every session pays for it
+_LEAST_ROLE_BYTES = 30
 
 
 def size(text: str) -> int:
     return len(text.encode("utf-8", "backslashreplace")) + 1
 
 
-def introduction(me: Address, others: list[str], notes: list[str], how: str) -> str:
+def introduction(me: Address, role: str | None, others: dict[str, str | None], notes: list[str], how: str) -> str:
+    """`others` has each teammate's role. Those are cut to the room that the rest leaves, and its own is whole."""
+    shown = dict([*others.items()][:_MOST_NAMES])
     more = f" and {len(others) - _MOST_NAMES} more" if len(others) > _MOST_NAMES else ""
-    lines = [f"atm: you are {me.name} in team {me.team}. Teammates: {', '.join(others[:_MOST_NAMES]) or 'none'}{more}."]
-    lines += [PRIMER.replace(BY_HEREDOC, how), *(one_line(note)[:400] for note in notes)]
-    return "\n".join(lines)
+    rest = [inert(f"Your role: {role}")] if role else []
+    rest += [PRIMER.replace(BY_HEREDOC, how), *(one_line(note)[:400] for note in notes)]
+
+    def with_teammates(named: list[str]) -> str:
+        opening = f"atm: you are {me.name} in team {me.team}. Teammates: {', '.join(named) or 'none'}{more}."
+        return "\n".join([opening, *rest])
+
+    room = _INTRODUCTION_BYTES - size(with_teammates([*shown]))
+    share = max(room // max(sum(map(bool, shown.values())), 1) - len(" ()"), _LEAST_ROLE_BYTES)
+    return with_teammates([f"{name} ({_cut(inert(its), share)})" if its else name for name, its in shown.items()])
+
+
+def _cut(text: str, most: int) -> str:
+    data = text.encode("utf-8", "backslashreplace")
+    return text if len(data) <= most else data[: most - 3].decode(errors="ignore").rstrip() + "..."
 
 
 def entry(message: Message, now: int) -> str:
