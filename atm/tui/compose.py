@@ -29,10 +29,7 @@ def begin(
     answering: Message | None = None,
     then: Callable[[None], None] | None = None,
 ) -> None:
-    if session.me is None:
-        screen.notify("To write, say who you are: atm top --as NAME", severity="warning")
-    else:
-        screen.app.push_screen(Compose(session, to, answering), then)
+    screen.app.push_screen(Compose(session, to, answering), then)
 
 
 class Compose(Screen[None]):

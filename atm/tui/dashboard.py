@@ -10,12 +10,14 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from atm.launch.tmux import Tmux
 from atm.mail.status import MemberStatus
-from atm.model.address import Address
+from atm.model.address import HUMAN, Address
 from atm.model.message import Message
 from atm.model.text import one_line
 from atm.tasks.overview import Observer, Overview
 from atm.tui import background, compose, rows
+from atm.tui.attention import Attention, Waiting, waiting_in
 from atm.tui.change_task import ChangeTask
 from atm.tui.lists import MailList, Search
 from atm.tui.session import Session
@@ -30,6 +32,7 @@ _BAR_CELLS = 10
 class _View(NamedTuple):
     overview: Overview
     tables: dict[str, tuple[str, list[rows.Row]]]  # the title and rows of each, by id
+    waiting: Waiting
 
 
 class Dashboard(Screen[None]):
@@ -40,12 +43,14 @@ class Dashboard(Screen[None]):
         Binding("b", "change('release')", "Release"),
         Binding("a", "change('reassign')", "Reassign"),
         Binding("c", "change('cancel')", "Cancel"),
+        Binding("g", "go", "Go to its window"),
+        *(Binding(str(number), f"choose({number})", show=False) for number in (1, 2, 3)),
         Binding("slash", "search", "Search"),
         Binding("z", "zoom", "Zoom"),
         Binding("q", "app.quit", "Quit"),
     ]
     AUTO_FOCUS = "#traffic"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (180, "-wide")]
     DEFAULT_CSS = """
     Dashboard #above { height: auto; }
     Dashboard #members, Dashboard #tasks { height: auto; max-height: 30vh; }
@@ -64,6 +69,7 @@ class Dashboard(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(self._title("reading the mail..."), classes="bar", markup=False)
+        yield Attention(self._session)
         with Container(id="above"):
             yield Table(rows.MEMBER_COLUMNS, "members")
             yield Table(rows.TASK_COLUMNS, "tasks")
@@ -102,7 +108,27 @@ class Dashboard(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """A key is offered only in the table that it acts on."""
-        return action != "change" or (self.focused is not None and self.focused.id == "tasks")
+        table = {"change": "tasks", "go": "members"}.get(action)
+        return table is None or (self.focused is not None and self.focused.id == table)
+
+    def action_choose(self, number: int) -> None:
+        self.query_one(Attention).choose(number)
+
+    def action_go(self) -> None:
+        if not isinstance(member := self._chosen(), MemberStatus):
+            return
+        if not (pane := member.pane):
+            self.notify(f"{member.name} is not running in tmux.", markup=False)
+            return
+        caller = self._session.caller()
+        tmux = Tmux(caller.environ, caller.cwd)
+        if caller.environ.get("TMUX"):
+            background.start(self, lambda: tmux.go_to(pane), lambda _: None, self._say)
+        else:
+            self._say(f"This screen is outside tmux. Run: {tmux.way_to(pane)}")
+
+    def _say(self, text: str) -> None:
+        self.notify(one_line(text), markup=False)
 
     def action_search(self) -> None:
         self.app.push_screen(Search(self._session))
@@ -120,26 +146,28 @@ class Dashboard(Screen[None]):
     def _title(self, rest: str) -> str:
         me = self._session.me
         return "  |  ".join(
-            filter(None, [f"atm top  {self._session.team}", me and f"you are {me.seen_from(self._session.team)}", rest])
+            filter(None, [f"atm top  {self._session.team}", f"you are {me.seen_from(self._session.team)}", rest])
         )
 
     def _look(self) -> None:
-        if self._latest and not self.is_active:  # covered by another screen
-            self.set_timer(_REFRESH_SECONDS, self._look)
-        else:
-            background.start(
-                self,
-                lambda: _view(self._observer.look(), self._session.me),
-                self._show,
-                self._failed,
-                show_progress=self.progress,
-            )
+        """Also while another screen covers this one, since the bell must still ring."""
+        background.start(
+            self,
+            lambda: _view(self._observer.look(), self._session.me),
+            self._show,
+            self._failed,
+            show_progress=self.progress,
+        )
 
     def _show(self, view: _View) -> None:
         status, self._latest = view.overview.status, view.overview.latest
         for name, (title, listed) in view.tables.items():
             self.query_one(f"#{name}", Table).fill(title, listed)
-        self.progress(one_line(f"relay: {status.relay['summary']}") if status.relay else "")
+        self.query_one(Attention).show(view.waiting)
+        notes = [f"{view.waiting.count} waiting for you"] if view.waiting.count else []
+        if status.relay:
+            notes.append(one_line(f"relay: {status.relay['summary']}"))
+        self.progress("  |  ".join(notes))
         self._problem(one_line(status.warnings[0]) if status.warnings else "")
         # Only now, so that looks never pile up behind a slow one.
         self.set_timer(_REFRESH_SECONDS, self._look)
@@ -155,11 +183,12 @@ class Dashboard(Screen[None]):
             line.display = bool(text)
 
 
-def _view(overview: Overview, me: Address | None) -> _View:
+def _view(overview: Overview, me: Address) -> _View:
     team, now, members, tasks = overview.status.team, overview.status.now, overview.status.members, overview.tasks
     present = sum(each.presence != "offline" for each in members)
     late = sum(each.overdue(now) for each in tasks)
-    board = overview.board
+    board, team_size = overview.board, sum(each.on_roster or each.name != HUMAN for each in members)
+    tasks = sorted(tasks, key=lambda each: each.assignee not in (me, Address(HUMAN, team)))
     count, listed = len(tasks) + board.unowned, [*tasks, *board.tasks][:_TASK_ROWS]
     presence = {Address(each.name, team): each.presence for each in members if not each.machine}
     owed = f"Open tasks and questions: {count}"
@@ -171,8 +200,8 @@ def _view(overview: Overview, me: Address | None) -> _View:
         bar = "█" * (_BAR_CELLS * board.done // board.total)
         owed += f"  |  Board: {board.done} of {board.total} done {bar:░<{_BAR_CELLS}}"
     tables = {
-        "members": (f"Members: {present} of {len(members)} here", [rows.member(each, now) for each in members]),
+        "members": (f"Members: {present} of {team_size} here", [rows.member(each, now) for each in members]),
         "tasks": (owed, [rows.task(each, team, now, presence.get(each.first.to)) for each in listed]),
         "traffic": ("Traffic", [rows.mail(each, team, me, now) for each in overview.traffic]),
     }
-    return _View(overview, tables)
+    return _View(overview, tables, waiting_in(overview, me))

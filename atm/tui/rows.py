@@ -8,14 +8,14 @@ from typing import NamedTuple
 from rich.text import Text
 
 from atm.mail.status import MemberStatus
-from atm.model.address import Address
+from atm.model.address import HUMAN, Address
 from atm.model.message import Message
 from atm.model.text import one_line
 from atm.model.times import age
 from atm.render import board, present
 from atm.tasks.task import Task
 
-MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST")
+MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST", "ROLE")
 TASK_COLUMNS = ("ID", "OWED BY", "STATE", "AGE", "SUMMARY")
 MAIL_COLUMNS = ("TIME", "FROM", "TO", "STATE", "SUMMARY")
 
@@ -29,6 +29,7 @@ _PRESENCE = {
 }
 _OVERDUE = "bold #ff6b6b"
 _NAME_CELLS = 20
+_ROLE_CELLS = 40
 _SUMMARY_CELLS = 200
 _DAY = 86_400_000
 
@@ -51,11 +52,16 @@ def member(status: MemberStatus, now: int) -> Row:
     counts = ("?" if count is None else str(count or "-") for count in (status.unread, status.pending_ack, status.owed))
     cells = [
         plain(name, "" if status.on_roster else "italic dim"),
-        plain(status.presence, _PRESENCE.get(status.presence, "")),
+        plain("-", "dim") if _is_the_person(status) else plain(status.presence, _PRESENCE.get(status.presence, "")),
         *(plain(count, "dim" if count == "-" else "bold") for count in counts),
         plain("-", "dim") if status.oldest is None else plain(age(now - status.oldest)),
+        plain(status.role or "", "dim", _ROLE_CELLS),
     ]
     return Row(status.name, cells, status)
+
+
+def _is_the_person(status: MemberStatus) -> bool:
+    return status.name == HUMAN and not status.on_roster
 
 
 def task(owed: Task, team: str, now: int, presence: str | None) -> Row:
@@ -64,13 +70,13 @@ def task(owed: Task, team: str, now: int, presence: str | None) -> Row:
     if owed.due_at and owed.overdue(now):
         state, style = present.due(owed.due_at, now).replace("overdue", "OVERDUE"), _OVERDUE
     owner = plain(board.owner(owed, team), style)
-    if presence:
+    if presence and first.to.name != HUMAN:
         owner.append(f" ({presence})", "red" if presence == "offline" else _PRESENCE.get(presence, ""))
     cells = [plain(owed.name, style), owner, plain(state, style, 32), plain(age(now - first.sent_at), style)]
     return Row(f"{first.to} {first.message_id}", [*cells, plain(first.summary, style, _SUMMARY_CELLS)], first, owed)
 
 
-def mail(copies: list[Message], team: str, me: Address | None, now: int, summary: str | None = None) -> Row:
+def mail(copies: list[Message], team: str, me: Address, now: int, summary: str | None = None) -> Row:
     """One row for a message, however many received it. It stands for my own copy if there is one."""
     message = next((each for each in copies if each.to == me), copies[0])
     to = message.to.seen_from(team) + (f" +{len(copies) - 1}" if len(copies) > 1 else "")

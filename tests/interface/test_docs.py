@@ -51,6 +51,11 @@ def test_the_workflows_page(world):
     assert "\nmerge\n" in shown and "  postgres\n" in shown and "Already sent" in shown
 
 
+def test_the_persons_page(world):
+    shown = run_page(world, "docs/person.md")
+    assert "  Choice: sqlite\n" in shown and "your default stands: keep" in shown
+
+
 def test_the_python_page(world):
     [example] = blocks("docs/python.md", "python")
     assert world.run_python(example).startswith("team-lead@dev Fix the build\nATM_AGENT_NOT_FOUND")

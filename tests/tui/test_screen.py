@@ -90,9 +90,7 @@ async def test_text_is_never_markup_or_an_escape(top, dev):
 @piloted(who=None)
 async def test_a_lasting_fault_is_shown_and_not_logged(top, dev):
     await top.open()
-    await top.press("w")
-    await top.sees("say who you are")
-    top.app.clear_notifications()
+    await top.sees("you are human")
     logged = dev.audit()
     dev.team().rename(dev.folder / "away")
     await top.sees("Not up to date: team 'dev' was not found")
@@ -162,3 +160,23 @@ async def test_the_board_is_shown_and_its_tasks_can_be_moved(top, dev):
     await top.press("escape", "c", "escape", "c", "enter")
     await top.sees("Board: 1 of 2 done")
     assert [each["task_id"] for each in dev.json("tasks")["tasks"]] == ["parser"]
+
+
+@piloted(who=None)
+async def test_the_person_answers_with_one_key(top, dev):
+    dev.settings('[atm.members.builder]\nrole = "Writes [b]code"')
+    dev.send("builder", "An older task", "--task-id", "T-1")
+    options = ("--option", "postgres:has [b]JSONB", "--option", "sqlite", "--no-wait")
+    first = dev.json("ask", "human", "Which database?", *options, who="builder")["message_id"]
+    dev.atm("ask", "human", "And for tests?", *options, "--due", "1h", "--default", "sqlite", who="reviewer")
+    await top.open()
+    await top.sees("2 waiting for you", "builder asks: Which database?", "1  postgres - has [b]JSONB", "0 of 3 here")
+    assert "Writes [b]code" in top.line(" offline ") + top.line(" builder  ")
+    assert [row.task.name == "T-1" for row in top.app.screen.query_one("#tasks").listed] == [False, False, True]
+    await top.press("3")
+    for _ in range(2):  # a key that repeats
+        top.app.screen.action_choose(2)
+    await top.sees("1 waiting for you", "reviewer asks: And for tests?", "sqlite - the default, due in")
+    shown = dev.atm("wait", first, who="builder").stdout
+    assert "the person's decision" in shown and dev.texts("builder") == ["An older task", "sqlite"]
+    assert dev.texts("reviewer") == []

@@ -1,8 +1,14 @@
+import os
+import pty
 import shlex
 import shutil
 import subprocess
 import tempfile
+import threading
+import time
+from contextlib import suppress
 
+from tests.tui.picture import picture
 from tests.world import ATM, need, until
 
 
@@ -32,6 +38,65 @@ def test_in_a_real_terminal(dev):
             sees("ended with 0")
         finally:
             run("kill-server")
+
+
+def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev):
+    tmux = need(shutil.which("tmux"), "tmux")
+    screen, terminal = pty.openpty()
+    drawn = bytearray()
+
+    def watch():
+        with suppress(OSError):
+            while data := os.read(screen, 65536):
+                drawn.extend(data)
+
+    with tempfile.TemporaryDirectory() as short:
+        command = [tmux, "-u", "-f", "/dev/null", "-S", f"{short}/socket"]
+
+        def run(*words):
+            options = {"env": dev.environment(), "cwd": dev.project, "capture_output": True}
+            return subprocess.run([*command, *words], text=True, check=True, **options).stdout
+
+        def sees(text):
+            until(lambda: text in run("capture-pane", "-p", "-t", "atm-dev:0"))
+
+        run("new-session", "-d", "-s", "atm-dev", ATM, "top")
+        try:
+            # builder's hooks say that it sits at a permission prompt.
+            hook = """printf '{"session_id": "s", "hook_event_name": "%s", "tool_name": "Bash"}' $e | atm hook claude"""
+            script = f"for e in SessionStart UserPromptSubmit PermissionRequest; do {hook}; done >/dev/null; read _"
+            run("new-window", "-n", "builder", "env", "ATM_IDENTITY=builder", "sh", "-c", script)
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+            dev.spawn([*command, "attach", "-t", "atm-dev"], env={"TERM": "xterm"}, **streams)
+            threading.Thread(target=watch, daemon=True).start()
+            until(lambda: run("list-clients"))
+            sees("builder is blocked: ")
+            os.utime(dev.root / "sessions" / "s.state", (moment := time.time() - 40, moment))
+            until(lambda: b"atm: a member is blocked" in drawn and b"\a" in drawn)
+
+            run("send-keys", "-t", "atm-dev:0", "w")  # the first screen is covered
+            sees("Write as human@dev")
+            drawn.clear()
+            dev.atm("ask", "human", "#(touch pwned) %H?", "--no-wait", who="reviewer")
+            until(lambda: b"atm: reviewer asks you a question" in drawn and b"\a" in drawn)
+            assert not (dev.project / "pwned").exists()
+
+            run("select-window", "-t", "atm-dev:0")
+            run("send-keys", "-t", "atm-dev:0", "Escape")
+            sees("reviewer asks: #(touch pwned) %H?")
+            run("send-keys", "-t", "atm-dev:0", "Tab")
+            sees("Go to its window")
+            run("send-keys", "-t", "atm-dev:0", "Down", "g")
+            until(lambda: run("display-message", "-p", "-t", "atm-dev:", "#{window_name}") == "builder\n")
+        finally:
+            run("kill-server")
+            os.close(terminal)
+            os.close(screen)
+
+
+def test_the_picture_can_be_drawn_again(world):
+    svg = picture(world)
+    assert "Sunday" in svg and "url(\"http" not in svg
 
 
 def test_without_a_terminal_it_prints_the_status_once(dev):
