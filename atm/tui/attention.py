@@ -29,7 +29,7 @@ _READING_SECONDS = 0.7  # a key that comes sooner after a question was replaced 
 class Waiting(NamedTuple):
     questions: list[Message]  # to whoever is looking, oldest first
     blocked: list[MemberStatus]
-    count: int
+    total: int
     calls: list[Message]  # questions and `blocked` alerts for the person, which are worth a bell
     now: int
 
@@ -44,7 +44,7 @@ def waiting_in(overview: Overview, me: Address) -> Waiting:
     return Waiting(
         questions=[each for each in asked if each.to == me],
         blocked=blocked,
-        count=len(owed) + len(blocked),
+        total=len(owed) + len(blocked),
         calls=[
             *(each for each in asked if each.to == person),
             *(each for each in alerts if each.record.get("member") in still_blocked),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -117,7 +118,7 @@ class Dashboard(Screen[None]):
     def action_go(self) -> None:
         if not isinstance(member := self._chosen(), MemberStatus):
             return
-        if not (pane := member.pane):
+        if not (pane := member.pane) or not re.fullmatch(r"%\d+", pane):  # agents can write where this comes from
             self.notify(f"{member.name} is not running in tmux.", markup=False)
             return
         caller = self._session.caller()
@@ -164,7 +165,7 @@ class Dashboard(Screen[None]):
         for name, (title, listed) in view.tables.items():
             self.query_one(f"#{name}", Table).fill(title, listed)
         self.query_one(Attention).show(view.waiting)
-        notes = [f"{view.waiting.count} waiting for you"] if view.waiting.count else []
+        notes = [f"{view.waiting.total} waiting for you"] if view.waiting.total else []
         if status.relay:
             notes.append(one_line(f"relay: {status.relay['summary']}"))
         self.progress("  |  ".join(notes))

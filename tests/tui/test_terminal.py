@@ -96,7 +96,7 @@ def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev):
 
 def test_the_picture_can_be_drawn_again(world):
     svg = picture(world)
-    assert "Sunday" in svg and "url(\"http" not in svg
+    assert "Sunday" in svg and 'url("http' not in svg
 
 
 def test_without_a_terminal_it_prints_the_status_once(dev):
