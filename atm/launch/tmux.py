@@ -62,6 +62,16 @@ class Tmux:
         lasting = ["set-option", "-t", f"={session}:", "destroy-unattached", "off"]
         return self._run("new-session", "-s", session, *_SIZE, *window, ";", *lasting).strip()
 
+    def go_to(self, pane: str) -> None:
+        """Show that pane on the terminal that this process is seen on."""
+        self._run("switch-client", "-t", pane)
+
+    def tell(self, session: str, text: str) -> None:
+        """On each terminal that is attached to the session, whichever window it shows."""
+        literal = re.sub(r"[^\w .,:-]", "?", text)
+        for client in self._ask("list-clients", "-t", f"={session}", "-F", "#{client_name}").splitlines():
+            self._ask("display-message", "-c", client, "-d", "8000", "--", literal)
+
     def keep_when_dead(self, pane: str, keep: bool) -> None:
         self._ask("set-option", "-p", "-t", pane, "remain-on-exit", "on" if keep else "off")
 
