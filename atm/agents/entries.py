@@ -19,7 +19,7 @@ MARK = "Written by `atm setup`"  # in a comment of every file that is wholly atm
 # The commands that an agent may run unasked. None may start a program or change a setting, and one that
 # reads a named file must get its path from `named_file.permitted_path`.
 AGENT_COMMANDS = (
-    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "search"),
+    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "report", "search"),
     *("status", "members", "whoami", "join"),
 )
 

@@ -1,7 +1,9 @@
 """`atm work`, with shell scripts as the command."""
 
 import json
+import os
 import signal
+import time
 
 import psutil
 import pytest
@@ -156,6 +158,17 @@ def test_a_worker_that_is_ended_leaves_no_child_and_resumes(dev, number):
     assert event(resumed) == "started" and not alive(grandchild)
     (dev.project / "go").touch()
     assert event(resumed) == "done"
+
+
+def test_the_lead_hears_of_a_worker_that_died(dev):
+    add(dev, "a")
+    worker = start(dev)
+    child(dev)
+    worker.kill()
+    worker.wait()
+    for path in (dev.team() / "presence").rglob("*"):
+        os.utime(path, (time.time() - 60, time.time() - 60))
+    assert "w is no longer running, and still has task a" in dev.atm("read", who=LEAD).stdout
 
 
 def test_hooks_in_the_command_take_nothing(dev):
