@@ -53,15 +53,9 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
     for problem in adapter.problems(place, program):
         yield Finding("warning", *problem)
     if obstacle := adapter.shell_obstacle(place):
-        if setup.has_mcp():
-            advice = (
-                "Its agents are told to use atm's MCP tools, which can attach no file. Scripts that they run cannot."
-            )
-            usual = obstacle == adapter.usual_obstacle
-            yield Finding("info" if usual else "warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
-        else:
-            advice = "Install atm's mcp extra (`pip install '.[mcp]'`), so that its agents can use the MCP tools."
-            yield Finding("error", "ATM_SANDBOX_READ_ONLY", f"{obstacle}, and there is no MCP server", advice)
+        advice = "Its agents are told to use atm's MCP tools, which can attach no file. Scripts that they run cannot."
+        usual = obstacle == adapter.usual_obstacle
+        yield Finding("info" if usual else "warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
 
 
 def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | None]) -> Iterator[Finding]:

@@ -7,7 +7,6 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 
 from atm.agents import adapters, entries, hook_entries, hook_script
 from atm.agents.adapters.base import Adapter
@@ -48,8 +47,6 @@ def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = Fal
             _link(place)
             files.make_folder(place.root)  # a sandbox passes over a writable folder that does not exist
         changes = plan.changes() if dry_run else plan.write()
-        if not remove and not has_mcp():
-            caller.warn("the MCP server needs the mcp extra (`pip install '.[mcp]'`); hooks work without it")
         if not (remove or dry_run) and (obstacle := shell_obstacle(adapter, place)):
             caller.warn(f"{obstacle}, so its agents are told to use atm's MCP tools")
         event.update(client=adapter.name, user=user, removed=remove)
@@ -144,17 +141,13 @@ def shell_obstacle(adapter: Adapter, place: Place) -> str | None:
 
 def way_to_send(caller: Caller, adapter: Adapter) -> str:
     """What the primer teaches: something that this client, as it is set, lets an agent do unasked."""
-    if has_mcp() and shell_obstacle(adapter, Place(caller)):
+    if shell_obstacle(adapter, Place(caller)):
         return frame.BY_TOOLS
     return frame.BY_HEREDOC if adapter.takes_heredocs else frame.BY_QUOTES
 
 
 def link_path(place: Place) -> str:
     return entries.LINK.replace("~", place.home, 1)
-
-
-def has_mcp() -> bool:
-    return find_spec("mcp") is not None
 
 
 def _removal(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[str | None]) -> Plan:
@@ -216,7 +209,10 @@ def own_program() -> str:
     candidates = [os.path.realpath(sys.argv[0]), os.path.join(sysconfig.get_path("scripts"), "atm")]
     program = next((each for each in candidates if os.path.basename(each) == "atm" and os.path.isfile(each)), None)
     if program is None:
-        raise Refused("the `atm` program was not found", "Install atm with pip or pipx, and run `atm setup` with it.")
+        raise Refused(
+            "the `atm` program was not found",
+            "Install atm with `uv tool install` or `pipx install`, and run `atm setup` with it.",
+        )
     return program
 
 

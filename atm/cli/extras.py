@@ -1,16 +1,14 @@
-"""Commands that need an optional library say which extra brings it."""
+"""A command whose library is missing, as after an install with --no-deps, says how to get it."""
 
 from __future__ import annotations
 
-from atm.model.errors import Refused
+from atm.model.errors import REINSTALL, Refused
 
 
-def require(extra: str, *, module: str) -> None:
+def require(module: str) -> None:
     try:
         __import__(module)
     except ImportError as error:
         raise Refused(
-            f"this command needs the `{extra}` extra ({error})",
-            f"In atm's checkout, with its Python, run: pip install '.[{extra}]'",
-            code="ATM_EXTRA_MISSING",
+            f"a library that this command needs is missing ({error})", REINSTALL, code="ATM_EXTRA_MISSING"
         ) from None

@@ -7,7 +7,6 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from atm.agents import presence, processes, setup, window_file
@@ -164,11 +163,8 @@ class _Launch:
         panes = self.tmux.panes()
         has_top = any(not each.dead for each in self._panes_of(started.TOP, panes))
         if not has_top and (self.to_start or self.has_windows()):
-            if find_spec("textual"):
-                environ = self.environ | {"ATM_HOOK_TRUST": "approved"}
-                self._open("top", Order(self.team, started.TOP, self.caller.cwd, environ))
-            else:
-                self.caller.warn("there is no window for `atm top`, which needs the top extra: pip install '.[top]'")
+            environ = self.environ | {"ATM_HOOK_TRUST": "approved"}
+            self._open("top", Order(self.team, started.TOP, self.caller.cwd, environ))
         for member in self.to_start:
             self.tell(f"Starting {member.name} ({member.client})")
             order = Order(

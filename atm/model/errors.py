@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from atm.model.light_typing import Any
 
+REINSTALL = "In a clone of atm, run `uv tool install --reinstall .` or `pipx install --force .`."
+
 
 class AtmError(Exception):
     """`str(error)` is the cause and `error.recovery` is what to do next."""

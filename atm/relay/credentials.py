@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import ssl
 import sys
@@ -64,8 +63,6 @@ def _text(path: str) -> str:
 
 
 def _credentials(path: str) -> str:
-    if importlib.util.find_spec("nkeys") is None:
-        raise BadSettings("credentials_file needs the nkeys package", "Run `pip install '.[relay]'` in the checkout.")
     text = "".join(f"{line.strip()}\n" for line in _text(path).splitlines() if line.strip())
     if not all(f"BEGIN {part}" in text for part in ("NATS USER JWT", "USER NKEY SEED")):
         raise BadSettings(f"{path} is not a NATS credentials file", "It must hold a user JWT and an NKEY seed.")

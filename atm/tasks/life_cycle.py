@@ -7,23 +7,24 @@ the task is still open, and running the command again finishes it without a seco
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from atm.caller import Caller
 from atm.mail import claim, lookup, post, threads
 from atm.model import limits, records, states
 from atm.model.address import LEAD, NOBODY, Address
-from atm.model.errors import NotAllowed, Refused, UnreadMail, WrongState
+from atm.model.errors import NotAllowed, UnreadMail, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.result import Result
-from atm.model.text import check_body, shell_word, shortened
+from atm.model.text import check_body, shortened
 from atm.store import clock
 from atm.tasks import deadlines, find, moving
+from atm.tasks.choosing import chosen, locked
 from atm.tasks.task import Task, moved_id
 from atm.teams import directory, identity
 
@@ -142,32 +143,6 @@ def reassign(
         return result
 
 
-@contextmanager
-def locked(caller: Caller, task: Task, *, follow: bool = True) -> Iterator[tuple[Task, Step | None]]:
-    """The task where it now is, which nothing else changes during the block. On the board, it comes with the board."""
-    with locked_message(caller, task.first, follow=follow) as (message, step):
-        yield find.round_of(caller, message), step
-
-
-@contextmanager
-def locked_message(caller: Caller, message: Message, *, follow: bool = True) -> Iterator[tuple[Message, Step | None]]:
-    """Whatever moves a task holds the lock of where it was. So under it, it is still there or can be followed."""
-    while True:
-        with ExitStack() as stack:
-            step = None
-            if message.to.name == NOBODY:
-                from atm.tasks import board
-
-                step = stack.enter_context(board.changing(caller, message.to.team))
-            else:
-                stack.enter_context(caller.inbox(message.to).state_lock())
-            now = find.followed(caller, message, message.to.team) if follow or step else message
-            if now.to == message.to:
-                yield now, step
-                return
-        message = now
-
-
 def end_on_board(step: Step, task: Task, me: Address, state: str, note: str | None) -> list[post.Stored]:
     """Cancel or retract a task that has no owner. Its assigner is told, when someone else does it."""
     stored = []
@@ -274,58 +249,6 @@ def _close(caller: Caller, task: Task, state: str, text: str | None) -> list[pos
     endings = [_ending(task, state, me, note=note["message_id"], summary=summary)] if task.is_open else []
     caller.inbox(me).append(*endings)
     return stored
-
-
-def chosen(
-    caller: Caller,
-    wanted: str,
-    me: Address,
-    assignee: str | None = None,
-    *,
-    moving_to: Address | None = None,
-    owner_may: bool = False,
-) -> Task:
-    """The one task that `wanted` names, if the caller may end or move it."""
-    caller.extensions.run_due(me.team)
-    if assignee is None:
-        tasks = find.named(caller, wanted, me.team)
-    else:
-        message = lookup.received(caller, wanted, directory.resolve(caller, assignee, me.team, outsiders=True))[0]
-        find.a_task(message)
-        tasks = [find.round_of(caller, message)]
-    # While a move is under way both owners have the task. The old one's lock is the one to wait for.
-    copies = [task.first for task in tasks if task.first.first_id != task.first.message_id]
-    on_its_way = {moved_id(task.first.message_id, copy.to) for task in tasks if task.is_open for copy in copies}
-    preferences: list[Callable[[Task], bool]] = [
-        lambda task: task.is_open,
-        lambda task: owner_may and task.assignee == me,
-        lambda task: task.first.message_id not in on_its_way,
-        lambda task: task.assignee != moving_to or not task.is_open,
-        lambda task: task.state == (states.FAILED if moving_to or owner_may else states.CANCELLED),
-    ]
-    for preferred in preferences:
-        tasks = list(filter(preferred, tasks)) or tasks
-    if not tasks[0].is_open:
-        tasks = find.standing(tasks, me)
-    if len(tasks) > 1:
-        names = ", ".join(sorted(task.first.to.seen_from(me.team) for task in tasks))
-        raise Refused(f"task {tasks[0].name} has several assignees: {names}", "Pick one with --assignee NAME.")
-    [task] = tasks
-    in_charge = me.name.lower() == LEAD or directory.is_the_person(caller, me)
-    is_lead = in_charge and lookup.concerns(me.team)(task.first)
-    if task.assigner.key != me.key and not is_lead and not (owner_may and _was_mine(caller, task, me)):
-        raise NotAllowed(
-            f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",
-            f"Its assignee can decline it: atm tasks fail {shell_word(task.name)} REASON",
-        )
-    return task
-
-
-def _was_mine(caller: Caller, task: Task, me: Address) -> bool:
-    """Also true of a task that `me` has just released, so that a retry is no error."""
-    if task.assignee is not None:
-        return task.assignee == me
-    return any("released" in each.ending for each in find.with_id(caller, task.name, [me]))
 
 
 def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:

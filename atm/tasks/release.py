@@ -6,7 +6,7 @@ from atm.caller import Caller
 from atm.model import states
 from atm.model.errors import Refused
 from atm.model.text import shell_word, shortened
-from atm.tasks import board, find, life_cycle
+from atm.tasks import board, choosing, find, life_cycle
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.moving import NOTE_CHARS
 from atm.tasks.task import Task
@@ -18,12 +18,12 @@ def release(caller: Caller, wanted: str, note: str | None = None) -> TaskResult:
     with caller.audited("tasks release") as event:
         me = identity.me(caller)
         life_cycle.check_note(caller, note)
-        task = life_cycle.chosen(caller, wanted, me, owner_may=True)
+        task = choosing.chosen(caller, wanted, me, owner_may=True)
         if task.assignee is not None:
             _check(caller, task)
             _have_the_board_watch(caller, task)
         stored = []
-        with life_cycle.locked(caller, task) as (task, step):
+        with choosing.locked(caller, task) as (task, step):
             if step is None:
                 life_cycle.check_movable(caller, task)
                 why = f"Task {task.task_id} was put back on the board; stop work on it."

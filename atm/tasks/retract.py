@@ -14,7 +14,7 @@ from atm.model.result import Result
 from atm.model.text import check_body, one_line
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import find, life_cycle
+from atm.tasks import choosing, find, life_cycle
 from atm.tasks.task import Task
 from atm.teams import identity
 
@@ -81,7 +81,7 @@ def withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
 
 
 def _withdraw_where_it_is(caller: Caller, copy: Message, reason: str | None) -> tuple[Address, bool | None]:
-    with life_cycle.locked_message(caller, copy) as (copy, step):
+    with choosing.locked_message(caller, copy) as (copy, step):
         if step is None:
             stored = _store(caller, copy, reason)
         elif "retracted" in states.NEXT[copy.status.state] or copy.status.state == states.RETRACTED:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def command(*, as_: As = None, team: Annotated[str | None, "The member's own team.", "TEAM"] = None) -> None:
     """Serve mail as MCP tools on standard input and output. Agent clients start this."""
-    extras.require("mcp", module="mcp.server.runner")
+    extras.require("mcp.server.runner")
     from atm.mcp.server import serve
 
     def new_caller() -> Caller:

@@ -15,7 +15,7 @@ def command(
 ) -> int | None:
     """A live screen of members, open tasks and traffic. Looking marks nothing."""
     if not json:
-        extras.require("top", module="textual")
+        extras.require("textual")
     if json or not all(map(os.isatty, (0, 1, 2))):
         status.command(as_=as_, team=team, json=json)
         return None

@@ -14,7 +14,7 @@ def command(
     caller = output.caller_for(unattended=True)
     if not peers.this_machine(caller):
         raise BadSettings("no relay is configured", peers.how_to_configure(caller), code="ATM_RELAY_NOT_CONFIGURED")
-    extras.require("relay", module="nats")
+    extras.require("nats")
     from atm.relay import loop
 
     loop.run(caller, output.to_stderr, resend=resend)
