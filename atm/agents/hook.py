@@ -14,6 +14,7 @@ from atm.agents.adapters.base import (
     ANSWERED,
     BY_FILE,
     BY_PLUGIN,
+    COMPACTION,
     END,
     FAILURE,
     FILE,
@@ -55,6 +56,12 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
         if last.state == ASKING:
             session.set_state(BUSY)
         return
+    if event.moment == COMPACTION:
+        if last.state != GONE and not event.in_subagent:
+            session.save(session.info()._replace(introduced=False))
+        return
+    if event.moment == PROMPT and START not in adapter.events.values():
+        event.opens_session = not session.running(session.info(), last)
     if event.in_subagent:
         _note_subagent(session, event, last.state)
         return
@@ -119,6 +126,8 @@ class _Hook:
         self._judge_last_reply()
         self._count_subagents()
         paths = claims.prepare(self.caller, self.me, new_command=False)
+        if self.event.opens_session:
+            team_alerts.expect_presence(self.team, self.me.name)
         if moment == START:
             self._start(paths)
         elif moment == TURN_END:
@@ -175,7 +184,6 @@ class _Hook:
 
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""
-        team_alerts.expect_presence(self.team, self.me.name)
         if self.held and self.adapter.own_route not in (BY_FILE, BY_PLUGIN):
             return
         self.session.ring()

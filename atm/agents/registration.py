@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 
 from atm.agents import hook_shortcut, joins, presence, processes
-from atm.agents.adapters.base import START, Adapter, Event
+from atm.agents.adapters.base import Adapter, Event
 from atm.agents.hook_shortcut import BUSY, GONE
 from atm.agents.processes import Process
 from atm.agents.session import Activity, LiveSession, Session, SessionInfo, sweep
@@ -29,7 +29,7 @@ class MemberSession(NamedTuple):
 
 def arrive(caller: Caller, adapter: Adapter, event: Event) -> MemberSession | None:
     """List the calling session under its member, with a waker beside it. None if it is nobody's."""
-    session, starting = Session(caller.root, caller.session or ""), event.moment == START
+    session, starting = Session(caller.root, caller.session or ""), event.opens_session
     before, activity = session.info(), session.activity()
     # Looking at processes is slow, and needless when the watched client itself runs this hook.
     watched = not starting and before.process.startswith(f"process.{os.getppid()}.") and session.watched()

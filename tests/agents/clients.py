@@ -150,7 +150,7 @@ class Island:
             time.sleep(1)  # an Enter that comes too soon, or while the client starts, is lost
             return len(self.model.requests()) > before or pane.press("Enter")
 
-        until(submitted, 120)
+        until(submitted, 180)
 
     def _sign_in(self):
         """What a user's first start of each client leaves behind. Nothing here concerns atm."""

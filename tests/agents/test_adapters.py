@@ -8,10 +8,23 @@ from pathlib import Path
 import pytest
 
 from atm.agents import adapters, processes
-from tests.agents.hooks import hook, presence, unread
+from tests.agents.hooks import findings, hook, presence, unread
 from tests.agents.test_waking import StandIn
 from tests.world import REPOSITORY, message
 
+_PLUGIN = {
+    "start": {"hook_event_name": "start"},
+    "prompt": {"hook_event_name": "prompt", "prompt": "hi"},
+    "tool": {"hook_event_name": "tool"},
+    "turn end": {"hook_event_name": "turn end"},
+    "end": {"hook_event_name": "end", "reason": "exit"},
+    "file": {"hook_event_name": "bell"},
+    "permission": {"hook_event_name": "permission", "tool_name": "bash"},
+    "answered": {"hook_event_name": "answered"},
+    "failure": {"hook_event_name": "failure", "error": "HTTP 400"},
+    "interrupt": {"hook_event_name": "interrupt"},
+    "compaction": {"hook_event_name": "compaction"},
+}
 PAYLOADS = {
     "claude": {
         "start": {"hook_event_name": "SessionStart", "source": "startup"},
@@ -42,41 +55,100 @@ PAYLOADS = {
         "failure": {"hook_event_name": "AfterAgent", "prompt_response": "[no response text]"},
         "subagent": {"hook_event_name": "BeforeTool", "tool_name": "invoke_agent"},
     },
+    "pi": _PLUGIN,
+    "opencode": _PLUGIN,
+    # Its payloads do not name the event: "hook_event_name" is the word that follows `atm hook copilot`.
+    "copilot": {
+        "prompt": {"hook_event_name": "userPromptSubmitted", "prompt": "hi"},
+        "tool": {"hook_event_name": "postToolUse", "toolName": "bash", "toolResult": {"resultType": "success"}},
+        "turn end": {"hook_event_name": "agentStop", "stopReason": "end_turn", "stop_hook_active": False},
+        "end": {"hook_event_name": "sessionEnd", "reason": "complete"},
+        "permission": {"hook_event_name": "notification", "notification_type": "permission_prompt"},
+        "compaction": {"hook_event_name": "preCompact", "trigger": "manual"},
+    },
 }
 # A new conversation, a resumed one, and one with nobody attached.
 COMMANDS = {
     "claude": ("--model m -- -go", "--model m --resume ID -- -go", "--model m -p hi"),
     "codex": ("--model m -- -go", "resume --model m -- ID -go", "--model m review"),
     "gemini": ("--model m --prompt-interactive=-go", "--model m --resume ID", "--model m --prompt=hi"),
+    "pi": ("--model m -- -go", "--model m --session ID -- -go", "--model m -p hi"),
+    "opencode": ("--model m --prompt=-go", "--model m --session ID", "--model m run hi"),
+    "copilot": ("--model m --interactive=-go", "--model m --resume=ID --interactive=-go", "--model m -p hi"),
 }
 each_client = pytest.mark.parametrize("client", adapters.NAMES)
+
+
+def as_sent(client, moment, folder):
+    """The payload, and the words after `atm hook CLIENT`."""
+    payload = PAYLOADS[client][moment] | {"cwd": str(folder)}
+    if client == "copilot":
+        name = payload.pop("hook_event_name")
+        return payload | {"sessionId": "s1"}, [name]
+    return payload | {"session_id": "s1"}, []
+
+
+def run_hook(world, client, moment):
+    payload, words = as_sent(client, moment, world.project)
+    return world.atm("hook", client, *words, input=json.dumps(payload), who="builder").stdout
+
+
+def begin(world, client):
+    return run_hook(world, client, "start" if "start" in PAYLOADS[client] else "prompt")
 
 
 @each_client
 def test_set_up_installs_the_events_that_the_client_sends(dev, client):
     adapter = adapters.named(client)
-    for moment, payload in PAYLOADS[client].items():
-        event = adapter.parse(payload | {"session_id": "s1", "cwd": "/work"})
+    for moment in PAYLOADS[client]:
+        payload, words = as_sent(client, moment, "/work")
+        event = adapter.parse(payload, *words)
         assert (event.moment, event.session, event.folder) == (moment, "s1", "/work")
         assert bool(event.reason) == (moment in ("permission", "failure"))
     written = [Path(each["path"]) for each in dev.json("setup", client)["files"]]
-    hooks = json.loads(written[0].read_text())["hooks"]
+    text = written[0].read_text()
+    if written[0].suffix == ".js":
+        hooks = re.findall(r'\b(?:call|deliver)\("([a-z ]+)"', text)
+    else:
+        hooks = set(json.loads(text)["hooks"]) - {"postToolUseFailure"}
     assert set(hooks) == {each["hook_event_name"] for each in PAYLOADS[client].values()}
 
 
 @each_client
 def test_a_session_gets_its_mail_once_and_within_the_limit(dev, client):
     def run(moment):
-        given = json.dumps(PAYLOADS[client][moment] | {"session_id": "s1", "cwd": str(dev.project)})
-        return dev.atm("hook", client, input=given, who="builder").stdout
+        return run_hook(dev, client, moment)
 
-    assert "you are builder" in run("start")
+    assert "you are builder" in begin(dev, client)
     dev.append("builder", *(message(f"<{at}> " + "語" * 300) for at in range(20)))
     replies = [run(moment) for moment in ("prompt", "tool", "turn end", "turn end")]
     assert ["".join(replies).count(f"<{at}>") for at in range(20)] == [1] * 20
     assert max(len(each.encode()) for each in replies) < 10_000
     assert (unread(dev), presence(dev)) == ([], "idle")
     assert (run("end"), presence(dev)) == ("", "offline")
+
+
+@each_client
+def test_set_up_can_be_repeated_and_removed(dev, client):
+    def files():
+        ours = (dev.root, dev.home / ".config" / "atm")
+        paths = [*dev.project.rglob("*"), *(each for each in dev.home.rglob("*") if each.is_file())]
+        return [each for each in paths if not any(each.is_relative_to(folder) for folder in ours)]
+
+    for scope in ([], ["--user"]):
+        assert "created" in {each["change"] for each in dev.json("setup", client, *scope)["files"]}
+        assert {each["change"] for each in dev.json("setup", client, *scope)["files"]} == {"unchanged"}
+        assert "ATM_CLIENT" in (found := findings(dev)) and "ATM_SETUP_INCOMPLETE" not in found
+        dev.atm("setup", client, *scope, "--remove")
+        assert files() == []
+
+
+@pytest.mark.parametrize("client", [each for each in PAYLOADS if "compaction" in PAYLOADS[each]])
+def test_the_primer_comes_again_after_compaction(dev, client):
+    begin(dev, client)
+    assert (run_hook(dev, client, "turn end"), run_hook(dev, client, "prompt")) == ("", "")
+    assert run_hook(dev, client, "compaction") == ""
+    assert "you are builder" in run_hook(dev, client, "prompt")
 
 
 @each_client
@@ -96,9 +168,17 @@ def test_command_lines(client):
 def test_a_hook_that_another_client_runs_takes_no_mail(dev):
     dev.send("builder", "kept")
     assert hook(dev, "tool", "claude", env={"COPILOT_CLI": "1"}).stdout == ""
+    assert hook(dev, "tool", "claude", env={"CURSOR_PROJECT_DIR": str(dev.project)}).stdout == ""
     other = StandIn(dev, "codex").start()
     other.client = "claude"
     assert other.hook("tool") == "" and unread(dev) == ["kept"]
+
+
+def test_a_hook_that_another_client_runs_leaves_that_clients_session_alone(dev):
+    begin(dev, "copilot")
+    run_hook(dev, "copilot", "tool")
+    hook(dev, "turn end", "claude", session="s1", env={"COPILOT_CLI": "1"})
+    assert presence(dev) == "busy"
 
 
 def test_no_client_is_named_outside_its_adapter():

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from atm.agents import adapters
 from tests.agents.clients import READY
-from tests.agents.hooks import presence
+from tests.agents.hooks import presence, unread
 from tests.world import ATM, finish, until
 
-CLIENTS = ["claude", "codex", "gemini"]
+CLIENTS = adapters.NAMES
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -33,10 +34,14 @@ def test_mail_reaches_a_turn_in_progress_and_the_agent_can_send(dev, island, cli
 
     requests = model.requests()
     assert "you are builder in team dev" in requests[0]
-    assert [each.count("MID-TURN") for each in requests] == [0, 1, 1, 1, 1]
-    # Claude Code puts a stop reason into the request twice.
-    assert [each.count("LAST-MOMENT") for each in requests] == [0, 0, 0, 0, 2 if client == "claude" else 1]
-    assert all(each["read"] for each in dev.mail("builder"))
+    if client == "opencode":  # with no terminal, nothing can put off its exit
+        assert [each.count("MID-TURN") for each in requests] == [0, 1, 1, 1]
+        assert unread(dev) == ["LAST-MOMENT"]
+    else:
+        assert [each.count("MID-TURN") for each in requests] == [0, 1, 1, 1, 1]
+        # Claude Code puts a stop reason into the request twice.
+        assert [each.count("LAST-MOMENT") for each in requests] == [0, 0, 0, 0, 2 if client == "claude" else 1]
+        assert unread(dev) == []
     sent = [(each["from"], each["text"].strip()) for each in dev.mail("reviewer")]
     assert sent == [("builder", "from the `shell`"), ("builder", "from the tool")]
     if client == "codex":
@@ -48,7 +53,7 @@ def test_mail_reaches_a_turn_in_progress_and_the_agent_can_send(dev, island, cli
 def test_an_idle_session_is_woken(dev, island, client):
     dev.atm("setup", client)
     pane = island.terminal(ATM, "run", "builder", "--", *island.interactive(client))
-    if client == "codex":
+    if client in ("codex", "opencode", "copilot"):
         island.prompt(pane, client, "first prompt")  # it runs no hook before one
     pane.until(READY[client])
     until(lambda: presence(dev) == "idle", 180)

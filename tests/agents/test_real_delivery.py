@@ -7,12 +7,18 @@ from pathlib import Path
 
 import pytest
 
+from atm.agents import adapters
 from tests.agents.clients import READY, program
 from tests.agents.hooks import EVENTS, presence, unread
 from tests.world import ATM, finish, message, until
 
-CLIENTS = ["claude", "codex", "gemini"]
+CLIENTS = adapters.NAMES
+BLOCKING = ["claude", "codex", "gemini"]  # those in which a hook of the user's can refuse a prompt
 REPEAT = "Possible repeat"
+# pi asks nothing by itself.
+PI_GUARD = """export default (pi) => pi.on("tool_call", async (event, ctx) => {
+  if (!(await ctx.ui.confirm("May it run?", event.input.command))) return { block: true, reason: "refused" };
+});"""
 
 
 def run(island, client, *more, who="builder", status=0, cwd=None):
@@ -44,7 +50,7 @@ def reason(world):
     return next(each["reason"] for each in world.json("status")["members"] if each["name"] == "builder")
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", BLOCKING)
 def test_mail_given_to_a_blocked_prompt_comes_again(dev, island, client):
     dev.atm("setup", client)
     block = block_prompts(dev, client)
@@ -59,7 +65,7 @@ def test_mail_given_to_a_blocked_prompt_comes_again(dev, island, client):
     assert unread(dev) == [] and dev.json("show", "T-1")["task"]["state"] == "done"
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", BLOCKING)
 def test_a_wake_that_is_blocked_leaves_the_mail_unread_and_the_agent_idle(dev, island, client):
     dev.atm("setup", client)
     block = block_prompts(dev, client)
@@ -99,7 +105,7 @@ def test_a_read_marks_only_what_the_client_passes_on(dev, island, client):
     island.model.script({"shell": "atm read"}, {"mcp": "read", "input": {}})
     run(island, client)
     marked = [each["text"] for each in dev.mail("builder") if each["read"]]
-    assert len(marked) >= (10 if client == "codex" else 36)
+    assert len(marked) >= {"codex": 10, "pi": 10, "opencode": 10, "copilot": 24}.get(client, 36)
     assert [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
 
 
@@ -155,7 +161,12 @@ def test_an_agent_at_a_dialog_is_blocked_until_it_is_answered_or_dismissed(dev, 
         "claude": (["--permission-mode", "manual"], "Do you want to proceed"),
         "codex": (["--dangerously-bypass-hook-trust", "-s", "read-only", "-a", "on-request"], "Would you like to run"),
         "gemini": (["-m", "gemini-2.5-flash"], "Allow execution"),
+        "pi": (["-e", dev.folder / "guard.js"], "May it run"),
+        "opencode": ([], "Permission required"),
+        "copilot": ([], "Do you want to run"),
     }[client]
+    (dev.folder / "guard.js").write_text(PI_GUARD)
+    (dev.project / "opencode.json").write_text('{"permission": {"bash": "ask"}}')
     asking = {"input": {"sandbox_permissions": "require_escalated", "justification": "why"}}
     slow = "touch started; while [ ! -e go ]; do sleep 0.2; done"
     island.model.script({"shell": slow} | asking, {"shell": "mkdir other"} | asking)

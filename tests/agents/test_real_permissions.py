@@ -15,6 +15,9 @@ DEFAULT_MODE = {
     "claude": ["-p", "hi", "--permission-mode", "manual"],
     "codex": ["exec", "--dangerously-bypass-hook-trust", "hi"],
     "gemini": ["-m", "gemini-2.5-flash", "-p", "hi"],
+    "pi": ["-p", "hi"],
+    "opencode": ["run", "hi"],
+    "copilot": ["-p", "hi"],
 }
 MAY_EDIT = {
     "claude": ["-p", "hi", "--permission-mode", "acceptEdits"],
@@ -34,6 +37,10 @@ SETTINGS = {
     "codex-core-variables": ("codex", 'shell_environment_policy.inherit = "core"\n', True, "shell"),
     "gemini": ("gemini", "", False, "shell"),
     "gemini-sandbox": ("gemini", '{"security": {"toolSandboxing": true}}', True, "tools"),
+    "pi": ("pi", "", False, "shell"),
+    "opencode": ("opencode", "", False, "shell"),
+    "opencode-asks-for-all": ("opencode", '{"permission": "ask"}', False, "tools"),
+    "copilot": ("copilot", "", False, "tools"),
 }
 
 
@@ -48,6 +55,8 @@ def configure(world, client, text):
     if client == "codex":
         path = world.home / ".codex" / "config.toml"
         text += path.read_text()
+    elif client == "opencode":
+        path = world.project / "opencode.json"
     else:
         path = (world.home if client == "claude" else world.project) / f".{client}" / "settings.json"
     if text:
@@ -93,6 +102,8 @@ def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, usual_tmp, island, 
     accept, message_id = re.search(r"Owed: (atm ack ([\w-]+))", told).groups()
     assert ("MCP tools instead" in told) == (way == "tools")
     steps = [{"shell": accept}]  # where the shell cannot work, a model that tries it all the same must not be stopped
+    if client == "opencode" and way == "tools":
+        steps = []  # but there a refusal ends the turn
     if way == "tools":
         steps += [
             {"mcp": "ack", "input": {"id": message_id}},
@@ -188,7 +199,8 @@ def test_it_works_from_a_subfolder(dev, island, client, project):
     island.model.script(
         {"shell": "atm send reviewer shell"}, {"mcp": "send", "input": {"to": "reviewer", "text": "tool"}}
     )
-    finish(start(island, client, DEFAULT_MODE[client], cwd=folder), timeout=180)
+    words = island.headless(client)[1:] if client == "copilot" else DEFAULT_MODE[client]
+    finish(start(island, client, words, cwd=folder), timeout=180)
     assert "you are builder" in island.model.requests()[0] and dev.texts("reviewer") == ["shell", "tool"]
     dev.atm("setup", client, "--remove", cwd=folder.parent)
     assert not any(folder.iterdir())

@@ -13,6 +13,9 @@ NAMES = [
     "claude",
     "codex",
     "gemini",
+    "pi",
+    "opencode",
+    "copilot",
 ]
 
 

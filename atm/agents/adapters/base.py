@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # The moments in a client's work at which a hook runs.
 START, PROMPT, TOOL, TURN_END, FILE, END = "start", "prompt", "tool", "turn end", "file", "end"
 PERMISSION, FAILURE, INTERRUPT, SUBAGENT = "permission", "failure", "interrupt", "subagent"
-ANSWERED = "answered"  # a dialog has closed
+ANSWERED, COMPACTION = "answered", "compaction"  # a dialog has closed; a summary replaces the conversation
 
 # How an idle session is woken: it watches its inbox, takes a command, is typed at, or has a plugin that does it.
 BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
@@ -41,6 +41,7 @@ class Event:
         self.continued = False  # a hook has already kept this turn going
         self.compacted = False  # the session starts again from a summary
         self.cleared = False  # the session ends, but its process goes on with a new one
+        self.opens_session = moment == START
         self.headless = False  # for a client whose command line does not show it
 
 

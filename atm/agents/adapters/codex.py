@@ -21,7 +21,6 @@ _VALUED = (
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--enable --disable --add-dir --local-provider --remote --remote-auth-token-env"
 )
-_TAIL_BYTES = 256 * 1024
 
 
 class Codex(Adapter):
@@ -46,11 +45,11 @@ class Codex(Adapter):
     one_session_per_process = False
 
     def is_headless(self, arguments: Sequence[str]) -> bool:
-        return _subcommand(arguments) in ("exec", "e", "review")
+        return base.subcommand_in(arguments, _VALUED.split()) in ("exec", "e", "review")
 
     def is_shared(self, arguments: Sequence[str]) -> bool:
         """Its daemon would run a queued turn with nobody attached."""
-        return _subcommand(arguments) == "app-server"
+        return base.subcommand_in(arguments, _VALUED.split()) == "app-server"
 
     def launch_arguments(
         self, program: Sequence[str], arguments: Sequence[str], place: Place, variables: Mapping[str, str]
@@ -90,10 +89,7 @@ class Codex(Adapter):
         from atm.model.times import parse_timestamp
 
         try:
-            with open(transcript, "rb") as file:
-                file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
-                lines = file.read().splitlines()
-            for record in (json.loads(line) for line in reversed(lines) if b'"event_msg"' in line[:200]):
+            for record in (json.loads(line) for line in base.last_lines(transcript) if b'"event_msg"' in line[:200]):
                 event = record["payload"]
                 if event["type"] == "task_started":
                     break
@@ -266,19 +262,6 @@ def _skipped_hooks(place: Place, program: str) -> list[str]:
         finally:
             limit.cancel()
             server.terminate()
-
-
-def _subcommand(arguments: Sequence[str]) -> str:
-    """The first word that is neither an option nor its value. It may be a prompt instead."""
-    words = iter(arguments)
-    for word in words:
-        if word == "--":
-            break
-        if word in _VALUED.split():
-            next(words, None)
-        elif not word.startswith("-"):
-            return word
-    return ""
 
 
 ADAPTER = Codex()
