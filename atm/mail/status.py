@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from atm.caller import Caller
-from atm.model.address import LEAD
+from atm.model.address import HUMAN, LEAD
 from atm.model.errors import AtmError
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
@@ -33,6 +33,10 @@ class MemberStatus(NamedTuple):
     client: str | None = None
     cwd: str | None = None  # where it runs, or last ran
     pane: str | None = None  # in tmux, while it runs
+
+    @property
+    def is_the_person(self) -> bool:
+        return self.name == HUMAN and not self.on_roster
 
     def to_json(self) -> Json:
         moments = {"last_seen": self.last_seen, "oldest": self.oldest}

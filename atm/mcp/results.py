@@ -156,7 +156,7 @@ def status(found: StatusResult, me: str | None, page: Page) -> str:
         if member.unread is None:
             parts.append("inbox unreadable")
         if not member.on_roster:
-            parts.append("not on the roster")
+            parts.append("the person" if member.is_the_person else "not on the roster")
         parts += [f"oldest {age(found.now - member.oldest)}"] if member.oldest else []
         lines.append(f"{member.name}{' (you)' if member.name == me else ''}: {', '.join(parts)}")
     relay = [f"Relay: {found.relay['summary']}"] if found.relay else []

@@ -91,6 +91,7 @@ def describe(caller: Caller, team: str, tasks: list[Task], *, notes: bool = True
     """Fill in what is known elsewhere of tasks that have an owner: its presence, its last note, and the plan."""
     owned = [task for task in tasks if task.assignee]
     owners = {task.first.to for task in owned if task.is_open and not task.first.to.machine}
+    owners = {owner for owner in owners if not directory.is_the_person(caller, owner)}  # who has no presence
     presence = {owner: caller.extensions.presence(owner).state for owner in owners}
     for task in owned:
         task.presence = presence.get(task.first.to) if task.is_open else None

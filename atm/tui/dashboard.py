@@ -188,7 +188,7 @@ def _view(overview: Overview, me: Address) -> _View:
     team, now, members, tasks = overview.status.team, overview.status.now, overview.status.members, overview.tasks
     present = sum(each.presence != "offline" for each in members)
     late = sum(each.overdue(now) for each in tasks)
-    board, team_size = overview.board, sum(each.on_roster or each.name != HUMAN for each in members)
+    board, team_size = overview.board, sum(not each.is_the_person for each in members)
     tasks = sorted(tasks, key=lambda each: each.assignee not in (me, Address(HUMAN, team)))
     count, listed = len(tasks) + board.unowned, [*tasks, *board.tasks][:_TASK_ROWS]
     presence = {Address(each.name, team): each.presence for each in members if not each.machine}

@@ -52,16 +52,12 @@ def member(status: MemberStatus, now: int) -> Row:
     counts = ("?" if count is None else str(count or "-") for count in (status.unread, status.pending_ack, status.owed))
     cells = [
         plain(name, "" if status.on_roster else "italic dim"),
-        plain("-", "dim") if _is_the_person(status) else plain(status.presence, _PRESENCE.get(status.presence, "")),
+        plain("-", "dim") if status.is_the_person else plain(status.presence, _PRESENCE.get(status.presence, "")),
         *(plain(count, "dim" if count == "-" else "bold") for count in counts),
         plain("-", "dim") if status.oldest is None else plain(age(now - status.oldest)),
         plain(status.role or "", "dim", _ROLE_CELLS),
     ]
     return Row(status.name, cells, status)
-
-
-def _is_the_person(status: MemberStatus) -> bool:
-    return status.name == HUMAN and not status.on_roster
 
 
 def task(owed: Task, team: str, now: int, presence: str | None) -> Row:

@@ -33,6 +33,8 @@ def test_the_person_is_an_address_but_no_member(dev):
     assert dev.texts("human") == ["Hi"] and dev.mail("builder")[0]["from"] == "human"
     assert "human" in names(dev, "status") and "human" not in names(dev, "members")
     assert "human" not in json.dumps(dev.json("doctor", who="human")["findings"])
+    ask(dev)
+    assert "human (the person)" in dev.atm("status").stdout and "offline" not in dev.atm("tasks").stdout
     for command in ("run", "work"):
         assert "another name" in dev.atm(command, "human", "--", "true", status=2).stderr
 

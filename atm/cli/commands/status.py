@@ -41,7 +41,9 @@ def _details(members: list[MemberStatus]) -> dict[str, list[str | None]]:
 
 
 def _row(member: MemberStatus, team: str, now: int) -> list[str]:
-    name = Address(member.name, team, member.machine).seen_from(team) + ("" if member.on_roster else " (not on roster)")
+    name = Address(member.name, team, member.machine).seen_from(team)
+    if not member.on_roster:
+        name += " (the person)" if member.is_the_person else " (not on roster)"
     seen, oldest = ("-" if moment is None else age(now - moment) for moment in (member.last_seen, member.oldest))
     counts = ["?" if count is None else str(count) for count in (member.unread, member.pending_ack, member.owed)]
     return [name, "unknown" if member.machine else member.presence, seen, *counts, oldest]
