@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 
-from atm.agents import setup
+from atm.agents import setup, versions
 from atm.agents.adapters.base import BY_TMUX, Adapter
 from atm.agents.place import Place, is_within
 from atm.caller import Caller
@@ -15,8 +14,6 @@ from atm.model.errors import AtmError
 from atm.model.finding import Finding
 from atm.model.times import age
 from atm.store import clock
-
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 def findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> list[Finding]:
@@ -75,21 +72,14 @@ def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | N
 
 
 def _program(adapter: Adapter, place: Place, program: str | None) -> Iterator[Finding]:
-    answer = place.ask([program, "--version"]) if program else None
-    found = _VERSION.search(answer.stdout) if answer else None
-    version = found[0] if found else "(its version is unknown)" if program else "(not on PATH)"
+    found = versions.of(program, place) if program else None
+    version = found or ("(its version is unknown)" if program else "(not on PATH)")
     route = adapter.own_route or adapter.nudge_route(place.environ) or BY_TMUX
     sandbox = "on" if adapter.is_sandboxed(place) else "off"
     yield Finding("info", "ATM_CLIENT", f"{adapter.title} {version}: sandbox {sandbox}, wake route {route}")
-    if found and _numbers(found[0]) < _numbers(adapter.tested_version):
-        message = (
-            f"{adapter.title} {found[0]} is older than {adapter.tested_version}, the oldest that atm is tested with"
-        )
+    if found and versions.is_old(found, adapter):
+        message = f"{adapter.title} {found} is older than {adapter.tested_version}, the oldest that atm is tested with"
         yield Finding("warning", "ATM_CLIENT_OLD", message, "Update it. Its hooks may deliver nothing, or not wake it.")
     if route == BY_TMUX and not shutil.which("tmux", path=place.environ.get("PATH")):
         message = f"an idle {adapter.title} is woken through tmux, which is not on PATH"
         yield Finding("warning", "ATM_NOT_WOKEN", message, f"Install tmux. {adapter.wake_advice}")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]

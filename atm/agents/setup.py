@@ -89,13 +89,27 @@ def make_ready(caller: Caller, client: str, *, dry_run: bool = False) -> list[Ch
     """
     adapter, place = adapters.named(client), Place(caller)
     in_force, folder = places_in_force(adapter, place), _folder_read(adapter, place)
-    plan = installation(caller, adapter, place, in_force[:1] or [folder])
+    folders = in_force[:1] or [folder]
+    if folders[0]:
+        # In a linked worktree, a client may take its hooks from the same folder of the main one.
+        in_main = os.path.normpath(os.path.join(place.project.main, os.path.relpath(folders[0], place.project.here)))
+        if sources.main_work_tree(place.folders_from_top[0]) and os.path.isdir(in_main):
+            folders.append(in_main)
+    plan = installation(caller, adapter, place, folders)
     if not in_force and folder != place.project.here:
         _enter(plan.own_file(f"{adapter.name}-subfolders"), folder, wanted=True)
     plan.check()
     if not dry_run:
         _link(place)
     return [each for each in (plan.changes() if dry_run else plan.write()) if each.change != "unchanged"]
+
+
+def needed_in(caller: Caller, client: str, folder: str) -> list[Change]:
+    """What `make_ready` would change for a worktree that is yet to be made."""
+    adapter, place = adapters.named(client), Place(caller)
+    plan = installation(caller, adapter, place, [None] if is_installed(adapter, place, None) else [folder, place.cwd])
+    plan.check()
+    return [each for each in plan.changes() if each.change != "unchanged"]
 
 
 def warn_if_missing(caller: Caller, client: str) -> None:

@@ -10,14 +10,16 @@ from atm.model.text import one_line
 _DIALOG = re.compile(
     r"^\W*[❯›>●→] ?\d\. \S|\benter to (confirm|continue|select)\b|\[y/n\]", re.IGNORECASE | re.MULTILINE
 )
-_TOPIC = re.compile(r"\?|\b(trust|review|sign in|log ?in|update)\b", re.IGNORECASE)
+_TOPICS = (r"\w\?", r"\b(trust|review|sign in|log ?in|update|choose|select)\b")
+_NEAR_THE_END = 12  # lines; one that was answered can stay on the screen, further up
 _BORDER = " │┃|"
 
 
 def on(screen: str) -> str:
     """What the dialog asks, or nothing if the screen shows none."""
-    if not _DIALOG.search(screen):
+    lines = [line for line in screen.splitlines() if line.strip(_BORDER)]
+    if not _DIALOG.search("\n".join(lines[-_NEAR_THE_END:])):
         return ""
-    line = next((each for each in screen.splitlines() if _TOPIC.search(each)), "")
+    line = next((each for pattern in _TOPICS for each in lines if re.search(pattern, each, re.IGNORECASE)), "")
     question, mark, _ = one_line(line).strip(_BORDER).partition("?")
     return f'a dialog: "{question[:120]}{mark}"' if question else "a dialog"

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from atm.agents import presence, processes, setup, window_file
+from atm.agents.setup_plan import Change
 from atm.caller import Caller
 from atm.launch import lineup, run, started
 from atm.launch.lineup import Chosen
@@ -132,7 +133,7 @@ class _Launch:
         if self.to_start:
             self.tell("Checking the clients")
         self.programs = lineup.programs(self.caller, {each.client for each in self.to_start})
-        planned = [setup.make_ready(self._in_folder(each), each.client, dry_run=True) for each in self.to_start]
+        planned = [self._planned_setup(each) for each in self.to_start]
         if self.caller.dry_run:
             self.files += [self._project_file()] if self._new_settings() else []
             self.files += [change.path for changes in planned for change in changes]
@@ -263,10 +264,14 @@ class _Launch:
     def _folder(self, member: Chosen) -> str:
         return self.repository.folder_for(member.name) if member.settings.worktree else self.caller.cwd
 
+    def _planned_setup(self, member: Chosen) -> list[Change]:
+        if os.path.isdir(folder := self._folder(member)):
+            return setup.make_ready(self._in_folder(member), member.client, dry_run=True)
+        return setup.needed_in(self.caller, member.client, folder)
+
     def _in_folder(self, member: Chosen) -> Caller:
-        """A worktree that is yet to be made will have what the project has committed."""
         inside = self.caller.afresh()
-        inside.cwd = self._folder(member) if os.path.isdir(self._folder(member)) else self.caller.cwd
+        inside.cwd = self._folder(member)
         inside.warnings, inside.dry_run = self.caller.warnings, self.caller.dry_run
         return inside
 
