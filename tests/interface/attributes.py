@@ -53,6 +53,12 @@ for method, *arguments in (
     *(("setup", "claude"), ("relay_init", ["one", "two"])),
 ):
     call(LEAD, method, *arguments)
+call(LEAD, "add_task", "a", "first")
+call(LEAD, "add_plan", [{"id": "b", "after": "a"}])
+call("builder", "next_task")
+call("builder", "release", "a")
+call(LEAD, "wait_all", ["a", "b"], timeout=0)
+call(LEAD, "report")
 for team in ("old", "native"):
     os.makedirs(folder := os.path.expanduser(f"~/.claude/teams/{team}/inboxes"))
     with open(f"{folder}/../config.json", "w") as file:

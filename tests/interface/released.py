@@ -64,6 +64,12 @@ def printed(world):
         *("setup claude --dry-run", "relay init one two"),
     ):
         run(line)
+    for line in ("tasks add a first", "tasks add b second --after a", "send reviewer third --task-id c --after b"):
+        run(line)
+    for line in ("tasks next", "tasks done a note --next", "tasks release b note"):
+        run(line, "builder")
+    run("wait a b --timeout 0", status=4)
+    run("report")
     return found
 
 

@@ -107,3 +107,21 @@ def test_tasks_in_every_state_open_and_carry_on(world):
         assert text in old.atm("read", who=who).stdout
         old.atm("tasks", "done", name, who=who)
         old.atm("wait", name, who=LEAD)
+
+
+def test_a_board_opens_and_carries_on(world):
+    old = opened(world, "0.2")
+    kinds = {record["type"] for record in stored(old.team() / "board.jsonl")}
+    assert kinds == {kind for kind in records.TYPES if kind.startswith("board_")}
+    listed = {task["task_id"]: (task["state"], task["waiting_on"]) for task in old.json("tasks")["tasks"]}
+    assert listed == {
+        **{"mailed": ("accepted", []), "released": ("ready", []), None: ("assigned", [])},
+        **{"behind": ("waiting", ["failed"]), "waiting": ("waiting", ["mailed"]), "overlaps": ("waiting", ["mailed"])},
+    }
+    assert old.json("show", "cancelled")["task"]["state"] == "cancelled"
+    taken = old.json("tasks", "next", who="reviewer")["task"]
+    assert "In a.py" in taken["text"] and "Not my field" in taken["text"] and taken["due_at"]
+    assert old.json("tasks", "done", "mailed", "--next", who="builder")["next"]["task_id"] == "overlaps"
+    assert old.mail("reviewer")[-1]["task_id"] == "waiting" and old.texts("human") == ["Ship it?"]
+    assert [each["atmAlertKind"] for each in old.mail(LEAD) if "atmAlertKind" in each] == ["prerequisite_failed"]
+    assert old.json("doctor")["summary"]["error_count"] == 0
