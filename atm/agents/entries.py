@@ -21,6 +21,7 @@ MARK = "Written by `atm setup`"  # in a comment of every file that is wholly atm
 AGENT_COMMANDS = (
     *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "report", "search"),
     *("status", "members", "whoami", "join"),
+    *("inbox", "task", "done", "help"),  # other spellings of these, in cli/spelling.py
 )
 
 MCP_SECONDS = 3600  # a call may wait for mail

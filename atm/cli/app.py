@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_type_hints
@@ -11,19 +12,14 @@ from typing import Annotated, Any, get_args, get_type_hints
 import typer
 
 from atm import __version__
-from atm.cli import commands, options, output
+from atm.cli import commands, mistakes, options, output, spelling
+from atm.cli import help as help_text
 from atm.cli.shortcut import Call, Command, flag, load
 from atm.model.errors import BadUsage
+from atm.model.text import shortened
 
 Invoke = Callable[[Call], int | None]
 
-_ORDER = (
-    *("send", "read", "ack", "ask", "reply", "wait", "show", "retract", "tasks", "work", "report", "search"),
-    *("status", "watch", "top", "whoami"),
-    *("init", "teams", "members", "alias", "config"),
-    *("setup", "run", "join", "hold", "trust", "hook", "mcp"),
-    *("doctor", "clear", "gc", "log", "relay"),
-)
 _STYLE: dict[str, Any] = {
     "context_settings": {"help_option_names": ["-h", "--help"]},
     "rich_markup_mode": None,
@@ -36,20 +32,26 @@ def run(arguments: list[str], invoke: Invoke | None = None) -> int:
         status = build(invoke or calls.append)(arguments, prog_name="atm", standalone_mode=False)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        where = context.command_path if context else "atm"
-        raise BadUsage(
-            error.format_message(), f"See `{where} --help`. Text that starts with - goes after --."
-        ) from None
+        command = context.command_path.removeprefix("atm").strip() if context else _command_in(arguments)
+        # typer's own guesses are left out, since the advice has the whole corrected line.
+        cause = re.split(r" \(?(?:Did you mean|Possible options)", error.format_message())[0]
+        raise BadUsage(shortened(cause, 200), mistakes.advice(arguments, command)) from None
     for call in calls:
         status = call.function(*call.positional, **call.named)
     return int(status or 0)
+
+
+def _command_in(arguments: list[str]) -> str:
+    line = spelling.split(arguments)
+    return " ".join(line.name) if line else ""
 
 
 def names(*group: str) -> list[str]:
     """The commands in a group, or at the top, in the order that help lists them."""
     package = sys.modules[".".join([commands.__name__, *group])]
     found = [module.name.replace("_", "-") for module in pkgutil.iter_modules(getattr(package, "__path__", []))]
-    return sorted(found, key=lambda name: _ORDER.index(name) if name in _ORDER and not group else len(_ORDER))
+    places = {name: at for at, name in enumerate(help_text.ORDER)}
+    return sorted(found, key=lambda name: places.get(" ".join([*group, name]), len(places)))
 
 
 def build(invoke: Invoke) -> typer.Typer:
@@ -59,22 +61,35 @@ def build(invoke: Invoke) -> typer.Typer:
         function = load([name])
         if not (inner := names(name)):
             assert function
-            app.command(name)(_for_typer(function, invoke))
+            app.command(name, epilog=_example(name))(_for_typer(function, invoke))
             continue
-        group = typer.Typer(help=(function or sys.modules[f"{commands.__name__}.{name}"]).__doc__, **_STYLE)
+        about = (function or sys.modules[f"{commands.__name__}.{name}"]).__doc__
+        group = typer.Typer(help=about, epilog=_example(name, *(f"{name} {each}" for each in inner)), **_STYLE)
         if function:
             group.callback(invoke_without_command=True)(_for_typer(function, invoke))
         for each in inner:
             subcommand = load([name, each])
             assert subcommand
-            group.command(each)(_for_typer(subcommand, invoke))
+            group.command(each, epilog=_example(f"{name} {each}"))(_for_typer(subcommand, invoke))
         app.add_typer(group, name=name)
     return app
+
+
+def _example(*command_names: str) -> str:
+    lines = [f"  {typed}" for name in command_names if (typed := help_text.example(name))]
+    return "\n".join(["\b", "For example:", *lines]) if lines else ""  # \b keeps the lines from being filled
 
 
 class _Ordered(typer.core.TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return names()
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """The commands come before the options, which few people need."""
+        summaries = {name: self.commands[name].get_short_help_str(100) for name in names()}
+        formatter.write(help_text.listing(summaries))
+        with formatter.section("Options"):
+            formatter.write_dl([row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))])
 
 
 def _top(

@@ -52,9 +52,14 @@ def _run(arguments: list[str]) -> int:
     if arguments in (["--version"], ["-V"]):
         output.show(f"atm {__version__}")
         return 0
+    if (call := shortcut.bind(arguments)) is None:
+        from atm.cli import spelling
+
+        arguments = spelling.usual(arguments)
+        call = shortcut.bind(arguments)
     if arguments and arguments[0] in _SENDING:
         output.catch_sigterm()
-    if call := shortcut.bind(arguments):
+    if call:
         return call.function(*call.positional, **call.named) or 0
 
     from atm.cli import app

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 
 from atm.caller import Caller
 from atm.model.address import Address
-from atm.model.errors import Refused, UnknownMessage
+from atm.model.errors import AtmError, BadAddress, Refused, UnknownMember, UnknownMessage
 from atm.model.ids import id_prefix, shortest_prefix
 from atm.model.message import Message
 from atm.model.text import one_line
 from atm.store import markers
 from atm.store.index import Query
 from atm.store.log import Log
+from atm.teams import directory, identity
 
 Wanted = Callable[[Message], bool]
 _CANDIDATES = 8
@@ -59,6 +60,19 @@ def received(caller: Caller, text: str, me: Address) -> list[Message]:
 def in_team(caller: Caller, text: str, team: str) -> list[Message]:
     found = find(caller, text, inboxes(caller, team), concerns(team))
     return caller.extensions.on_the_board(text, team, found) or found or _missing(text, f"the mail of {team}")
+
+
+def is_id(caller: Caller, text: str) -> bool:
+    """Whether `text` names mail or a task, and no member."""
+    try:
+        team = identity.team_in_view(caller)
+        try:
+            directory.resolve(caller, text, team, outsiders=True)
+        except (UnknownMember, BadAddress):
+            return bool(in_team(caller, text, team))
+    except AtmError as error:
+        return error.code == "ATM_AMBIGUOUS_ID"
+    return False
 
 
 def sent(caller: Caller, text: str, me: Address) -> list[Message]:

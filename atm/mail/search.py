@@ -23,7 +23,7 @@ class SearchResult(ListResult[Message]):
     action: str = "search"
     team: str
     query: str
-    messages: list[Message]  # best first
+    messages: list[Message]  # best first; with no words, oldest first
 
     def snippet(self, message: Message) -> str:
         return search_terms.snippet(message.text, search_terms.terms(self.query))
@@ -53,8 +53,8 @@ def search(
     with caller.audited("search") as event:
         if utf8_size(query, "query") > _QUERY_BYTES:
             raise OverLimit(f"the query is longer than {_QUERY_BYTES} bytes", "Use a few words of it.")
-        if not query.strip():
-            raise Refused("the query is blank", "Give the words to look for.")
+        if not query.strip() and since is None:
+            raise Refused("the query is blank", "Give the words to look for, or --since 1d for all recent mail.")
         most, team_name = check_count(limit, "--limit"), identity.team_in_view(caller)
         recipient = None if to is None else directory.resolve(caller, to, team_name, outsiders=True)
         team = caller.root.team(recipient.team, recipient.machine) if recipient else caller.root.team(team_name)
@@ -69,14 +69,18 @@ def search(
         )
         found: dict[str, Message] = {}
         for name, message_id in matches:
+            if message_id in found:
+                continue
             if len(found) == most:
+                if not query.strip():
+                    caller.warn(f"only the newest {most} are shown. For more, raise --limit.")
                 break
-            if message_id not in found:
-                message = _load(caller, team.address(name), message_id)
-                if message and message.status.state != states.RETRACTED:
-                    found[message_id] = message
+            message = _load(caller, team.address(name), message_id)
+            if message and message.status.state != states.RETRACTED:
+                found[message_id] = message
         event.update(team=team.name, count=len(found))
-    return SearchResult(team=team.name, query=query, messages=list(found.values()), warnings=caller.warnings)
+    messages = list(found.values() if query.strip() else reversed(found.values()))
+    return SearchResult(team=team.name, query=query, messages=messages, warnings=caller.warnings)
 
 
 def _load(caller: Caller, place: Address, message_id: str) -> Message | None:

@@ -6,6 +6,10 @@ import time
 
 from atm.model import limits
 from atm.model.errors import Refused
+from atm.model.light_typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from datetime import timedelta
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LAST_MOMENT = 253_402_300_799_999  # the end of the year 9999
@@ -33,21 +37,27 @@ def parse_timestamp(text: str) -> int:
     return min(max(moment, 0), _LAST_MOMENT)
 
 
-def parse_duration(value: str | float, what: str = "duration") -> float:
-    """Seconds, from `90s`, `30m`, `2h`, `7d` or a bare number."""
+def parse_duration(value: str | float | timedelta, what: str = "duration") -> float:
+    """Seconds, from `90s`, `30m`, `2h`, `7d`, a sum such as `1h30m`, a bare number or a timedelta."""
+    value = value.total_seconds() if hasattr(value, "total_seconds") else value
     text = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
-    number, unit = (text[:-1].rstrip(), text[-1]) if text[-1:] in _UNITS else (text, "s")
-    if not (number.isascii() and number.replace(".", "", 1).isdigit()):
-        raise Refused(f"{what} {text[:40]!r} is not a duration", "Write 90s, 30m, 2h, 7d or plain seconds.")
-    seconds = float(number) * _UNITS[unit]
+    seconds, rest = 0.0, text if any(unit in text for unit in _UNITS) else f"{text}s"
+    for unit in "dhms":
+        if unit in rest:
+            number, _, after = rest.partition(unit)
+            if not (number.isascii() and number.strip().replace(".", "", 1).isdigit()):
+                break
+            seconds, rest = seconds + float(number) * _UNITS[unit], after
+    if rest:
+        raise Refused(f"{what} {text[:40]!r} is not a duration", "Write 90s, 30m, 1h30m, 7d or plain seconds.")
     if seconds > limits.DURATION_SECONDS:
         raise Refused(f"{what} {text[:40]!r} is too long", "The longest is 3650d.")
     return seconds
 
 
-def parse_since(text: str, now: int) -> int:
+def parse_since(text: str | timedelta, now: int) -> int:
     """A moment, from a timestamp or from a duration that counts back from `now`."""
-    if "-" not in text[1:]:
+    if not isinstance(text, str) or "-" not in text[1:]:
         return now - int(parse_duration(text, "--since") * 1000)
     try:
         return parse_timestamp(text)

@@ -31,6 +31,11 @@ SELECT inbox, id FROM (
     ORDER BY words.rowid DESC LIMIT :ranked)
 ORDER BY rank, number DESC
 """
+_LATEST = """
+SELECT inbox, id FROM copies WHERE number >= :since AND (:inbox IS NULL OR inbox = :inbox)
+AND (:sender IS NULL OR :sender IN (sender, substr(sender, 1, instr(sender, '@'))))
+ORDER BY number DESC
+"""
 
 
 class Match(NamedTuple):
@@ -41,7 +46,7 @@ class Match(NamedTuple):
 def find(
     team: Team, inboxes: list[str], terms: list[str], *, sender: str | None, inbox: str | None, since: int, most: int
 ) -> list[Match]:
-    """Messages that hold every term, best first."""
+    """Messages that hold every term, best first. With no terms, all of them, newest first."""
     values = {
         "match": " ".join(f'"{search_terms.spaced(term)}"' for term in terms),
         "since": min(max(since, 0), _LAST_MOMENT) << _COUNTER_BITS,
@@ -53,7 +58,14 @@ def find(
     def work(db: Connection) -> list[Match]:
         for name in [*inboxes, NOBODY]:
             _catch_up(db, team, name)
-        return [Match(*row) for row in db.execute(_FIND, values)]
+        if terms:
+            return [Match(*row) for row in db.execute(_FIND, values)]
+        latest: dict[str, list[Match]] = {}  # by id, so that the copies of a broadcast count once
+        for row in db.execute(_LATEST, values):
+            latest.setdefault(row[1], []).append(Match(*row))
+            if len(latest) > most + RANKED:  # some may have been retracted
+                break
+        return [match for copies in latest.values() for match in copies]
 
     with closing(Database(team.folder("cache").file("search.db"), 1, _SCHEMA)) as database:
         try:

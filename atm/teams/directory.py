@@ -73,7 +73,7 @@ def is_the_person(caller: Caller, address: Address) -> bool:
 
 def team_named_in(caller: Caller, text: str) -> str | None:
     """The team that an address names by itself, before the caller's own is known."""
-    first = text.split(",")[0].strip()
+    first = _listed(text)[0]
     if first.startswith("*"):
         return first.partition("@")[2].strip() or None
     typed = parse_address(first)
@@ -104,7 +104,7 @@ def resolve(caller: Caller, text: str, team: str, *, outsiders: bool = False) ->
 def resolve_many(caller: Caller, text: str, team: str, sender: Address) -> tuple[list[Address], bool]:
     """Every recipient that `text` names, each once, and whether it was written as several."""
     found: dict[str, Address] = {}
-    words = [word.strip() for word in text.split(",")]
+    words = _listed(text)
     several = len(words) > 1
     for word in [word for word in words if word] or [""]:
         crowd = _everyone(caller, word, team) if word.startswith("*") else _group(caller, word, team)
@@ -161,6 +161,11 @@ def follow(caller: Caller, alias: Alias, team: str, outsiders: bool = False) -> 
     if (hidden := _member(here, alias.name)) and resolve_exactly(caller, here.address(hidden)) != address:
         raise BadSettings(f"alias '{alias.name}' in {alias.source} hides the member {here.address(hidden)}", fix)
     return address
+
+
+def _listed(text: str) -> list[str]:
+    """The names in a comma list. `@bob`, as in a chat, is bob."""
+    return [word.strip().removeprefix("@") for word in text.split(",")]
 
 
 def _everyone(caller: Caller, word: str, team_name: str) -> list[Address]:

@@ -14,12 +14,11 @@ if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Team
 
 
-_HEADINGS = {"unread": "Unread:", "pending_ack": "Pending Ack:", "history": "History:"}
 _MOST_TASK_LINES = 10
 
 
 def command(
-    target: Annotated[str | None, "Look at this member's inbox instead, and mark nothing."] = None,
+    target: Annotated[str | None, "Look at this member's inbox instead, and mark nothing. An id is shown."] = None,
     *,
     ack: Annotated[bool, "Then acknowledge everything shown that needs an ack."] = False,
     timeout: Annotated[str | None, "If nothing is unread, wait this long for mail.", "DURATION"] = None,
@@ -61,6 +60,13 @@ def command(
         update_seen=not no_update_seen,
     )
     caller = output.caller_for(as_, team)
+    if target is not None and id is None and selection._replace(mark=True) == Selection(target):
+        from atm.mail import lookup
+
+        if lookup.is_id(caller, target):
+            from atm.cli.commands import show
+
+            return show.command(target, as_=as_, team=team, json=json)
     page = page_for(caller)
     if id is not None or offset is not None:
         if id is None or json or selection._replace(mark=True) != Selection():
@@ -84,13 +90,18 @@ def _text(found: ReadResult, page: Page) -> str:
         f"Queue: {found.address}",
         f"Unread: {counts.open - counts.pending_ack} | Pending-Ack: {counts.pending_ack} | History: {counts.history}",
     ]
-    bucket = None
-    # Oldest first across buckets, since a later message often corrects an earlier one.
-    for message in reversed(found.messages):
-        if message.status.bucket != bucket:
-            bucket = message.status.bucket
-            lines += ["", _HEADINGS[bucket]]
-        lines.append(mail_text.entry(found, message, page))
+    # All new mail goes under one heading, oldest first, since a later message often corrects an earlier one.
+    oldest_first = found.messages[::-1]
+    new = [each for each in oldest_first if each.unread]
+    seen = [each for each in oldest_first if not each.unread]
+    sections = {
+        "History:": [each for each in seen if each.status.bucket == "history"],
+        "Pending Ack:": [each for each in seen if each.status.bucket != "history"],
+        f"New: {len(new)}" + (f" of {counts.unread}" if counts.unread > len(new) else ""): new,
+    }
+    for heading, messages in sections.items():
+        if messages:
+            lines += ["", heading, *(mail_text.entry(found, each, page) for each in messages)]
     if still_open := listings.still_open(found, clock.now()):
         lines += ["", "Still open:", *still_open[:_MOST_TASK_LINES]]
         if len(still_open) > _MOST_TASK_LINES:

@@ -20,6 +20,6 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """Search the team's mail, best match first."""
+    """Search the team's mail, best match first. With --since and no words, list it in order of time."""
     result = search(output.caller_for(as_, team), " ".join(query), sender=from_, to=to, since=since, limit=limit)
     output.result(result, "\n".join(listings.matches(result, clock.now())) or listings.no_matches(result), json)

@@ -40,8 +40,6 @@ def command(
     """Send a message or a task."""
     if None not in (as_, from_) and as_ != from_:
         raise BadUsage("--as and --from name different senders", "Use one of them.")
-    if stdin and file is not None:
-        raise BadUsage("--stdin does not go with --file", "Give the text as an argument.")
     caller = output.caller_for(from_ if as_ is None else as_, team)
     if wait is not None or timeout is not None:
         from atm.mail.wait_result import check_request

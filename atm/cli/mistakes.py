@@ -1,0 +1,119 @@
+"""What to say of a command line that was refused: the line that was probably meant, or else an example."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from atm.cli import help, shortcut, spelling
+from atm.cli.spelling import Line
+
+_FLAG = re.compile(r"--[a-zA-Z][\w-]*(=.*)?|-[a-zA-Z]", re.DOTALL)
+_DASHED = "\0"  # put before text that starts with -, while the line is split. No argument can hold it
+_LONGEST_WORD = 200  # a longer one is not said back
+# What other tools call a command or an option that atm has.
+_COMMANDS = {
+    **dict.fromkeys(("list", "ls", "check", "mail", "messages", "receive"), ("read",)),
+    **dict.fromkeys(("message", "msg", "tell", "post"), ("send",)),
+    **dict.fromkeys(("complete", "finish", "close"), ("tasks", "done")),
+    **dict.fromkeys(("take", "claim"), ("tasks", "next")),
+    "create": ("tasks", "add"),
+    "accept": ("ack",),
+    "answer": ("reply",),
+    "who": ("status",),
+    "version": ("--version",),
+}
+_OPTIONS = {
+    "--task": "--task-id",
+    "--attach": "--file",
+    "--subject": "--summary",
+    "--wait": "--timeout",
+    "-n": "--limit",
+}
+# Options that stand for an argument, which comes first or last.
+_FIRST = ("--to", "--id", "--task", "--task-id", "--message-id")
+_LAST = ("--text", "--message", "--body", "--note", "--reason", "-m")
+
+
+def advice(arguments: list[str], command: str) -> str:
+    """`command` is as much of the line as was understood, such as "tasks done"."""
+    for meant in _guesses(arguments):
+        if meant != arguments and _is_valid(meant):
+            words = [word if len(word) <= _LONGEST_WORD and word.isprintable() else "TEXT" for word in meant]
+            return f"Did you mean: atm {shlex.join(words)}"
+    see = f"See `{' '.join(['atm', *command.split(), '--help'])}`."
+    return f"{see} For example: {example}" if (example := help.example(command)) else see
+
+
+def _is_valid(arguments: list[str]) -> bool:
+    if arguments == ["--version"]:
+        return True
+    line = spelling.split(spelling.usual(arguments))
+    if line is None:
+        return False
+    # The shortcut takes a flag and its value only as two words.
+    options = [option if len(option) > 1 else option[0].split("=", 1) for option in line.options]
+    return shortcut.bind(line._replace(options=options).words()) is not None
+
+
+def _guesses(arguments: list[str]) -> Iterator[list[str]]:
+    for named in (arguments, *_other_commands(arguments)):
+        yield named
+        if line := spelling.split(named):
+            yield _mended(line, named[len(line.name) :])
+
+
+def _other_commands(arguments: list[str]) -> Iterator[list[str]]:
+    known = [name for name in help.ORDER if shortcut.load(name.split())]
+    if not arguments or " ".join(arguments[:2]) in known:
+        return
+    first, *rest = arguments
+    inner = [name.split()[1] for name in known if name.startswith(f"{first} ")]
+    if inner:
+        for at, word in enumerate(rest):
+            others = [*rest[:at], *rest[at + 1 :]]
+            if word in inner:  # after an option or an id
+                yield [first, word, *others]
+            elif at == 0:
+                if first == "tasks" and word in _COMMANDS:
+                    yield [*_COMMANDS[word], *others]
+                yield from ([first, near, *others] for near in get_close_matches(word, inner, n=1))
+    elif first not in known:
+        typed = first.lower()
+        if typed in _COMMANDS:
+            yield [*_COMMANDS[typed], *rest]
+        yield from ([*name.split(), *rest] for name in known if name.endswith(f" {typed}"))
+        tops = [name for name in known if " " not in name]
+        yield from ([near, *rest] for near in get_close_matches(typed, tops, n=1, cutoff=0.7))
+
+
+def _mended(line: Line, typed: list[str]) -> list[str]:
+    """The line with each unknown option replaced by what it probably stands for."""
+    flags = [shortcut.flag(name) for name in line.function.__kwdefaults__ or ()]
+    end = typed.index("--") if "--" in typed else len(typed)
+    words: list[str] = []
+    first: list[str] = []
+    last: list[str] = []
+    rest = iter(typed[:end])
+    for word in rest:
+        flag, equals, value = word.partition("=")
+        if not word.startswith("-") or flag in flags:
+            words.append(word)
+        elif not _FLAG.fullmatch(word) and line.takes_text():
+            words.append(_DASHED + word)
+        elif flag in _FIRST + _LAST and line.parameters() and _OPTIONS.get(flag) not in flags:
+            (first if flag in _FIRST else last).append(value if equals else next(rest, ""))
+        elif _OPTIONS.get(flag) in flags:
+            words.append(_OPTIONS[flag] + equals + value)
+        else:
+            near = get_close_matches(flag.lower().replace("_", "-"), flags, n=1, cutoff=0.75)
+            words.append(near[0] + equals + value if near else word)
+    mended = spelling.split([*line.name, *words, *typed[end:]])
+    assert mended
+    if mended.name != line.name:
+        return [*line.name, *typed]
+    positional = [*first, *(word.removeprefix(_DASHED) for word in mended.positional), *last]
+    options = [[word.removeprefix(_DASHED) for word in option] for option in mended.options]
+    return mended._replace(positional=positional, options=options).words()
