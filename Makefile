@@ -31,7 +31,8 @@ clients:
 	$(NPM_INSTALL) --prefix .clients/node node@22.23.3
 	$(NPM_INSTALL) --prefix .clients --ignore-scripts \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
-		@earendil-works/pi-coding-agent@1.10.0 opencode-ai@1.19.5 @github/copilot@1.0.102
+		@earendil-works/pi-coding-agent@1.10.0 opencode-ai@1.19.5 @github/copilot@1.0.102 \
+		@moonshot-ai/kimi-code@2.1.0
 	$(NPM_INSTALL) --prefix .clients/old --ignore-scripts @openai/codex@0.144.0
 
 $(BIN)/python:

@@ -9,12 +9,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 
-from atm.agents import hook_shortcut, introduction, presence, registration, team_alerts, turn_end
+from atm.agents import hook_shortcut, introduction, passing_events, presence, registration, team_alerts, turn_end
 from atm.agents.adapters.base import (
-    ANSWERED,
     BY_FILE,
     BY_PLUGIN,
-    COMPACTION,
     END,
     FAILURE,
     FILE,
@@ -52,19 +50,10 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     last = session.activity()
     if event.moment == FILE and last.seen and last.state == GONE:
         return  # this hook runs in the background, and may outlive its session
-    if event.moment == ANSWERED:
-        if last.state == ASKING:
-            session.set_state(BUSY)
-        return
-    if event.moment == COMPACTION:
-        if last.state != GONE and not event.in_subagent:
-            session.save(session.info()._replace(introduced=False))
+    if passing_events.noted(adapter, session, event, last.state):
         return
     if event.moment == PROMPT and START not in adapter.events.values():
         event.opens_session = not session.running(session.info(), last)
-    if event.in_subagent:
-        _note_subagent(session, event, last.state)
-        return
     if (current := registration.arrive(caller, adapter, event)) is None:
         return
     fields.update(team=current.me.team, agent=current.me.name)
@@ -78,6 +67,13 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
             hook_shortcut.nothing_to_do(caller.root.path, event)  # leaves the marks that let the next one be skipped
 
 
+def end_missed_turn(caller: Caller, adapter: Adapter, current: registration.MemberSession) -> None:
+    """For a waker that has seen a turn end well, with no hook."""
+    event = Event(TURN_END, TURN_END, current.session.id, caller.cwd)
+    event.heard = False
+    _Hook(caller, adapter, event, current, show=lambda _: None, fields={}).run()
+
+
 def undelivered(caller: Caller, me: Address, info: SessionInfo) -> Iterator[Message]:
     """Unread mail, oldest first, less what awaits proof and what this session has been told is too long for a hook."""
     inbox = caller.inbox(me)
@@ -87,15 +83,6 @@ def undelivered(caller: Caller, me: Address, info: SessionInfo) -> Iterator[Mess
 
 def first_waking(caller: Caller, me: Address, info: SessionInfo) -> Message | None:
     return next((each for each in undelivered(caller, me, info) if records.wakes(each.record)), None)
-
-
-def _note_subagent(session: Session, event: Event, state: str) -> None:
-    """A subagent gets none of its parent's mail, but its dialogs hold up the same terminal."""
-    if event.moment == PERMISSION and state == BUSY:
-        session.save(session.info()._replace(reason=event.reason))
-        session.set_state(ASKING)
-    elif event.moment == TOOL and state == ASKING:
-        session.set_state(BUSY)
 
 
 class _Hook:
@@ -143,7 +130,7 @@ class _Hook:
             # A busy session gets it from its next hook, and one that is about to exit would lose it.
             if state in RESTING and not self.info.headless and self._has_waking_mail() and self._deliver():
                 self.session.set_state(BUSY)
-        elif not (self.held or self.info.in_subagent):
+        elif not self.held and (moment == PROMPT or not self.info.in_subagent):
             self._deliver("" if self.info.introduced else self._introduction(0))
         self._save_info(paths)
 
@@ -171,7 +158,7 @@ class _Hook:
         self.info = self.info._replace(unconfirmed=False, introduction_unconfirmed=False)
 
     def _count_subagents(self) -> None:
-        if SUBAGENT not in self.adapter.events.values():
+        if SUBAGENT not in self.adapter.events.values() and self.event.moment != START:
             return
         if self.event.moment == SUBAGENT:
             self.session.add_subagent()
@@ -184,7 +171,7 @@ class _Hook:
 
     def _start(self, paths: list[str]) -> None:
         """No mail is taken yet: the model sees this only once a turn begins, and one may never begin."""
-        if self.held and self.adapter.own_route not in (BY_FILE, BY_PLUGIN):
+        if not self.event.heard or (self.held and self.adapter.own_route not in (BY_FILE, BY_PLUGIN)):
             return
         self.session.ring()
         text = "" if self.held else self._introduction(self.caller.inbox(self.me).tally().unread)
@@ -192,10 +179,11 @@ class _Hook:
         self.info = self.info._replace(introduced=not self.held)
 
     def _end_turn(self, ends: int) -> None:
-        may_continue = ends <= self.adapter.most_continuations(self.caller.environ)
+        may_continue = self.event.heard and ends <= self.adapter.most_continuations(self.caller.environ)
         if self.info.headless and not self.adapter.continues_headless:
             may_continue = False
-        if may_continue and not self.held and not self._has_waking_mail():
+        waker_will_wake = bool(self.info.route) and not self.event.heard
+        if (may_continue or waker_will_wake) and not self.held and not self._has_waking_mail():
             turn_end.ask_board(self.caller, self.me)
         if may_continue and self._has_waking_mail() and self._deliver():
             return

@@ -28,6 +28,10 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else re.sub(r"[^\r\n]", " ", m[0]), text)
 
 
+def without_trailing_commas(text: str) -> str:
+    return re.sub(rf"({_STRING})|,(?=\s*[\]}}])", lambda m: m[1] or " ", without_comments(text))
+
+
 def has_comments(text: str) -> bool:
     return without_comments(text) != text
 

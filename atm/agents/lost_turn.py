@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from atm.agents import nudge, processes
-from atm.agents.adapters.base import BY_TMUX, INTERRUPT, TOOL, Adapter
+from atm.agents.adapters.base import BY_TMUX, INTERRUPT, TOOL, TURN_END, Adapter
 from atm.agents.hook_shortcut import ASKING
 from atm.agents.session import Activity
 from atm.store import clock
@@ -30,6 +30,11 @@ class Observer:
         moment = self._look(activity)
         before, self._last = self._last, (moment, activity)
         return moment if before == self._last else None
+
+    def turn_ended_well(self, activity: Activity) -> bool:
+        """Since its last hook, by the client's own word. For one that has exited."""
+        own_word = self._adapter.activity(self._pid, self._transcript, self._environ)
+        return own_word is not None and own_word[0] == TURN_END and own_word[1] >= activity.seen
 
     def _look(self, activity: Activity) -> str | None:
         silent = clock.now() - activity.seen

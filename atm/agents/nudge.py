@@ -30,23 +30,23 @@ def queue(client: Command, session: str) -> None:
     _run(program, *client.adapter.queue_arguments(session, TEXT), environ=environ)
 
 
-def type_into(adapter: Adapter, pid: int, pane: str) -> None:
+def type_into(adapter: Adapter, pid: int, pane: str, text: str = TEXT) -> None:
     """Only into that client's own empty prompt. It is looked at again before each key that could do harm."""
     typed = _draft(adapter, pid, pane)
     if not typed:
         for key in adapter.keys_before_typing(_screen(pane)):
             _run("tmux", "send-keys", "-t", pane, key)
             time.sleep(_PAUSE_SECONDS)
-        _run("tmux", "send-keys", "-t", pane, "-l", TEXT)
-    elif typed != TEXT:  # an earlier try may have got this far
+        _run("tmux", "send-keys", "-t", pane, "-l", text)
+    elif typed != text:  # an earlier try may have got this far
         raise NotNudged("there is a draft at its prompt")
     time.sleep(_PAUSE_SECONDS)
-    if _draft(adapter, pid, pane) != TEXT:
+    if _draft(adapter, pid, pane) != text:
         raise NotNudged("its prompt changed while the nudge was typed")
     _run("tmux", "send-keys", "-t", pane, "Enter")
     for _ in range(10):
         time.sleep(0.1)
-        if _in_box(adapter, pane) != TEXT:
+        if _in_box(adapter, pane) != text:
             return
     raise NotNudged("the nudge was typed, but its prompt did not take it")
 

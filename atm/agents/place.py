@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from atm.agents import worktrees
+from atm.agents import jsonc, worktrees
 from atm.agents.client_file import ClientFile
 from atm.caller import Caller
 from atm.model.jsontext import Json
@@ -77,11 +77,14 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}{os.sep}".startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def merged(paths: Iterable[str], *, join_lists: bool = False) -> Json:
+def merged(paths: Iterable[str], *, join_lists: bool = False, trailing_commas: bool = False) -> Json:
     """The settings of several files, where a later one wins."""
     settings: Json = {}
     for path in dict.fromkeys(paths):
-        settings = _overlay(settings, ClientFile(path).document, join_lists)
+        file = ClientFile(path)
+        if trailing_commas:
+            file.text = jsonc.without_trailing_commas(file.text_before)
+        settings = _overlay(settings, file.document, join_lists)
     return settings
 
 

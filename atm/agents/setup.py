@@ -142,7 +142,7 @@ def is_installed(adapter: Adapter, place: Place, folder: str | None) -> bool:
     if target.content is not None:
         return entries.MARK in file.text_before
     with file.understood():
-        return hook_entries.has_hooks(file.document)
+        return hook_entries.has_hooks(file.document) or adapter.shows_set_up(file.document)
 
 
 def shell_obstacle(adapter: Adapter, place: Place) -> str | None:

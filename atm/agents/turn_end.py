@@ -11,6 +11,7 @@ from atm.agents import presence, team_alerts
 from atm.agents.hook_shortcut import FAILED, IDLE
 from atm.agents.session import Session, SessionInfo
 from atm.caller import Caller
+from atm.mail import claim as claims
 from atm.mail import lookup, post, threads, unconfirmed
 from atm.model import records
 from atm.model.address import SYSTEM, Address
@@ -103,6 +104,12 @@ def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, 
     tell_senders(caller, me, [], failure)
     session.set_state(FAILED if failure else IDLE)
     return info
+
+
+def confirm_mail(caller: Caller, me: Address, session: Session) -> None:
+    for batch in unconfirmed.batches(caller, me):
+        if batch.session == session.id:
+            claims.confirm(caller, me, batch)
 
 
 def release_mail(caller: Caller, me: Address, session: Session) -> None:

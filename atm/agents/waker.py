@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from atm.agents import hook, hook_shortcut, joins, lost_turn, nudge, presence, processes, turn_end, wake
-from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, TOOL, Adapter
+from atm.agents import hook, hook_shortcut, joins, lost_turn, nudge, presence, processes, registration, turn_end, wake
+from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, PERMISSION, TOOL, TURN_END, Adapter
 from atm.agents.hook_shortcut import ASKING, BUSY, GONE, RESTING
 from atm.agents.processes import Process
 from atm.agents.session import Activity, Session, SessionInfo, WakeReport, record_failure
@@ -95,18 +95,25 @@ class _Waker:
         with suppress(AtmError, OSError):
             files.remove(self.quiet_mark)
             if me := address_in(self.session.info().member):
+                if self.observer.turn_ended_well(self.session.activity()):
+                    turn_end.confirm_mail(self.new_caller(), me, self.session)
                 turn_end.release_mail(self.new_caller(), me, self.session)
 
     def _follow_turn(self, activity: Activity) -> None:
         moment = self.observer.missed_moment(activity)
-        if moment is None or self.session.activity() != activity:
+        if moment in (None, PERMISSION) or self.session.activity() != activity:
             return
         if moment == TOOL:
             if activity.state == ASKING:
                 self.session.set_state(BUSY)
         elif me := address_in((info := self.session.info()).member):
-            failure = "API error" if moment == FAILURE else ""
-            turn_end.cut_short(self.new_caller(), me, self.session, info, failure=failure)
+            with closing(self.new_caller()) as caller:
+                if moment == TURN_END:
+                    hook.end_missed_turn(
+                        caller, self.adapter, registration.MemberSession(me, self.session, info, activity)
+                    )
+                else:
+                    turn_end.cut_short(caller, me, self.session, info, failure="API error" if moment == FAILURE else "")
 
     def step(self, activity: Activity) -> None:
         if activity.state not in RESTING:

@@ -37,6 +37,7 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
             setup.ensure(caller, client.adapter.name)
             program = command[: len(command) - len(client.arguments)]
             command = [*program, *client.adapter.launch_arguments(program, client.arguments, Place(caller), variables)]
+            variables |= client.adapter.run_variables
     return Launch(member, command, environment_of(caller, member) | variables, caller.warnings)
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from atm.agents import adapters, hook_shortcut, presence, window_file
+from atm.agents import adapters, hook_shortcut, nudge, presence, window_file
 from atm.caller import Caller
 from atm.launch import dialogs, started
 from atm.launch.started import Order
@@ -29,6 +29,7 @@ PROMPT = (
     "atm started this session. If you owe a task or have mail, carry on with it. "
     "Otherwise say that you are ready, and end your turn."
 )
+_TYPED_PROMPT = "atm started this session."  # short, so that it fits on one line
 
 _BACK_OFF_SECONDS = (1, 3, 9)  # before each restart within the period
 _PERIOD_MINUTES = 15
@@ -118,13 +119,19 @@ class _Window:
             arguments = self.adapter.start_arguments(self.order.args, PROMPT)
         began = clock.now()
         client = subprocess.Popen([*started.ATM, "run", "--", str(self.me), self.order.program, *arguments])
+        prompted = any(PROMPT in word for word in arguments)
+        must_type = not (prompted or session)
         while not self._has_arrived(began) and client.poll() is None:
+            if must_type:  # it takes no prompt as an argument, and runs no hook before one
+                with suppress(nudge.NotNudged):
+                    nudge.type_into(self.adapter, client.pid, self.pane, _TYPED_PROMPT)
+                    must_type = False
             self._show(dialog=dialogs.on(self.tmux.screen(self.pane)))
             with suppress(subprocess.TimeoutExpired):
                 client.wait(_TICK_SECONDS)
         self._show(dialog="")
         ready = self._has_arrived(began)
-        if ready and not any(PROMPT in word for word in arguments):
+        if ready and not prompted:
             self._remind()
         return client.wait(), ready
 

@@ -6,6 +6,7 @@ with Island(world) as island:
     pane = island.terminal(*island.interactive("claude"))
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -29,6 +30,7 @@ READY = {
     "pi": "(auto)",
     "opencode": "ctrl+p",
     "copilot": "❯",
+    "kimi": "context: ",
 }
 
 _HEADLESS = {
@@ -38,6 +40,7 @@ _HEADLESS = {
     "pi": ["-p", "hi"],
     "opencode": ["run", "hi"],
     "copilot": ["--allow-all-tools", "-p", "hi"],
+    "kimi": ["-p", "hi"],
 }
 _INTERACTIVE = {
     "claude": ["--permission-mode", "manual", "--allowedTools", "Bash"],
@@ -46,6 +49,7 @@ _INTERACTIVE = {
     "pi": [],
     "opencode": [],
     "copilot": ["--allow-all-tools"],
+    "kimi": ["--auto"],
 }
 # With no install script run, these are found only in the packages for this platform.
 _NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "opencode": "opencode-*-*/bin/opencode"}
@@ -59,6 +63,15 @@ name = "mock"
 base_url = "http://127.0.0.1:{PORT}/v1"
 wire_api = "responses"
 env_key = "MOCK_KEY"
+"""
+_KIMI_CONFIG = f"""default_model = "mock"
+telemetry = false
+providers.mock = {{type = "openai", base_url = "{BASE}", api_key = "{KEY}"}}
+
+[models.mock]
+provider = "mock"
+model = "mock"
+max_context_size = 200000
 """
 
 
@@ -99,6 +112,7 @@ class Island:
             "COPILOT_OFFLINE": "true",
             "COPILOT_PROVIDER_BASE_URL": BASE,
             "COPILOT_MODEL": "mock",
+            "KIMI_CODE_NO_AUTO_UPDATE": "1",
         }
 
     def __enter__(self):
@@ -172,6 +186,7 @@ class Island:
             "options": {"baseURL": BASE, "apiKey": KEY},
             "models": {"mock": {}, "other": {}},
         }
+        kimi_key = f"wd_project_{hashlib.sha256(project.encode()).hexdigest()[:12]}"
         for name, text in {
             ".claude.json": json.dumps(claude),
             ".codex/config.toml": f'{_CODEX_CONFIG}\n[projects."{project}"]\ntrust_level = "trusted"\n',
@@ -180,6 +195,8 @@ class Island:
             ".pi/agent/settings.json": json.dumps({"defaultProvider": "mock", "defaultModel": "mock"}),
             ".pi/agent/trust.json": json.dumps({str(self.world.folder): True}),
             ".config/opencode/opencode.json": json.dumps({"model": "mock/mock", "provider": {"mock": opencode}}),
+            ".kimi-code/config.toml": _KIMI_CONFIG,
+            f".kimi-code/workspace-trust/{kimi_key}": json.dumps({"root": project, "trustedAt": 1}),
             ".copilot/config.json": json.dumps({"trustedFolders": [str(self.world.folder)]}),
         }.items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)

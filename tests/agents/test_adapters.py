@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,17 @@ PAYLOADS = {
         "permission": {"hook_event_name": "notification", "notification_type": "permission_prompt"},
         "compaction": {"hook_event_name": "preCompact", "trigger": "manual"},
     },
+    "kimi": {
+        "start": {"hook_event_name": "SessionStart", "source": "startup"},
+        "prompt": {"hook_event_name": "UserPromptSubmit", "prompt": [{"type": "text", "text": "hi"}]},
+        "turn end": {"hook_event_name": "Stop", "stop_hook_active": False},
+        "end": {"hook_event_name": "SessionEnd", "reason": "exit"},
+        "permission": {"hook_event_name": "PermissionRequest", "agent_id": "main", "tool_name": "Bash"},
+        "answered": {"hook_event_name": "PermissionResult", "agent_id": "main", "decision": "rejected"},
+        "job start": {"hook_event_name": "SubagentStart", "agent_name": "coder"},
+        "job end": {"hook_event_name": "SubagentStop", "agent_name": "coder"},
+        "compaction": {"hook_event_name": "PostCompact", "trigger": "manual"},
+    },
 }
 # A new conversation, a resumed one, and one with nobody attached.
 COMMANDS = {
@@ -75,6 +87,7 @@ COMMANDS = {
     "pi": ("--model m -- -go", "--model m --session ID -- -go", "--model m -p hi"),
     "opencode": ("--model m --prompt=-go", "--model m --session ID", "--model m run hi"),
     "copilot": ("--model m --interactive=-go", "--model m --resume=ID --interactive=-go", "--model m -p hi"),
+    "kimi": ("--model m", "--model m --session ID", "--model m -p hi"),
 }
 each_client = pytest.mark.parametrize("client", adapters.NAMES)
 
@@ -94,7 +107,8 @@ def run_hook(world, client, moment):
 
 
 def begin(world, client):
-    return run_hook(world, client, "start" if "start" in PAYLOADS[client] else "prompt")
+    """Some clients have no start hook, or drop its reply."""
+    return ("start" in PAYLOADS[client] and run_hook(world, client, "start")) or run_hook(world, client, "prompt")
 
 
 @each_client
@@ -109,6 +123,8 @@ def test_set_up_installs_the_events_that_the_client_sends(dev, client):
     text = written[0].read_text()
     if written[0].suffix == ".js":
         hooks = re.findall(r'\b(?:call|deliver)\("([a-z ]+)"', text)
+    elif client == "kimi":
+        hooks = [each["event"] for each in tomllib.loads(written[1].read_text())["hooks"]]
     else:
         hooks = set(json.loads(text)["hooks"]) - {"postToolUseFailure"}
     assert set(hooks) == {each["hook_event_name"] for each in PAYLOADS[client].values()}
@@ -121,7 +137,8 @@ def test_a_session_gets_its_mail_once_and_within_the_limit(dev, client):
 
     assert "you are builder" in begin(dev, client)
     dev.append("builder", *(message(f"<{at}> " + "語" * 300) for at in range(20)))
-    replies = [run(moment) for moment in ("prompt", "tool", "turn end", "turn end")]
+    middle = "tool" if "tool" in PAYLOADS[client] else "turn end"
+    replies = [run(moment) for moment in ("prompt", middle, "turn end", "turn end")]
     assert ["".join(replies).count(f"<{at}>") for at in range(20)] == [1] * 20
     assert max(len(each.encode()) for each in replies) < 10_000
     assert (unread(dev), presence(dev)) == ([], "idle")
@@ -179,6 +196,15 @@ def test_a_hook_that_another_client_runs_leaves_that_clients_session_alone(dev):
     run_hook(dev, "copilot", "tool")
     hook(dev, "turn end", "claude", session="s1", env={"COPILOT_CLI": "1"})
     assert presence(dev) == "busy"
+
+
+def test_a_turn_end_that_may_be_a_subagents_takes_no_mail(dev):
+    begin(dev, "kimi")
+    run_hook(dev, "kimi", "job start")
+    dev.send("builder", "for the parent")
+    assert (run_hook(dev, "kimi", "turn end"), presence(dev)) == ("", "busy")
+    run_hook(dev, "kimi", "job end")
+    assert "for the parent" in run_hook(dev, "kimi", "turn end")
 
 
 def test_no_client_is_named_outside_its_adapter():

@@ -9,6 +9,11 @@ from tests.agents.test_setup import write
 from tests.agents.test_setup_undo import as_first_released
 
 FILES = {"claude": ".claude/settings.json", "codex": ".codex/config.toml", "gemini": ".gemini/settings.json"}
+ALL_FILES = FILES | {
+    "pi": ".pi/mcp.json",
+    "opencode": "opencode.jsonc",
+    "copilot": ".github/copilot/settings.json",
+}
 AGENTS = [{"CLAUDE_CODE_SESSION_ID": "s"}, {"CODEX_SESSION_ID": "s"}, {"GEMINI_CLI": "1"}]
 
 
@@ -17,6 +22,8 @@ def trust(world):
     write(world.home / ".claude.json", json.dumps({"projects": {here: {"hasTrustDialogAccepted": True}}}))
     write(world.home / ".codex" / "config.toml", f'[projects."{here}"]\ntrust_level = "trusted"\n')
     write(world.home / ".gemini" / "trustedFolders.json", json.dumps({here: "TRUST_FOLDER"}))
+    write(world.home / ".pi" / "agent" / "trust.json", json.dumps({here: True}))
+    write(world.home / ".copilot" / "config.json", "// its own\n" + json.dumps({"trustedFolders": [here]}))
 
 
 def warnings(world, **options):
@@ -24,7 +31,7 @@ def warnings(world, **options):
     return {each["code"] for each in found if each["severity"] != "info"} - {"ATM_HOOKS_NEVER_RAN"}
 
 
-@pytest.mark.parametrize("client", FILES)
+@pytest.mark.parametrize("client", [*FILES, "pi", "copilot"])
 def test_trust_is_the_only_thing_left_after_set_up(dev, client):
     dev.atm("setup", client)
     assert warnings(dev) == {"ATM_CLIENT_UNTRUSTED"}
@@ -51,13 +58,29 @@ def test_trust_is_the_only_thing_left_after_set_up(dev, client):
         ("gemini", '{"security": {"toolSandboxing": true}}', "ATM_SANDBOX_READ_ONLY"),
         ("gemini", '{"tools": {"allowed": ["run_shell_command(git)"]}}', "ATM_SANDBOX_READ_ONLY"),
         ("gemini", "// only a comment", None),
+        ("pi", '{"mcpServers": {"atm": {"enabled": false}}}', "ATM_CLIENT_TOOLS_OFF"),
+        ("opencode", '{"permission": {"edit": "ask"}, /* mine */ "mcp": {},}', None),
+        ("opencode", '{"permission": {"bash": "ask"}}', "ATM_SANDBOX_READ_ONLY"),
+        ("opencode", '{"permission": {"bash": {"*": "ask", "atm *": "allow"}}}', None),
+        ("opencode", '{"mcp": {"atm": {"enabled": false}}}', "ATM_CLIENT_TOOLS_OFF"),
+        ("copilot", '{"sandbox": {"enabled": true}}', "ATM_HOOKS_BROKEN"),
+        ("copilot", '{"disableAllHooks": true}', "ATM_HOOKS_BROKEN"),
     ],
 )
 def test_settings_that_set_up_cannot_cure_are_named(dev, client, text, code):
     trust(dev)
-    write(dev.project / FILES[client], text)
+    write(dev.project / ALL_FILES[client], text)
     dev.atm("setup", client)
     assert warnings(dev) == ({code} if code else set())
+
+
+def test_kimi_is_said_to_ask_about_every_command(dev):
+    dev.atm("setup", "kimi")
+    assert warnings(dev) == {"ATM_CLIENT_TOOLS_OFF", "ATM_CLIENT_UNTRUSTED"}
+    config = dev.home / ".kimi-code" / "config.toml"
+    config.write_text('default_permission_mode = "yolo"\n' + config.read_text())
+    write(config.parent / "workspace-trust" / "wd_project_0", json.dumps({"root": str(dev.project)}))
+    assert warnings(dev) == set()
 
 
 def test_an_old_set_up_an_old_client_and_a_subfolder_are_named(dev):

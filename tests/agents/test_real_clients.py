@@ -10,9 +10,10 @@ from tests.agents.hooks import presence, unread
 from tests.world import ATM, finish, until
 
 CLIENTS = adapters.NAMES
+MID_TURN = [each for each in CLIENTS if each != "kimi"]  # its model hears no hook after a tool call
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", MID_TURN)
 def test_mail_reaches_a_turn_in_progress_and_the_agent_can_send(dev, island, client):
     dev.atm("setup", client)
     model, project = island.model, dev.project
@@ -53,7 +54,7 @@ def test_mail_reaches_a_turn_in_progress_and_the_agent_can_send(dev, island, cli
 def test_an_idle_session_is_woken(dev, island, client):
     dev.atm("setup", client)
     pane = island.terminal(ATM, "run", "builder", "--", *island.interactive(client))
-    if client in ("codex", "opencode", "copilot"):
+    if client in ("codex", "opencode", "copilot", "kimi"):
         island.prompt(pane, client, "first prompt")  # it runs no hook before one
     pane.until(READY[client])
     until(lambda: presence(dev) == "idle", 180)
@@ -74,7 +75,7 @@ def test_an_idle_session_is_woken(dev, island, client):
     until(lambda: presence(dev) == "offline")
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", MID_TURN)
 def test_join_names_a_session_in_a_worktree(dev, island, client):
     """The worktree is made after the set-up, and the client inherits another member's name."""
     dev.atm("setup", client)

@@ -10,10 +10,11 @@ import pytest
 from atm.agents import adapters
 from tests.agents.clients import READY, program
 from tests.agents.hooks import EVENTS, presence, unread
+from tests.agents.test_real_clients import MID_TURN
 from tests.world import ATM, finish, message, until
 
 CLIENTS = adapters.NAMES
-BLOCKING = ["claude", "codex", "gemini"]  # those in which a hook of the user's can refuse a prompt
+BLOCKING = ["claude", "codex", "gemini", "kimi"]  # those in which a hook of the user's can refuse a prompt
 REPEAT = "Possible repeat"
 # pi asks nothing by itself.
 PI_GUARD = """export default (pi) => pi.on("tool_call", async (event, ctx) => {
@@ -41,6 +42,10 @@ def block_prompts(world, client):
     """The user's own hook, which refuses prompts until the file that this returns is removed."""
     (block := world.folder / "block").touch()
     command = f"test -e {block} || exit 0; sleep 2; touch {block}.ran; echo refused >&2; exit 2"
+    if client == "kimi":
+        with (world.home / ".kimi-code" / "config.toml").open("a") as file:
+            file.write(f'\n[[hooks]]\nevent = "UserPromptSubmit"\ncommand = "{command}"\n')
+        return block
     hooks = {EVENTS[client]["prompt"]: [{"hooks": [{"type": "command", "command": command}]}]}
     change_user_settings(world, client, hooks=hooks)
     return block
@@ -164,6 +169,7 @@ def test_an_agent_at_a_dialog_is_blocked_until_it_is_answered_or_dismissed(dev, 
         "pi": (["-e", dev.folder / "guard.js"], "May it run"),
         "opencode": ([], "Permission required"),
         "copilot": ([], "Do you want to run"),
+        "kimi": ([], "Run this command"),
     }[client]
     (dev.folder / "guard.js").write_text(PI_GUARD)
     (dev.project / "opencode.json").write_text('{"permission": {"bash": "ask"}}')
@@ -224,7 +230,7 @@ def test_an_idle_gemini_is_woken_however_it_looks(dev, island, look):
     until(lambda: any("WAKE-UP" in each for each in island.model.requests()))
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", MID_TURN)
 def test_the_shell_skips_quiet_tool_hooks_and_misses_no_mail(dev, island, client):
     dev.atm("setup", client)
     large = "head -c 200000 /dev/zero | tr '\\0' x"  # a payload that no pipe holds

@@ -1,4 +1,4 @@
-"""What is particular to pi, opencode and Copilot CLI, and one team of all three."""
+"""What is particular to pi, opencode, Copilot CLI and Kimi Code CLI."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from tests.agents.clients import program
 from tests.agents.hooks import presence, unread
 from tests.agents.test_real_delivery import run, terminal
-from tests.world import finish, until
+from tests.world import ATM, finish, until
 
 CLIENTS = ["pi", "opencode", "copilot"]
 
@@ -78,7 +78,7 @@ def test_copilot_is_not_woken_over_a_draft_and_keeps_its_mode_and_settings(dev, 
     until(lambda: unread(dev) == [], 180)
     assert "half a thought" not in island.model.requests()[-1]
     pane.until("Plan")
-    assert "experimental" not in (dev.home / ".copilot" / "settings.json").read_text()
+    assert not any("experimental" in each.read_text() for each in dev.home.glob(".copilot/*.json"))
 
 
 @pytest.mark.parametrize("client", ["pi", "opencode"])
@@ -118,3 +118,31 @@ def test_copilot_may_use_the_tools_when_atm_run_did_not_start_it(dev, island):
     )
     finish(island.start(program("copilot"), "-p", "hi", who="builder"), timeout=180)
     assert dev.texts("reviewer") == ["hi"] and "run" not in [each["action"] for each in dev.audit()]
+
+
+def test_kimi_gets_mail_at_the_end_of_its_own_turn_and_not_of_a_subagents(dev, island):
+    dev.atm("setup", "kimi")
+    island.model.script(
+        {"tool": "Agent", "input": {"description": "a job", "prompt": "SUB-JOB"}},
+        {"shell": "atm send builder FOR-PARENT --as team-lead"},
+        {"text": "The job is done. " * 20},
+        {"text": "finished", "gate": dev.folder / "go"},
+    )
+    running = island.start(ATM, "run", "builder", "--", *island.headless("kimi"))
+    until(lambda: len(island.model.requests()) == 4, 180)
+    until(lambda: not list(dev.root.glob("sessions/*.subagent.*")))  # it does not wait for that hook
+    (dev.folder / "go").touch()
+    finish(running, timeout=180)
+    assert counts(island, "  FOR-PARENT") == [0, 0, 0, 0, 1]
+    until(lambda: unread(dev) == [] and presence(dev) == "offline")
+
+
+def test_kimi_joins_and_is_idle_after_a_turn_that_mail_kept_going(dev, island):
+    dev.atm("setup", "kimi", "--user")
+    dev.send("builder", "FOR-BUILDER", "--notify-when-idle")
+    island.model.script({"shell": "atm join builder"}, {"mcp": "send", "input": {"to": "reviewer", "text": "here"}})
+    pane = island.terminal(*island.interactive("kimi"))
+    island.prompt(pane, "kimi", "please join")
+    until(lambda: dev.texts("team-lead") == ["builder has ended its turn and is idle."], 180)
+    assert (presence(dev), unread(dev), counts(island, "FOR-BUILDER")) == ("idle", [], [0, 0, 0, 1])
+    assert [each["from"] for each in dev.mail("reviewer")] == ["builder"]

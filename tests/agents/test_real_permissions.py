@@ -18,6 +18,7 @@ DEFAULT_MODE = {
     "pi": ["-p", "hi"],
     "opencode": ["run", "hi"],
     "copilot": ["-p", "hi"],
+    "kimi": ["-p", "hi"],  # which allows everything
 }
 MAY_EDIT = {
     "claude": ["-p", "hi", "--permission-mode", "acceptEdits"],
@@ -41,6 +42,7 @@ SETTINGS = {
     "opencode": ("opencode", "", False, "shell"),
     "opencode-asks-for-all": ("opencode", '{"permission": "ask"}', False, "tools"),
     "copilot": ("copilot", "", False, "tools"),
+    "kimi": ("kimi", "", False, "shell"),
 }
 
 
@@ -190,7 +192,9 @@ def test_claude_opens_an_attachment_unasked(dev, island):
     assert "ATTACHED-WORDS" in island.model.requests()[-1]
 
 
-@pytest.mark.parametrize(("client", "project"), [*((each, ".") for each in DEFAULT_MODE), ("claude", "part")])
+@pytest.mark.parametrize(
+    ("client", "project"), [*((each, ".") for each in DEFAULT_MODE if each != "kimi"), ("claude", "part")]
+)
 def test_it_works_from_a_subfolder(dev, island, client, project):
     """With "part", the project is itself a folder of a larger repository."""
     (folder := dev.project / project / "pkg").mkdir(parents=True)

@@ -5,7 +5,7 @@ import pytest
 from tests.world import ATM, finish
 
 
-@pytest.mark.parametrize("client", ["claude", "codex"])
+@pytest.mark.parametrize("client", ["claude", "codex", "pi", "opencode"])
 def test_each_run_gets_its_one_task_and_no_other_mail(dev, island, client):
     dev.atm("setup", client)
     dev.send("builder", "A-LETTER")

@@ -16,6 +16,7 @@ NAMES = [
     "pi",
     "opencode",
     "copilot",
+    "kimi",
 ]
 
 

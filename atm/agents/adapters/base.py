@@ -8,6 +8,7 @@ import os
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from typing import Any
 
     from atm.agents.client_file import ClientFile
     from atm.agents.entries import Target
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 START, PROMPT, TOOL, TURN_END, FILE, END = "start", "prompt", "tool", "turn end", "file", "end"
 PERMISSION, FAILURE, INTERRUPT, SUBAGENT = "permission", "failure", "interrupt", "subagent"
 ANSWERED, COMPACTION = "answered", "compaction"  # a dialog has closed; a summary replaces the conversation
+JOB_START, JOB_END = "job start", "job end"  # of a subagent that can outlast the turn, and ends its own turns alike
 
 # How an idle session is woken: it watches its inbox, takes a command, is typed at, or has a plugin that does it.
 BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
@@ -41,6 +43,7 @@ class Event:
         self.continued = False  # a hook has already kept this turn going
         self.compacted = False  # the session starts again from a summary
         self.cleared = False  # the session ends, but its process goes on with a new one
+        self.heard = True  # a reply can reach the model
         self.opens_session = moment == START
         self.headless = False  # for a client whose command line does not show it
 
@@ -105,6 +108,7 @@ class Adapter:
 
     session_variable = ""  # gives its shell commands the session's id
     shell_variables: tuple[str, ...] = ()  # all that show a command to be running under it
+    run_variables: dict[str, str] = {}  # `atm run` sets these for a client that has none of its own
     mcp_client_name = ""  # how the name that it gives an MCP server begins
     install_folders: tuple[str, ...] = ()  # parts of a path that give it away, whatever the file is called
     one_session_per_process = True
@@ -135,7 +139,7 @@ class Adapter:
         return [*arguments]
 
     def start_arguments(self, arguments: Sequence[str], prompt: str) -> list[str]:
-        """For a new conversation in a terminal that begins with `prompt`."""
+        """For a new conversation in a terminal that begins with `prompt`, if the client can take one."""
         return [*arguments, "--", prompt]
 
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
@@ -166,7 +170,7 @@ class Adapter:
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         """What the client's own files say happened last, and when, in milliseconds. For turns that end with no hook.
 
-        It is TOOL while the client works, PERMISSION at a dialog, and then INTERRUPT or FAILURE.
+        It is TOOL while the client works, PERMISSION at a dialog, and then TURN_END, INTERRUPT or FAILURE.
         """
         return None
 
@@ -191,6 +195,10 @@ class Adapter:
     def shared_targets(self, place: Place) -> list[Target]:
         """What every set-up needs in the user's own files. It stays until the last one is removed."""
         return []
+
+    def shows_set_up(self, document: Any) -> bool:
+        """Whether the first of `targets`, parsed, shows a set-up although it holds none of atm's hooks."""
+        return False
 
     def after_removal(self, planned: Callable[[str], ClientFile], project: str | None, place: Place) -> None:
         """Keep the user's own entries working once atm's are gone. `planned` gives a file as it is to be written."""

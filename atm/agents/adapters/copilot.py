@@ -144,13 +144,6 @@ class Copilot(Adapter):
             Target(os.path.join(user, "permissions-config.json"), grants=[approval], comments=True, owner=project),
         ]
 
-    def shared_targets(self, place: Place) -> list[Target]:
-        """Ready for when the sandbox is turned on, which shuts in MCP servers too."""
-        from atm.agents.entries import Grant, Target
-
-        writable = Grant(["sandbox", "userPolicy", "filesystem", "readwritePaths"], place.root)
-        return [Target(os.path.join(self.user_folder(place), "settings.json"), grants=[writable], comments=True)]
-
     def is_sandboxed(self, place: Place) -> bool:
         from atm.agents.entries import at
 
@@ -168,6 +161,9 @@ class Copilot(Adapter):
             found.append(
                 Problem(HOOKS_OFF, "disableAllHooks keeps Copilot CLI from running atm's hooks", "Turn it off.")
             )
+        if self.is_sandboxed(place):
+            cause = "Copilot CLI runs atm's hooks and MCP server inside its sandbox, where they may not reach the mail"
+            found.append(Problem(HOOKS_OFF, cause, "atm is tested only with sandbox.enabled off."))
         if "atm" in strings_at(settings, "disabledMcpServers"):
             advice = "Run `copilot mcp enable atm`."
             found.append(Problem(TOOLS_OFF, "Copilot CLI's settings stop atm's MCP tools", advice))

@@ -77,7 +77,8 @@ class Opencode(PluginAdapter):
 
         projects = self.settings_folders(place)
         folders = [self.user_folder(place), *projects, *(os.path.join(each, ".opencode") for each in projects)]
-        return merged(os.path.join(folder, name) for folder in folders for name in ("opencode.json", "opencode.jsonc"))
+        paths = [os.path.join(folder, name) for folder in folders for name in ("opencode.json", "opencode.jsonc")]
+        return merged(paths, trailing_commas=True)
 
 
 def _action(settings: Json, tool: str, given: str) -> object:
