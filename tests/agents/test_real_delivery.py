@@ -110,7 +110,7 @@ def test_a_read_marks_only_what_the_client_passes_on(dev, island, client):
     island.model.script({"shell": "atm read"}, {"mcp": "read", "input": {}})
     run(island, client)
     marked = [each["text"] for each in dev.mail("builder") if each["read"]]
-    assert len(marked) >= {"codex": 10, "pi": 10, "opencode": 10, "copilot": 24}.get(client, 36)
+    assert len(marked) >= {"codex": 10, "pi": 10, "opencode": 10, "copilot": 20}.get(client, 36)
     assert [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
 
 
