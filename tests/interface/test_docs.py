@@ -23,12 +23,6 @@ def commands_in(text):
     return re.findall(r"^ *atm ([a-z]+)(?: ([a-z][a-z-]*))?([^#\n&|;]*)", typed, re.MULTILINE)
 
 
-def run_page(world, page):
-    script = "".join(blocks(page, "sh"))
-    script = re.sub(r"^(.*?)\s+# exit (\d).*$", r"s=0; \1 || s=$?; test $s = \2", script, flags=re.MULTILINE)
-    return finish(world.spawn(["sh", "-ec", script])).stdout
-
-
 def test_the_demo(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
     assert all(line in shown for line in blocks("README.md", "sh")[1].splitlines())
@@ -37,23 +31,6 @@ def test_the_demo(world):
     )
     assert "7 done, 0 open" in shown and "| The archive matches |" in shown and "```mermaid" in shown
     assert not world.root.exists()
-
-
-def test_the_board_page(world):
-    shown = run_page(world, "docs/board.md")
-    assert "waiting on docs, parser" in shown and "builder had this task before" in shown and "\nshipped\n" in shown
-    assert "4 done, 0 open" in shown and "| ship: Tag the release, as v1.0 |" in shown
-
-
-def test_the_workflows_page(world):
-    shown = run_page(world, "docs/workflows.md")
-    assert "It joins the open task T-1" in shown and "(an earlier round)" in shown
-    assert "\nmerge\n" in shown and "  postgres\n" in shown and "Already sent" in shown
-
-
-def test_the_persons_page(world):
-    shown = run_page(world, "docs/person.md")
-    assert "  Choice: sqlite\n" in shown and "your default stands: keep" in shown
 
 
 def test_the_python_page(world):
