@@ -16,3 +16,8 @@ def test_only_ids_times_and_left_out_lines_may_differ():
     assert not agree(shown, "- 0a1b2c3d from tester, 1s ago\n  Done\n")
     assert not agree(shown, "- 0a1b2c3d from builder, 1s ago\nDone\n")
     assert not agree("", "a warning\n")
+
+
+@pytest.mark.parametrize("page", ["settings", "upkeep", "audit-log"])
+def test_a_reference_page(world, page):
+    check_page(world, f"docs/{page}.md")
