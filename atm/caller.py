@@ -110,11 +110,15 @@ class Caller:
 
     def close(self) -> None:
         """Let go of every file now: an exception can keep this object alive until the collector runs."""
+        self.close_indexes()
+        self.at_end.close()
+
+    def close_indexes(self) -> None:
+        """Each is opened again when it is next needed."""
         while self._inboxes:
             self._inboxes.popitem()[1].close()
         while self.boards:
             self.boards.popitem()[1].index.database.close()
-        self.at_end.close()
 
     def note_outgoing(self, message: Json, to: Address) -> None:
         if message["message_id"] != self.outgoing.get("message_id"):

@@ -2,6 +2,7 @@
 
 from atm.agents.membership import Hold, Joined
 from atm.agents.setup import Setup
+from atm.async_client import AsyncClient
 from atm.client import Client
 from atm.interop.adoption import Imported
 from atm.interop.link import Linked
@@ -41,6 +42,7 @@ __all__ = [
     "AckResult",
     "AddResult",
     "Aliases",
+    "AsyncClient",
     "AtmError",
     "BackupResult",
     "Busy",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 from atm.caller import Caller
 from atm.model.errors import UnknownTeam
+from atm.store import clock
 from atm.store.changes import Changes
 
 
@@ -35,7 +36,10 @@ def until(
             left = deadline - time.monotonic()
             if left <= 0 or caller.cancelled():
                 return False
-            if changes.wait(min(left, caller.extensions.seconds_until_due(team)), caller.cancelled):
+            left = min(left, caller.extensions.seconds_until_due(team))
+            if clock.is_shared_thread():
+                caller.close_indexes()  # hundreds of waits would use up the process's files
+            if changes.wait(left, caller.cancelled):
                 break
             caller.extensions.run_due(team)
     return False

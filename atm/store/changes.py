@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
+from atm.store import clock
+
 _TICK = 0.016
 _TICK_PER_FILE = 0.001  # a long list is polled less often, to stay under 1% of a core
 
@@ -25,7 +27,7 @@ class Changes:
             left = deadline - time.monotonic()
             if left <= 0 or (stop and stop()):
                 return False
-            time.sleep(tick if tick < left else left)
+            clock.pause(tick if tick < left else left)
         self._last = stamps
         return True
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from atm.model import limits
 from atm.model.errors import Busy, Failed
-from atm.store import files
+from atm.store import clock, files
 
 if sys.platform != "win32":
     import fcntl
@@ -68,16 +69,18 @@ class Lock:
     def _wait_for_it(self) -> None:
         import portalocker
 
-        lock = portalocker.Lock(
-            self.path, "r+b", timeout=self._wait, check_interval=0.004, opener=lambda *_: os.dup(self._fd)
-        )
-        try:
-            lock.acquire()
-        except portalocker.AlreadyLocked:
-            raise self._busy() from None
-        except portalocker.LockException as error:
-            raise self._cannot_lock(error) from None
-        self._release = lock.release
+        lock = portalocker.Lock(self.path, "r+b", timeout=0, opener=lambda *_: os.dup(self._fd))
+        deadline = time.monotonic() + self._wait
+        while self._release is None:
+            try:
+                lock.acquire()
+                self._release = lock.release
+            except portalocker.AlreadyLocked:
+                if time.monotonic() >= deadline:
+                    raise self._busy() from None
+                clock.pause(0.004)  # not portalocker's own sleep: the holder may be a call on this very thread
+            except portalocker.LockException as error:
+                raise self._cannot_lock(error) from None
 
     def _write(self, pid: bytes) -> None:
         try:

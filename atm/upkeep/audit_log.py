@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -73,7 +72,7 @@ def tail(
         with opened, caller.audited("log", quiet=True):
             while not (stop and stop()):
                 yield from wanted.among(reader.later())
-                time.sleep(pause)
+                clock.pause(pause)
 
     return islice(follow(), most)
 
