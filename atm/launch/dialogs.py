@@ -20,6 +20,7 @@ def on(screen: str) -> str:
     lines = [line for line in screen.splitlines() if line.strip(_BORDER)]
     if not _DIALOG.search("\n".join(lines[-_NEAR_THE_END:])):
         return ""
-    line = next((each for pattern in _TOPICS for each in lines if re.search(pattern, each, re.IGNORECASE)), "")
+    nearest_first = [*lines[-_NEAR_THE_END:], *lines]  # a tip further up may be a question too
+    line = next((each for pattern in _TOPICS for each in nearest_first if re.search(pattern, each, re.IGNORECASE)), "")
     question, mark, _ = one_line(line).strip(_BORDER).partition("?")
     return f'a dialog: "{question[:120]}{mark}"' if question else "a dialog"

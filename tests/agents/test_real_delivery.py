@@ -14,7 +14,7 @@ from tests.agents.test_real_clients import MID_TURN
 from tests.world import ATM, finish, message, until
 
 CLIENTS = adapters.NAMES
-BLOCKING = ["claude", "codex", "gemini", "kimi"]  # those in which a hook of the user's can refuse a prompt
+BLOCKING = ["claude", "codex", "gemini"]  # those in which a hook of the user's can refuse a prompt
 REPEAT = "Possible repeat"
 # pi asks nothing by itself.
 PI_GUARD = """export default (pi) => pi.on("tool_call", async (event, ctx) => {
@@ -55,7 +55,7 @@ def reason(world):
     return next(each["reason"] for each in world.json("status")["members"] if each["name"] == "builder")
 
 
-@pytest.mark.parametrize("client", BLOCKING)
+@pytest.mark.parametrize("client", [*BLOCKING, "kimi"])
 def test_mail_given_to_a_blocked_prompt_comes_again(dev, island, client):
     dev.atm("setup", client)
     block = block_prompts(dev, client)
@@ -70,7 +70,7 @@ def test_mail_given_to_a_blocked_prompt_comes_again(dev, island, client):
     assert unread(dev) == [] and dev.json("show", "T-1")["task"]["state"] == "done"
 
 
-@pytest.mark.parametrize("client", BLOCKING)
+@pytest.mark.parametrize("client", BLOCKING)  # Kimi's terminal takes no prompt after a refused one
 def test_a_wake_that_is_blocked_leaves_the_mail_unread_and_the_agent_idle(dev, island, client):
     dev.atm("setup", client)
     block = block_prompts(dev, client)

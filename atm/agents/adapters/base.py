@@ -88,6 +88,8 @@ class Adapter:
         event.cleared = text_in(payload, "reason") == "clear"
         if moment == PERMISSION:
             event.reason = f"permission prompt for {text_in(payload, 'tool_name') or 'a tool'}"
+        if moment == FAILURE:
+            event.reason = f"API error ({text_in(payload, 'error') or 'unknown'})"
         return event
 
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:

@@ -48,12 +48,6 @@ class Claude(Adapter):
         usual = super().output_limit(environ, mcp=mcp)
         return min(int(lower), usual) if lower.isdecimal() and int(lower) else usual
 
-    def parse(self, payload: Json, event_name: str = "") -> Event:
-        event = super().parse(payload, event_name)
-        if event.moment == base.FAILURE:
-            event.reason = f"API error ({base.text_in(payload, 'error') or 'unknown'})"
-        return event
-
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
         if event.moment == base.FILE:
             return Reply(text, to_stderr=True, status=2)  # what asyncRewake listens for

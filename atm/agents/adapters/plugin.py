@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from atm.agents.entries import Target
-    from atm.model.jsontext import Json
 
 
 class PluginAdapter(Adapter):
@@ -31,12 +30,6 @@ class PluginAdapter(Adapter):
         "compaction": base.COMPACTION,
     }
     own_route = base.BY_PLUGIN
-
-    def parse(self, payload: Json, event_name: str = "") -> Event:
-        event = super().parse(payload, event_name)
-        if event.moment == base.FAILURE:
-            event.reason = f"API error ({base.text_in(payload, 'error') or 'unknown'})"
-        return event
 
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
         return base.json_reply({"text": text, "bell": watch[-1] if watch else None})
