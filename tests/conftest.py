@@ -16,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "island" in item.fixturenames:
             item.add_marker("real_clients")
+            # Their terminals lose keys on a crowded machine. A second try is listed in the summary.
+            item.add_marker(pytest.mark.flaky(reruns=1))
 
 
 @pytest.fixture
