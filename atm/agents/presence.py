@@ -41,6 +41,7 @@ class LastSession(NamedTuple):
     session: str
     folder: str
     pane: str  # in tmux, or empty
+    conversation: str = ""  # the id that resumes it, which for most clients is the session's
 
 
 def folder(team: Team, name: str) -> Folder:

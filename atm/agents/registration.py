@@ -65,7 +65,8 @@ def arrive(caller: Caller, adapter: Adapter, event: Event) -> MemberSession | No
     team = caller.root.team(me.team)
     if starting or before.member != str(me):
         pane = caller.environ.get("TMUX_PANE", "") if not shared else ""
-        presence.remember(team, me.name, presence.LastSession(adapter.name, event.session, caller.cwd, pane))
+        last = presence.LastSession(adapter.name, event.session, caller.cwd, pane, adapter.conversation_of(event))
+        presence.remember(team, me.name, last)
     if before.member != str(me) and (former := address_in(before.member)):
         presence.leave(caller.root.team(former.team), former.name, session.id)
     if starting:

@@ -108,8 +108,9 @@ class _Window:
         if last is None or last.client != self.adapter.name:
             return None
         same_folder = os.path.realpath(last.folder) == os.path.realpath(self.order.folder)
-        is_id = hook_shortcut.is_plain_id(last.session) and not last.session.startswith("-")
-        return last.session if same_folder and is_id else None
+        conversation = last.conversation or last.session
+        is_id = hook_shortcut.is_plain_id(conversation) and not conversation.startswith("-")
+        return conversation if same_folder and is_id else None
 
     def _run_client(self, session: str | None) -> tuple[int, bool]:
         """Its exit status, and whether it became ready."""

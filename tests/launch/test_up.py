@@ -3,6 +3,7 @@
 import json
 import tomllib
 
+from tests.agents.hooks import hook
 from tests.launch.crew import states
 from tests.world import ATM, finish, until
 
@@ -126,9 +127,17 @@ def test_only_a_conversation_of_that_client_and_folder_is_resumed(world, crew):
     restart("builder=gemini")
     restart("--worktrees")
     last = world.team("project") / "presence/builder/last-session.json"
-    last.write_text(json.dumps(json.loads(last.read_text()) | {"session": "--yolo"}))
+    last.write_text(json.dumps(json.loads(last.read_text()) | {"conversation": "--yolo"}))
     restart()
     assert [len(each["words"]) for each in crew.starts("builder")[3:]] == [1, 1, 1]
+
+
+def test_gemini_resumes_by_the_id_in_its_transcript(dev, crew):
+    (transcript := dev.folder / "session.jsonl").write_text('{"sessionId":"id-first","projectHash":"bd0"}\n')
+    for moment in ("prompt", "end"):
+        hook(dev, moment, "gemini", session="id-later", keys={"transcript_path": str(transcript)})
+    dev.atm("up", "builder=gemini")
+    assert crew.starts("builder")[0]["words"] == ["--resume", "id-first"]
 
 
 def test_names_roles_and_paths_stay_text(world, crew):

@@ -144,6 +144,10 @@ class Adapter:
         """For a new conversation in a terminal that begins with `prompt`, if the client can take one."""
         return [*arguments, "--", prompt]
 
+    def conversation_of(self, event: Event) -> str:
+        """The id by which this session is resumed."""
+        return event.session
+
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         """For going on with a conversation. `prompt` is left out where the client cannot take one."""
         raise NotImplementedError

@@ -62,6 +62,15 @@ class Gemini(Adapter):
     def start_arguments(self, arguments: Sequence[str], prompt: str) -> list[str]:
         return [*arguments, f"--prompt-interactive={prompt}"]
 
+    def conversation_of(self, event: Event) -> str:
+        """Its hooks can get a new id after the start, while its transcript keeps the first, which alone resumes."""
+        try:
+            with open(event.transcript, "rb") as file:
+                found = re.match(rb'\{\s*"sessionId":\s*"([\w-]+)"', file.read(200))
+        except (OSError, ValueError):
+            found = None
+        return found[1].decode() if found else event.session
+
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         """It would send a prompt given here without the conversation's history."""
         return [*arguments, "--resume", session]
