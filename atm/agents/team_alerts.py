@@ -82,9 +82,11 @@ def _gone(caller: Caller, team: Team, name: str) -> None:
         return
     if (asked := _changed(presence.folder(team, name).file(_STOPPED))) and left_at < asked + _STOPPING_MILLIS:
         return
-    # Mail that was sent to someone already known to be away is no news.
+    # Whoever sends mail to someone who is away is told so. When the board hands a task over, nobody is.
     owed = [
-        task for task in _tasks(caller, member) if not task.first.unread or task.first.sent_at <= left_at + _LOOK_MILLIS
+        task
+        for task in _tasks(caller, member)
+        if not task.first.unread or task.first.sent_at <= left_at + _LOOK_MILLIS or task.first.record.get("from_board")
     ]
     if owed:
         first = shell_word(owed[0].name)

@@ -9,7 +9,7 @@ from atm.mail import post, threads
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import AtmError, UnknownMember, WrongState
-from atm.model.ids import derived_id
+from atm.model.ids import derived_id, task_key
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
@@ -89,7 +89,7 @@ def _meant(caller: Caller, wanted: str, me: Address) -> list[Message]:
     first = found[0]
     if first.status.role != "task" or first.task_id is None:
         return found
-    if wanted.strip().lower() != first.task_id.lower():
+    if task_key(wanted.strip()) != task_key(first.task_id):
         # To acknowledge one message of a task is to accept the task, as far as it has been read.
         task = caller.extensions.task_messages(first.task_id, [me]) if first.status.owes_ack else []
         read = [each for each in task if each.status.owes_ack and not each.unread]

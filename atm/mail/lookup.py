@@ -9,6 +9,7 @@ from atm.model.address import Address
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownMember, UnknownMessage
 from atm.model.ids import id_prefix, shortest_prefix
 from atm.model.message import Message
+from atm.model.states import READY, WAITING
 from atm.model.text import one_line
 from atm.store import markers
 from atm.store.index import Query
@@ -54,7 +55,14 @@ def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -
 
 
 def received(caller: Caller, text: str, me: Address) -> list[Message]:
-    return find(caller, text, [me], lambda _: True) or _missing(text, f"the inbox of {me}")
+    if found := find(caller, text, [me], lambda _: True):
+        return found
+    for each in caller.extensions.on_the_board(text, me.team, []):
+        if each.round.on_board in (WAITING, READY):
+            raise UnknownMessage(
+                f"task {each.task_id} is on the board, and has no owner yet", "Take a task with `atm tasks next`."
+            )
+    return _missing(text, f"the inbox of {me}")
 
 
 def in_team(caller: Caller, text: str, team: str) -> list[Message]:

@@ -35,6 +35,11 @@ def derived_id(*parts: str) -> str:
     return _uuid(digest(*parts), "8")
 
 
+def task_key(task_id: str) -> str:
+    """The same for two spellings of one task id. As in the indexes, only ASCII letters match in either case."""
+    return task_id.encode("utf-8", "surrogatepass").lower().decode("utf-8", "surrogatepass")
+
+
 def id_prefix(text: str) -> str | None:
     """The start of an id in its stored spelling, from any letter case, with or without hyphens."""
     digits = text.strip().lower().replace("-", "")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from atm.model import records
 from atm.model.errors import Failed
+from atm.model.ids import task_key
 from atm.model.light_typing import Any, NamedTuple
 from atm.model.records import Record
 from atm.model.states import DONE, HELD, QUEUED
@@ -42,13 +43,14 @@ class Row(NamedTuple):
     changed_at: str | None
     by: str | None
     note: str | None
+    assigner: str | None
 
     @property
     def paths(self) -> list[str]:
         return list(json.loads(self.paths_json))
 
 
-_ROW = "task, state, position, id, first_id, pool, paths, waiters, changed_at, by, note"
+_ROW = "task, state, position, id, first_id, pool, paths, waiters, changed_at, by, note, assigner"
 
 
 class Board:
@@ -58,7 +60,7 @@ class Board:
         self.index = LogIndex(self.path, team.folder("cache").file("board.db"), BoardFold, f"the board of {team.name}")
 
     def lock(self, wait: float = _LOCK_SECONDS) -> Lock:
-        """Held from looking at the board to recording what was decided. No message's state is changed under it."""
+        """Held from looking at the board to recording what was decided. No inbox's state lock is taken under it."""
         return Lock(f"{self.path}.lock", wait=wait)
 
     def append(self, new: Sequence[Record]) -> None:
@@ -78,13 +80,13 @@ class Board:
     # Tasks
 
     def row(self, task_id: str) -> Row | None:
-        return self.rows([task_id]).get(task_id.lower())
+        return self.rows([task_id]).get(task_key(task_id))
 
     def rows(self, task_ids: Iterable[str]) -> dict[str, Row]:
-        """By id in lower case."""
+        """By `task_key`."""
         wanted, sql = list(task_ids), f"SELECT {_ROW} FROM tasks WHERE task=?"
         found = self.index.get(lambda db: [db.execute(sql, (each,)).fetchone() for each in wanted])
-        return {row[0].lower(): Row(*row) for row in found if row}
+        return {task_key(row[0]): Row(*row) for row in found if row}
 
     def row_with_message(self, prefix: str) -> Row | None:
         found = self._rows("id>=?1 AND id<?1||'~' LIMIT 2", prefix)
@@ -104,11 +106,12 @@ class Board:
         """Tasks that ended while they were on the board."""
         return self._rows("state IN ('cancelled', 'retracted') AND id IS NOT NULL AND NOT given ORDER BY position")
 
-    def ready(self, pools: list[str], after: int) -> list[Row]:
-        """The next few tasks in these pools that wait on no other, oldest first."""
-        in_pools = "pool IN (SELECT value FROM json_each(?))"
-        sql = f"SELECT {_ROW} FROM tasks INDEXED BY ready WHERE {_READY} AND position>? AND {in_pools}"
-        return [Row(*each) for each in self._all(f"{sql} ORDER BY position LIMIT {_PAGE}", after, json.dumps(pools))]
+    def ready(self, pools: list[str], after: int, taken_paths: Iterable[str] = ()) -> list[Row]:
+        """The next few tasks in these pools that wait on no other, oldest first, less those with these `paths_json`."""
+        sql = f"""SELECT {_ROW} FROM tasks INDEXED BY ready WHERE {_READY} AND position>?
+        AND pool IN (SELECT value FROM json_each(?)) AND paths NOT IN (SELECT value FROM json_each(?))
+        ORDER BY position LIMIT {_PAGE}"""
+        return [Row(*each) for each in self._all(sql, after, json.dumps(pools), json.dumps([*taken_paths]))]
 
     def ready_pools(self) -> list[str]:
         return self._column(f"SELECT DISTINCT pool FROM tasks INDEXED BY ready WHERE {_READY}")

@@ -12,7 +12,7 @@ from atm.mail import lookup
 from atm.model import limits, records, states
 from atm.model.address import NOBODY, Address
 from atm.model.errors import AtmError, OverLimit, Refused, UnknownMessage, WrongState, nearest
-from atm.model.ids import derived_id, digest, new_id
+from atm.model.ids import derived_id, digest, new_id, task_key
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.records import Record
@@ -66,7 +66,7 @@ def record_of(caller: Caller, me: Address, task: NewTask) -> Record:
     with _at(task.place):
         task_id = check_label(task.id, "task id")
         text = check_body(task_id if task.text is None else task.text, caller.settings.limits.max_body_bytes)
-        after = list({each.lower(): check_label(each, "task id") for each in task.after}.values())
+        after = list({task_key(each): check_label(each, "task id") for each in task.after}.values())
         if len(after) > limits.PREREQUISITES:
             raise OverLimit(
                 f"{len(after)} prerequisites is more than {limits.PREREQUISITES}",
@@ -113,7 +113,7 @@ def _admitted(
     team = board.team.name
     place_of: dict[str, str] = {}
     for record, place in zip(asked, places, strict=True):
-        if (key := record["task_id"].lower()) in place_of:
+        if (key := task_key(record["task_id"])) in place_of:
             with _at(place):
                 raise Refused(f"the id {record['task_id']!r} is used twice", f"It is also at {place_of[key]}.")
         place_of[key] = place
@@ -122,17 +122,17 @@ def _admitted(
     new = []
     for record, place in zip(asked, places, strict=True):
         with _at(place):
-            if _is_new(caller, board, record, rows.get(record["task_id"].lower()), in_mail):
+            if _is_new(caller, board, record, rows.get(task_key(record["task_id"])), in_mail):
                 new.append(record)
     plan.check_size(board.open_count() + len(new))
     known = {*place_of, *(key for key, row in rows.items() if row.state != states.MISSING)}
     outside: dict[str, Record] = {}
     for record in new:
         for after in record.get("after", []):
-            if after.lower() not in known and after.lower() not in outside:
-                with _at(place_of[record["task_id"].lower()]):
-                    outside[after.lower()] = _sent_as_mail(caller, board, after, asked, in_mail)
-    waited_for = any(row.waiters for record in new if (row := rows.get(record["task_id"].lower())))
+            if task_key(after) not in known and task_key(after) not in outside:
+                with _at(place_of[task_key(record["task_id"])]):
+                    outside[task_key(after)] = _sent_as_mail(caller, board, after, asked, in_mail)
+    waited_for = any(row.waiters for record in new if (row := rows.get(task_key(record["task_id"]))))
     _refuse_a_cycle(new, board.edges() if waited_for else [], place_of)
     return list(outside.values()), new
 
@@ -145,7 +145,7 @@ def _is_new(caller: Caller, board: Board, record: Record, row: Row | None, in_ma
             caller.warn(f"task {name} has failed and was not added again. To try again: atm tasks release {name}")
         record["message_id"] = row.message_id
         return False
-    if record["task_id"].lower() in in_mail or (row and row.state in (QUEUED, HELD)):
+    if task_key(record["task_id"]) in in_mail or (row and row.state in (QUEUED, HELD)):
         raise WrongState(
             f"task {name} is already open, with other content", f"Use another id, or: atm tasks cancel {name}"
         )
@@ -158,7 +158,7 @@ def _open_in_inboxes(caller: Caller, team: str) -> dict[str, str]:
         if (inbox := caller.inbox(place)).tally().owed:
             ours = (place.team, place.machine) == (team, "")
             ids = inbox.index.task_ids(Query("open_tasks"), from_team=None if ours else team)
-            found.update((each.lower(), each) for each in ids)
+            found.update((task_key(each), each) for each in ids)
     return found
 
 
@@ -177,13 +177,13 @@ def _refuse_a_cycle(new: list[Record], edges: list[tuple[str, str]], place_of: d
 
     order: TopologicalSorter[str] = TopologicalSorter()
     for task_id, after in edges:
-        order.add(task_id.lower(), after.lower())
+        order.add(task_key(task_id), task_key(after))
     for record in new:
-        order.add(record["task_id"].lower(), *map(str.lower, record.get("after", [])))
+        order.add(task_key(record["task_id"]), *map(task_key, record.get("after", [])))
     try:
         order.prepare()
     except CycleError as error:
-        spelled = {record["task_id"].lower(): record["task_id"] for record in new}
+        spelled = {task_key(record["task_id"]): record["task_id"] for record in new}
         cycle = error.args[1][::-1]
         names = [spelled.get(each, each) for each in cycle]
         shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
@@ -199,7 +199,7 @@ def _as_planned(caller: Caller, team: str, asked: list[Record]) -> list[Task]:
     rows = board.rows(each for record in asked for each in record.get("after", [])) if board else {}
     done = {key for key, row in rows.items() if row.state == states.DONE}
     for record in asked:
-        unmet = [each for each in record.get("after", []) if each.lower() not in done]
+        unmet = [each for each in record.get("after", []) if task_key(each) not in done]
         mail, place = on_board.as_mail(record), Round(on_board=states.WAITING if unmet else states.READY)
         planned.append(Task([Message(mail, Address(NOBODY, team), records.first_status(mail), round=place)]))
         planned[-1].waiting_on = unmet

@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from atm.caller import Caller
-from atm.mail import lookup, post
+from atm.mail import claim, lookup, post
 from atm.model import records, states
 from atm.model.address import HUMAN, Address, parse_address
-from atm.model.ids import derived_id
+from atm.model.ids import derived_id, task_key
 from atm.model.presence import ANY_MAIL
 from atm.model.records import Record
 from atm.model.states import HELD, QUEUED
@@ -40,7 +40,7 @@ def advance(
     folder = caller.root.team(team)
     if os.path.lexists(folder.board if changed else folder.board_active):
         with changing(caller, team, taker=taker, in_passing=in_passing) as step:
-            if changed and changed.lower() not in step.followed:
+            if changed and task_key(changed) not in step.followed:
                 step.follow([changed])
 
 
@@ -74,18 +74,32 @@ def owes_a_task(caller: Caller, member: Address) -> bool:
     return inbox.tally().owed > 0 and inbox.index.count(Query("open_tasks")) > 0
 
 
+def not_yet_accepted(caller: Caller, member: Address) -> Task | None:
+    inbox = caller.inbox(member)
+    pending = inbox.index.select(Query("unaccepted_tasks")) if inbox.tally().pending_ack else ()
+    for message in claim.deliverable(pending, clock.now()):
+        if message.task_state == states.ASSIGNED:
+            return find.round_of(caller, message)
+    return None
+
+
+def word_of_owners(row: Row | None, tasks: list[Task]) -> Record:
+    """The record that tells the board in which inboxes to follow a task."""
+    owners = {str(task.first.to): task.first.message_id for task in tasks}
+    from_board = any(task.first.record.get("from_board") for task in tasks) and row and row.message_id
+    return records.board("board_held", tasks[0].name, clock.now(), owners=owners, outside=None if from_board else True)
+
+
 def word_of(caller: Caller, row: Row | None, tasks: list[Task]) -> Record:
     """The record that tells the board how these rounds of one task stand."""
-    task_id, now = tasks[0].name, clock.now()
-    if owners := {str(task.first.to): task.first.message_id for task in tasks if task.is_open}:
-        from_board = any(task.first.record.get("from_board") for task in tasks) and row and row.message_id
-        return records.board("board_held", task_id, now, owners=owners, outside=None if from_board else True)
+    if still_open := [task for task in tasks if task.is_open]:
+        return word_of_owners(row, still_open)
     last = next((task for task in tasks if task.state != states.DONE), tasks[-1])
     note = find.last_note(caller, last)
     return records.board(
         "board_closed",
-        task_id,
-        now,
+        tasks[0].name,
+        clock.now(),
         state=last.state,
         by=str(last.first.to),
         note=note and shortened(note, _NOTES_CHARS),
@@ -120,22 +134,33 @@ class Step:
     def follow(self, task_ids: list[str]) -> None:
         """Record what the inboxes say of these tasks, where that is news."""
         news = []
-        self.followed.update(map(str.lower, task_ids))
+        self.followed.update(map(task_key, task_ids))
         for row in self.board.rows(task_ids).values() if task_ids else ():
             if row.state != QUEUED and (record := self._news(row)):
                 news.append(record)
         self.board.append(news)
 
-    def reserve(self, task_id: str, member: Address, note: str | None) -> bool:
-        """Keep a task that is on the board for one member. False if it already was."""
-        record = self.board.record(self.board.rows([task_id])[task_id.lower()])
-        if record.get("for") == [str(member)]:
+    def offer(self, task_id: str, mover: Address, note: str | None, *, only_to: Address | None = None) -> bool:
+        """Release or reassign a task that no inbox has: it is on the board, or failed and `gc` took its mail.
+
+        False if that changes nothing.
+        """
+        row = self.board.rows([task_id])[task_key(task_id)]
+        record = self.board.record(row)
+        context = record.get("task_context", [])
+        if row.state == states.FAILED:
+            owner = parse_address(row.by or "")
+            context.append(moving.had_it(owner.seen_from(self.team.name), row.state, row.note))
+            record |= _for_another(record, records.sender_of(record), owner)
+            record |= {"message_id": derived_id("released", record["message_id"]), "timestamp": timestamp(clock.now())}
+        elif only_to is None or record.get("for") == [str(only_to)]:
             return False
-        record.pop("plan", None)
-        record |= {"for": [str(member)], "first_id": record.get("first_id", record["message_id"])}
+        if only_to:
+            record["for"] = [str(only_to)]
         if note:
-            record["task_context"] = [*record.get("task_context", []), note]
-        self.board.append([record])
+            context.append(f"{mover.name} adds: {note}")
+        record.pop("plan", None)
+        self.board.append([record | {"first_id": row.first_id} | ({"task_context": context} if context else {})])
         return True
 
     def hand_over(self, taker: Address | None) -> None:
@@ -146,13 +171,17 @@ class Step:
         free = self._free_members(taker, [pool for pool in pools.values() if not pool.only])
         held, position = on_board.held_paths(self.board), -1
         chosen: list[tuple[Row, Address]] = []
+        taken_paths: set[str] = set()  # thousands of tasks may wait for one path, and the index skips them faster
         while wanted := [text for text, pool in pools.items() if pool.only or any(map(pool.admits, free))]:
-            if not (rows := self.board.ready(wanted, position)):
+            if not (rows := self.board.ready(wanted, position, taken_paths)):
                 break
+            taken_paths.clear()
             for row in rows:
                 pool, position = pools[row.pool or ""], row.position or 0
                 owner = parse_address(pool.only) if pool.only else next(filter(pool.admits, free), None)
-                if owner and not held.holders(row.paths):
+                if owner and held.holders(row.paths):
+                    taken_paths.add(row.paths_json)
+                elif owner:
                     chosen.append((row, owner))
                     held.add(row.task_id, row.paths)
                     free = [each for each in free if each != owner]
@@ -186,7 +215,11 @@ class Step:
                 waiting = ANY_MAIL in there.waiting_for or ANY_TASK in there.waiting_for
                 if (waiting or there.wakeable) and not there.held and not owes_a_task(self.caller, member):
                     idle.append((there.last_seen or 0, member))
-        return [*([taker] if taker in self._members and taker else []), *(member for _, member in sorted(idle))]
+        free = [member for _, member in sorted(idle)]
+        # Someone else may have served the taker while it waited for the lock.
+        if taker and taker in self._members and not not_yet_accepted(self.caller, taker):
+            free.insert(0, taker)
+        return free
 
     def _deliver(self, owner: Address, rows: list[Row], now: int) -> None:
         messages = [self._as_given(record, owner, now) for record in self.board.records(rows)]
@@ -215,14 +248,12 @@ class Step:
 
     def _news(self, row: Row) -> Record | None:
         caller, owners = self.caller, self.board.owners(row.task_id)
-        if len(owners) == 1:
-            [(name, message_id)] = owners.items()
-            owner = parse_address(name)
+        if row.message_id and list(owners.values()) == [row.message_id]:  # it is where the board put it
+            owner, message_id = parse_address(*owners), row.message_id
             message = caller.inbox(owner).message(message_id)
             if message and (task := find.round_of(caller, message)).state == states.DONE:
                 return word_of(caller, row, [task])  # the usual case, with no other inbox opened
-            never_stored = message is None and not caller.inbox(owner).holds({"message_id": message_id})
-            if never_stored and message_id == row.message_id:
+            if message is None and not caller.inbox(owner).holds({"message_id": message_id}):
                 self._deliver(owner, [row], clock.now())  # a hand-over that a crash cut short
                 return None
         since = parse_timestamp(self.board.record(row)["timestamp"]) if row.message_id else 0
@@ -232,8 +263,11 @@ class Step:
             gone = records.board("board_closed", row.task_id, clock.now(), state=states.CANCELLED)
             return gone if row.state == HELD else None
         tasks = find.standing(tasks, None)
-        if len(tasks) == 1 and tasks[0].ending.get("released") is True:
-            return self._back_on_board(row, tasks[0])
+        # Other boards may follow a task too, as a prerequisite. It goes back only to its assigner's.
+        ours = [task for task in tasks if (task.assigner.team, task.assigner.machine) == (self.team.name, "")]
+        released = [task for task in ours if task.ending.get("released") is True]
+        if released and not any(task.is_open for task in tasks):
+            return self._back_on_board(row, released[0])
         record = word_of(caller, row, tasks)
         return None if (record.get("state", HELD), record.get("owners", {})) == (row.state, owners) else record
 
@@ -252,11 +286,10 @@ class Step:
         return (
             record
             | {key: before[key] for key in ("after", "due", "content") if key in before}
+            | _for_another(before, task.assigner, owner)
             | {
                 "type": "board_task",
                 "timestamp": timestamp(max(clock.now(), task.messages[-1].sent_at + 1)),
-                "for": [name for name in before.get("for", []) if name.lower() != owner.key],
-                "not_for": [str(task.assigner), str(owner)],
                 "paths": row.paths,
                 "task_context": [
                     *earlier,
@@ -265,6 +298,12 @@ class Step:
                 ],
             }
         )
+
+
+def _for_another(record: Record, assigner: Address, owner: Address) -> Record:
+    """Who may take a task that `owner` has given up."""
+    others = [name for name in record.get("for", []) if name.lower() != owner.key]
+    return {"for": others, "not_for": [str(assigner), str(owner)]}
 
 
 def _stamp(path: str) -> str:

@@ -13,6 +13,7 @@ from atm.mail.send import Copy, SendResult
 from atm.model import records, states
 from atm.model.delivery import WAITING
 from atm.model.errors import BadUsage, Refused, WrongState
+from atm.model.ids import task_key
 from atm.model.jsontext import Json
 from atm.model.text import check_label, shell_word
 from atm.store import clock
@@ -31,7 +32,7 @@ def send_now(
         if its := on_board.board_of(caller, team):
             row = its.row(task_id)
             for other in on_board.held_paths(its).holders(held):
-                if other.lower() != task_id.lower():
+                if task_key(other) != task_key(task_id):
                     caller.warn(f"its paths overlap with those of task {other}. To wait for that, use --after.")
         if row and row.state == states.QUEUED:
             name = shell_word(task_id)

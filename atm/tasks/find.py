@@ -10,6 +10,7 @@ from atm.mail import lookup
 from atm.model import records, states
 from atm.model.address import NOBODY, Address, parse_address
 from atm.model.errors import Refused
+from atm.model.ids import task_key
 from atm.model.message import Message
 from atm.model.times import parse_timestamp
 from atm.store.index import Query
@@ -58,7 +59,7 @@ def named(caller: Caller, wanted: str, team: str) -> list[Task]:
 def task_named(wanted: str, found: list[Message]) -> str | None:
     """The task's id, if that is what `wanted` is, rather than the id of a message."""
     task_id = found[0].task_id if found[0].status.role == "task" else None
-    return task_id if task_id and task_id.lower() == wanted.strip().lower() else None
+    return task_id if task_id and task_key(task_id) == task_key(wanted.strip()) else None
 
 
 def standing(tasks: list[Task], me: Address | None) -> list[Task]:

@@ -97,7 +97,7 @@ def finishing(
             yield result
             claim.mark_shown(caller, me, result.messages)
             return
-        ended(caller, task, stored, taker=me if take_next and not _has_another(caller, me) else None)
+        ended(caller, task, stored, taker=me if take_next else None)
         if text and stored and not stored[0].new and not task.is_open:
             caller.warn("the task was already closed; to add to its note, use `atm reply`")
         result.messages = [each for each in task.messages if each.unread]
@@ -133,7 +133,7 @@ def reassign(
         with locked(caller, found, follow=assignee is None) as (task, step):
             if step:
                 check_movable(caller, task)
-                repeat = not step.reserve(task.name, target, f"{me.name} adds: {note}" if note else None)
+                repeat = not step.offer(task.name, me, note, only_to=target)
             elif not (repeat := task.moved_to == str(target) or (task.assignee == target and task.is_open)):
                 stored = _move(caller, task, me, target, note)
         ended(caller, task, stored)
@@ -212,12 +212,6 @@ def result_of(caller: Caller, event: Json, action: str, task: Task, state: str) 
         duplicate=not task.is_open,
         warnings=caller.warnings,
     )
-
-
-def _has_another(caller: Caller, me: Address) -> bool:
-    from atm.tasks import take
-
-    return take.not_yet_accepted(caller, me) is not None
 
 
 def _own(caller: Caller, wanted: str, me: Address) -> Message:

@@ -8,6 +8,7 @@ from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import states
 from atm.model.address import Address, parse_address
+from atm.model.ids import task_key
 from atm.model.jsontext import Json
 from atm.model.result import ListResult
 from atm.model.times import parse_since, parse_timestamp
@@ -79,10 +80,10 @@ def with_ids(caller: Caller, team: str, task_ids: list[str]) -> list[Task]:
     board = on_board.open_board(caller, team)
     rows = board.rows(task_ids)
     queued = [row for row in rows.values() if row.state == states.QUEUED]
-    found = {task.name.lower(): task for task in on_board.tasks(board, queued, brief=True)}
+    found = {task_key(task.name): task for task in on_board.tasks(board, queued, brief=True)}
     for owner in board.holding_inboxes() if len(found) < len(rows) else ():
-        found |= {task.name.lower(): task for task in find.owed_by(caller, parse_address(owner))}
-    tasks = [found.get(each.lower()) or find.standing(find.in_team(caller, each, team), None)[0] for each in task_ids]
+        found |= {task_key(task.name): task for task in find.owed_by(caller, parse_address(owner))}
+    tasks = [found.get(task_key(each)) or find.standing(find.in_team(caller, each, team), None)[0] for each in task_ids]
     describe(caller, team, tasks, notes=False)
     return tasks
 
@@ -108,4 +109,4 @@ def tasks_in(caller: Caller, address: Address, *, closed: bool = False) -> list[
     if not closed:
         return find.owed_by(caller, address)
     rounds = rounds_of(caller.inbox(address).index.select(Query("tasks"), brief=True))
-    return list({task.name.lower(): task for task in rounds}.values())
+    return list({task_key(task.name): task for task in rounds}.values())

@@ -23,13 +23,17 @@ def copy_of(message: Message, message_id: str) -> Record:
 def history(caller: Caller, task: Task, mover: Address, note: str | None) -> list[str]:
     """What the next owner is told of the last."""
     said = find.last_note(caller, task)
-    line = f"{task.first.to.seen_from(task.assigner.team)} had this task before"
-    if task.state in ("accepted", "failed"):
-        line += f" ({task.state})"
-    lines = [f"{line}, and last said: {shortened(said, NOTE_CHARS)}" if said else f"{line}."]
+    lines = [had_it(task.first.to.seen_from(task.assigner.team), task.state, said)]
     if note and note != said:
         lines.append(f"{mover.name} adds: {note}")
     return lines
+
+
+def had_it(owner: str, state: str, said: str | None) -> str:
+    line = f"{owner} had this task before"
+    if state in ("accepted", "failed"):
+        line += f" ({state})"
+    return f"{line}, and last said: {shortened(said, NOTE_CHARS)}" if said else f"{line}."
 
 
 def with_file_for(caller: Caller, copy: Record, old_owner: Address, to: Address) -> Record:

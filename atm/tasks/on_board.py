@@ -10,7 +10,7 @@ from functools import partial
 from atm.caller import Caller
 from atm.model import records, states
 from atm.model.address import HUMAN, LEAD, NOBODY, Address
-from atm.model.ids import id_prefix
+from atm.model.ids import id_prefix, task_key
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.records import Record
@@ -109,7 +109,7 @@ def describe_all(board: Board, owned: list[Task]) -> None:
     rows = board.rows(task.task_id for task in owned if task.task_id)
     planned = []
     for each in owned:
-        if (row := rows.get(each.name.lower())) and row.message_id:
+        if (row := rows.get(task_key(each.name))) and row.message_id:
             planned.append((each, row))
         elif row:
             each.paths = row.paths

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from atm.caller import Caller
+from atm.mail import post
 from atm.model import states
+from atm.model.address import Address
 from atm.model.errors import Refused
 from atm.model.text import shell_word, shortened
-from atm.tasks import board, choosing, find, life_cycle
+from atm.tasks import board, choosing, find, life_cycle, on_board
 from atm.tasks.life_cycle import TaskResult
 from atm.tasks.moving import NOTE_CHARS
 from atm.tasks.task import Task
@@ -21,21 +23,18 @@ def release(caller: Caller, wanted: str, note: str | None = None) -> TaskResult:
         task = choosing.chosen(caller, wanted, me, owner_may=True)
         if task.assignee is not None:
             _check(caller, task)
-            _have_the_board_watch(caller, task)
-        stored = []
+        stored, repeat = [], False
         with choosing.locked(caller, task) as (task, step):
-            if step is None:
-                life_cycle.check_movable(caller, task)
-                why = f"Task {task.task_id} was put back on the board; stop work on it."
-                reason = note and shortened(note, NOTE_CHARS)
-                stored = life_cycle.withdraw(caller, task, me, why, "released", released=True, reason=reason)
-            elif not task.is_open:
-                life_cycle.check_movable(caller, task)
+            life_cycle.check_movable(caller, task)
+            if step:
+                repeat = not step.offer(task.name, me, note)
+            else:
+                stored = _take_back(caller, task, me, note)
         life_cycle.ended(caller, task, stored)
         now = find.in_team(caller, task.name, task.assigner.team)
         after = next((each for each in now if each.is_open), None)
         result = life_cycle.result_of(caller, event, "release", task, after.state if after else states.READY)
-        result.assignee, result.duplicate = after.assignee if after else None, step is not None
+        result.assignee, result.duplicate = after.assignee if after else None, repeat
         return result
 
 
@@ -54,8 +53,13 @@ def _check(caller: Caller, task: Task) -> None:
         raise Refused(f"other members have task {name} too", f"Use `atm tasks reassign {name} NAME --assignee NAME`.")
 
 
-def _have_the_board_watch(caller: Caller, task: Task) -> None:
-    with board.changing(caller, task.assigner.team) as step:
-        row = step.board.row(task.name)
-        if row is None or row.state not in (states.HELD, states.QUEUED):
-            step.board.append([board.word_of(caller, row, [task])])
+def _take_back(caller: Caller, task: Task, me: Address, note: str | None) -> list[post.Stored]:
+    """Under one hold of the board's lock, so that it still follows the task when it ends, even one that had failed."""
+    its = on_board.open_board(caller, task.assigner.team)
+    with its.lock():
+        row = its.row(task.name)
+        if row is None or row.state != states.QUEUED:
+            its.append([board.word_of_owners(row, [task])])
+        why = f"Task {task.task_id} was put back on the board; stop work on it."
+        reason = note and shortened(note, NOTE_CHARS)
+        return life_cycle.withdraw(caller, task, me, why, "released", released=True, reason=reason)

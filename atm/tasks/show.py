@@ -63,7 +63,7 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
         copies: dict[str, Message] = {}
         for each in found:
             copies.setdefault(each.to.key, each)
-        messages = _thread(caller, team, found) if thread and first.to.name != NOBODY else _distinct(found)
+        messages = _thread(caller, team, found) if thread else _distinct(found)
         event.update(team=team, message_id=first.message_id)
     return ShowResult(
         team=team,
@@ -87,7 +87,9 @@ def _thread(caller: Caller, team: str, found: list[Message]) -> list[Message]:
 
     roots = {each.thread for each in found}
     order: TopologicalSorter[str] = TopologicalSorter()
-    messages: dict[str, Message] = {}
+    messages = {each.message_id: each for each in found if each.to.name == NOBODY}  # no inbox has these
+    for message_id in messages:
+        order.add(message_id)
     for place in lookup.inboxes(caller, team):
         for root in roots:
             earlier: list[str] = []

@@ -16,8 +16,7 @@ from atm.model.jsontext import Json
 from atm.model.result import Result
 from atm.model.times import parse_duration
 from atm.store import clock
-from atm.store.index import Query
-from atm.tasks import board, deadlines, find, listing, on_board
+from atm.tasks import board, deadlines, listing, on_board
 from atm.tasks.task import Task
 from atm.teams import identity
 
@@ -56,7 +55,7 @@ def next_task(caller: Caller, me: Address, seconds: float = 0, *, drain: bool = 
     while _await_task(caller, me, deadline - time.monotonic(), drain):
         # Under the claim, so that two processes of one member never get the same task.
         with claims.claim(caller, me):
-            if task := not_yet_accepted(caller, me):
+            if task := board.not_yet_accepted(caller, me):
                 listing.describe(caller, me.team, [task], notes=False)
                 task.state = states.ACCEPTED
                 yield task
@@ -69,19 +68,10 @@ def next_task(caller: Caller, me: Address, seconds: float = 0, *, drain: bool = 
 
 def ask_for_task(caller: Caller, me: Address) -> bool:
     """Have the board give `me` a task, unless one is already waiting to be accepted. Says whether one is now."""
-    if not_yet_accepted(caller, me):
+    if board.not_yet_accepted(caller, me):
         return True
     board.advance(caller, me.team, taker=me)
-    return not_yet_accepted(caller, me) is not None
-
-
-def not_yet_accepted(caller: Caller, me: Address) -> Task | None:
-    inbox = caller.inbox(me)
-    pending = inbox.index.select(Query("unaccepted_tasks")) if inbox.tally().pending_ack else ()
-    for message in claims.deliverable(pending, clock.now()):
-        if message.task_state == states.ASSIGNED:
-            return find.round_of(caller, message)
-    return None
+    return board.not_yet_accepted(caller, me) is not None
 
 
 def _await_task(caller: Caller, me: Address, seconds: float, drain: bool) -> bool:
@@ -94,7 +84,7 @@ def _await_task(caller: Caller, me: Address, seconds: float, drain: bool) -> boo
         if found or not drain or _more_to_come(caller, me):
             return found
         board.advance(caller, me.team)  # waits for a hand-over that is under way
-        found = not_yet_accepted(caller, me) is not None
+        found = board.not_yet_accepted(caller, me) is not None
         return True
 
     if not over() and seconds > 0:

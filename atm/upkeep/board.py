@@ -11,7 +11,7 @@ from atm.mail import lookup
 from atm.model import records, states
 from atm.model.address import NOBODY
 from atm.model.finding import Finding
-from atm.model.ids import digest, new_id
+from atm.model.ids import digest, new_id, task_key
 from atm.model.jsontext import to_line
 from atm.model.records import Record
 from atm.model.states import HELD, MISSING, QUEUED
@@ -116,15 +116,19 @@ def findings(caller: Caller, team: Team) -> Iterator[Finding]:
 def _removable(board: Board, closed_before: int) -> dict[str, Row]:
     rows = board.every_row()
     old = {
-        row.task_id.lower(): row
+        task_key(row.task_id): row
         for row in rows
         if row.state not in (QUEUED, HELD, MISSING) and parse_timestamp(row.changed_at or "") <= closed_before
         if not row.waiters
     }
     # A task that may yet be released needs its prerequisites. The last one done keeps `board_done` from coming twice.
     may_return = [row for row in rows if row.state in (HELD, states.FAILED) and row.message_id]
-    needed = {each.lower() for record in board.records(may_return) for each in record.get("after", [])}
-    needed |= {last.rpartition(" ")[0].lower() for *_, last in board.finished_assigners()}
+    needed = {task_key(each) for record in board.records(may_return) for each in record.get("after", [])}
+    needed |= {task_key(last.rpartition(" ")[0]) for *_, last in board.finished_assigners()}
+    # Nor may an assigner's work seem to end with a task that is done, because a later failure has gone.
+    with_done = {row.assigner for row in rows if row.state == states.DONE and task_key(row.task_id) in needed}
+    ended_last = {row.assigner: key for key, row in sorted(old.items(), key=lambda each: each[1].changed_at or "")}
+    needed |= {key for assigner, key in ended_last.items() if assigner and assigner in with_done}
     return {key: row for key, row in old.items() if key not in needed}
 
 
@@ -133,8 +137,8 @@ def _lacking(caller: Caller, board: Board, old: Board) -> tuple[dict[str, Row], 
     team = board.team.name
     ledger = backup_files.ledger(caller.root, team, NOBODY)
     collected = set((files.read_file(ledger, 2**31) or b"").decode().split()) if ledger else set()
-    known = {row.task_id.lower() for row in board.every_row() if row.state != MISSING}
-    rows = {row.task_id.lower(): row for row in old.every_row() if row.first_id not in collected}
+    known = {task_key(row.task_id) for row in board.every_row() if row.state != MISSING}
+    rows = {task_key(row.task_id): row for row in old.every_row() if row.first_id not in collected}
     lacking = {key: row for key, row in rows.items() if key not in known and row.state != MISSING}
     queued = {row.message_id or "": row for row in lacking.values() if row.state == QUEUED}
     since = {}
@@ -142,7 +146,9 @@ def _lacking(caller: Caller, board: Board, old: Board) -> tuple[dict[str, Row], 
         for message_id in caller.inbox(place).index.stored(list(queued))[0]:
             # The next look at the board follows it from that inbox to wherever it now is.
             task_id = queued[message_id].task_id
-            since[task_id.lower()] = records.board("board_held", task_id, clock.now(), owners={str(place): message_id})
+            since[task_key(task_id)] = records.board(
+                "board_held", task_id, clock.now(), owners={str(place): message_id}
+            )
     return lacking, since
 
 
@@ -163,4 +169,4 @@ def _lines(log: Log) -> Iterator[tuple[Line, Record | None]]:
 
 
 def _task_of(record: Record) -> str:
-    return str(record.get("task_id", "")).lower()
+    return task_key(str(record.get("task_id", "")))

@@ -111,6 +111,22 @@ def test_a_killed_member_is_reported_by_another_session_with_no_command(dev):
     assert dev.json("tasks")["tasks"][0]["presence"] == "offline"
 
 
+def test_a_hand_over_to_a_member_that_has_long_been_gone_is_reported(dev):
+    for moment in ("start", "end"):
+        hook(dev, moment)
+    time_passes(dev)
+    dev.send("builder", "For when you are back", "--task-id", "T-1")
+    dev.atm("tasks", "add", "a", "--for", "reviewer", who=LEAD)
+    dev.atm("tasks", "add", "b", "--after", "a", "--for", "builder", who=LEAD)
+    look_again(dev)
+    assert alerts(dev, "worker_gone") == []
+    dev.atm("tasks", "done", "a", who="reviewer")
+    for _ in range(2):
+        look_again(dev)
+    [text] = alerts(dev, "worker_gone")
+    assert "atm tasks release b" in text
+
+
 @pytest.mark.parametrize("case,expected", [("ended", 1), ("came back", 0), ("owed nothing", 0), ("was stopped", 0)])
 def test_with_no_session_alive_the_next_command_reports(dev, case, expected):
     dev.send("builder", "Work", "--task-id", "T-1")
