@@ -13,7 +13,7 @@ run() {
     env -i HOME="$scratch/home" ATM_HOME="$scratch/home" PATH="$bin:/usr/bin:/bin" sh -c "$1" </dev/null
 }
 
-sed -n '/^## Quick start/,/^## [^Q]/p' "$checkout/README.md" | grep '^atm ' | while IFS= read -r line; do
+sed -n '/^## Quick start/,/^## [^Q]/s/^\$ //p' "$checkout/README.md" | while IFS= read -r line; do
     run "$line"
 done
 

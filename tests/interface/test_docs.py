@@ -25,7 +25,8 @@ def commands_in(text):
 
 def test_the_demo(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
-    assert all(line in shown for line in blocks("README.md", "sh")[1].splitlines())
+    typed = re.findall(r"^\$ .*", blocks("README.md", "console")[0], re.MULTILINE)
+    assert re.findall(r"^\$ .*", shown, re.MULTILINE)[:6] == typed
     assert all(
         text in shown for text in ("  Fix the build", "accepted", "Accepted T-1", "Task T-1 done: Green on main")
     )
