@@ -37,7 +37,7 @@ from atm.model.address import Address
 from atm.model.errors import Busy
 from atm.model.jsontext import Json
 from atm.model.message import Message
-from atm.render import frame
+from atm.render import frame, present
 from atm.store import clock, files
 from atm.store.index import Query
 
@@ -236,7 +236,7 @@ class _Hook:
         """The framed mail, the messages that it holds whole, and the ids of those that it only announces."""
         unread = claim.inbox.index.count(claims.untaken(self.caller, self.me))
         printed_before = unconfirmed.ids_in(unconfirmed.batches(self.caller, self.me))
-        most = self.adapter.hook_bytes - frame.size(frame.mail(self.me, [], unread))
+        most = self.adapter.hook_bytes - frame.size(frame.mail([], unread))
         room = most - used
         entries, whole, announced, passed = [], [], [], 0
         for message in claim.unread():
@@ -250,7 +250,7 @@ class _Hook:
                 entry = frame.too_long(message, claim.now)
             if (room := room - frame.size(entry)) < 0:
                 break
-            entries.append(entry)
+            entries.append((message, entry))
             if huge:
                 announced.append(message.message_id)
                 continue
@@ -258,7 +258,7 @@ class _Hook:
             if message.record.get("notify_when_idle"):  # it may have been appended by another program
                 files.touch(presence.idle_request_path(self.team, self.me.name, message.message_id))
         left = unread - passed - len(entries) if room < 0 else 0
-        return frame.mail(self.me, entries, left) if entries else "", whole, announced
+        return frame.mail(present.folded(entries), left) if entries else "", whole, announced
 
     def _introduction(self, unread: int) -> str:
         return introduction.text(

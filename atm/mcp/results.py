@@ -33,7 +33,7 @@ def encodable(text: str) -> bytes:
 
 def mail(found: ReadResult, page: Page) -> str:
     acked = found.acked
-    lines = [mail_text.entry(found, each, page) for each in reversed(found.messages)]
+    lines = mail_text.entries(found, reversed(found.messages), page)
     if still_open := listings.still_open(found, clock.now()):
         lines.append(f"Still open ({len(still_open)}):")
         lines += still_open[:_MOST_REMINDERS]

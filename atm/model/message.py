@@ -45,8 +45,10 @@ class Message:
         self.to = to
         self.sender = records.sender_of(record)
         self.message_id: str = record["message_id"]
-        # The Rust atm's ids start with the time, so mail in other inboxes may share a short one.
-        self.short_id = self.message_id if record.get("keep_id") else short_id or self.message_id[:8]
+        # The Rust atm's ids start with the time, so mail in other inboxes may share a short one. Our own notices
+        # have `keep_id` too, but their ids are hashes.
+        adopted = record.get("keep_id") and not ("atmAlertKind" in record and self.message_id[14] == "8")
+        self.short_id = self.message_id if adopted else short_id or self.message_id[:8]
         self.text: str = record["text"]
         self.timestamp: str = record["timestamp"]
         self.kind: str = record.get("kind", "message")

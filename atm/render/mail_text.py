@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from atm.mail import unconfirmed
 from atm.mail.read import Budget, ReadResult
 from atm.model.message import Message
@@ -19,7 +21,11 @@ def budget(page: Page) -> Budget:
     return Budget(page.room, cost, page.is_cut)
 
 
-def entry(found: ReadResult, message: Message, page: Page) -> str:
+def entries(found: ReadResult, messages: Iterable[Message], page: Page) -> list[str]:
+    return present.folded([(each, _entry(found, each, page)) for each in messages])
+
+
+def _entry(found: ReadResult, message: Message, page: Page) -> str:
     now, acked = clock.now(), message.message_id in found.acked
     if found.is_reminder(message):
         return present.reminder(message, message.to.team, now, acked=acked)

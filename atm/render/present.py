@@ -76,7 +76,25 @@ def whole(message: Message, team: str, now: int, *, acked: bool = False) -> str:
     """A message for its recipient: who sent it, all of its text, and the command owed."""
     # Accepting a task covers what has joined it, so only its first message names the command.
     command = None if message.round.follows and not message.round.accepted else owed(message, acked=acked)
+    if command and message.record.get("from_board"):  # nobody waits for its ack, and closing it needs none
+        command = f"atm tasks done {shell_word(message.task_id or '')} NOTE --next"
     return f"{header(message, team, now)}{f'. Owed: {command}' if command else ''}\n{body(message)}"
+
+
+def folded(entries: Sequence[tuple[Message, str]]) -> list[str]:
+    """The text of each message, but a bare ack is only named in the header of the note that closed its task."""
+    acks: dict[tuple[object, ...], int] = {}
+    texts = {}
+    for at, (message, text) in enumerate(entries):
+        texts[at], about = text, (message.sender, message.task_id, message.thread)
+        if not (message.unread and message.task_id):
+            continue
+        if message.kind == "ack" and message.text == f"Accepted {message.task_id}":
+            acks[about] = at
+        elif message.kind == "notice" and about in acks and "\n  " in text:
+            del texts[ack := acks.pop(about)]
+            texts[at] = text.replace("\n  ", f", with ack {entries[ack][0].short_id}\n  ", 1)
+    return list(texts.values())
 
 
 def reminder(message: Message, team: str, now: int, *, acked: bool = False) -> str:

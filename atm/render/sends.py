@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.model.address import HUMAN
-from atm.model.delivery import HOOKED, LIVE, QUEUED, STORED, WAITING
+from atm.model.delivery import QUEUED, STORED, WAITING
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.text import one_line, plural
 from atm.store import clock
@@ -12,9 +12,8 @@ if TYPE_CHECKING:
     from atm.mail.send import SendResult
 
 _MOST_NAMES = 10
+# Nothing is said of mail that a running agent gets by itself.
 _EXPECT = {
-    LIVE: "is there and is getting it now",
-    HOOKED: "will see it at its next tool call or turn",
     STORED: "will see it only when it runs `atm read`",
     QUEUED: "will get it once the relay has carried it from the outbox",
     WAITING: "will get it once its prerequisites are done and its paths are free",
@@ -31,7 +30,7 @@ def deliveries(sent: SendResult) -> list[str]:
     for copy in sent.results:
         if not copy.error:
             alike.setdefault(copy.delivery or STORED, []).append(copy.to.name)
-    lines = [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items()]
+    lines = [f"{_who(names)} {_EXPECT[delivery]}." for delivery, names in alike.items() if delivery in _EXPECT]
     if alike == {STORED: [HUMAN]}:
         lines = [f"{HUMAN} will see it in `atm top` or `atm read`, and may be away."]
     if sent.joined:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.world import REPOSITORY, World
 
-PARTS = ["commands", "attachments", "client", "conversations", "board", "mcp", "relay", "upkeep"]
+PARTS = ["commands", "attachments", "client", "conversations", "board", "attention", "growth", "mcp", "relay", "upkeep"]
 
 
 def from_a_wheel(scratch):

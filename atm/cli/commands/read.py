@@ -101,7 +101,7 @@ def _text(found: ReadResult, page: Page) -> str:
     }
     for heading, messages in sections.items():
         if messages:
-            lines += ["", heading, *(mail_text.entry(found, each, page) for each in messages)]
+            lines += ["", heading, *mail_text.entries(found, messages, page)]
     if still_open := listings.still_open(found, clock.now()):
         lines += ["", "Still open:", *still_open[:_MOST_TASK_LINES]]
         if len(still_open) > _MOST_TASK_LINES:
