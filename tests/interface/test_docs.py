@@ -23,6 +23,11 @@ def commands_in(text):
     return re.findall(r"^ *atm ([a-z]+)(?: ([a-z][a-z-]*))?([^#\n&|;]*)", typed, re.MULTILINE)
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_the_demo(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
     typed = re.findall(r"^\$ .*", blocks("README.md", "console")[0], re.MULTILINE)
@@ -58,8 +63,10 @@ def test_the_command_reference_is_current():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_flags_exist(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
     known = reference.commands()
     for first, second, rest in commands_in(text):
