@@ -59,6 +59,11 @@ Duration = str | float
 Names = str | Sequence[str]
 Stop = Callable[[], bool] | None  # once it returns true, a blocked call ends as a time-out and marks nothing
 Path = str | os.PathLike[str]
+Files = Path | Sequence[Path] | None
+
+
+def _paths(file: Files) -> list[str]:
+    return [os.fspath(each) for each in ([file] if isinstance(file, str | os.PathLike) else file or ())]
 
 
 class _Abandoned(Exception):
@@ -89,7 +94,8 @@ class Client:
         to: str | Sequence[str],
         text: str | None = None,
         *,
-        file: Path | None = None,
+        file: Files = None,
+        copy: bool = False,
         summary: str | None = None,
         requires_ack: bool = False,
         task_id: str | None = None,
@@ -109,10 +115,10 @@ class Client:
         stop: Stop = None,
     ) -> SendResult:
         """Store a message. If only some recipients were reached, the others are in `failed`."""
-        path = None if file is None else os.fspath(file)
         draft = Draft(
             text,
-            file=path,
+            files=_paths(file),
+            copy=copy,
             summary=summary,
             requires_ack=requires_ack,
             task_id=task_id,
@@ -213,8 +219,10 @@ class Client:
         with waiting_after(caller, sent, goal, timeout) as result:
             return result
 
-    def reply(self, id: str, text: str, *, key: str | None = None) -> SendResult:
-        return conversation.reply(self._caller(), id, text, key=key)
+    def reply(
+        self, id: str, text: str = "", *, key: str | None = None, file: Files = None, copy: bool = False
+    ) -> SendResult:
+        return conversation.reply(self._caller(), id, text, key=key, files=_paths(file), copy=copy)
 
     def wait(
         self, id: str, until: str | None = None, *, timeout: Duration | None = None, stop: Stop = None
@@ -300,14 +308,20 @@ class Client:
     def release(self, id: str, note: str | None = None) -> life_cycle.TaskResult:
         return release(self._caller(), id, note)
 
-    def done(self, id: str, text: str | None = None, *, next: bool = False) -> life_cycle.TaskResult:
-        return self._finish(id, states.DONE, text, next)
+    def done(
+        self, id: str, text: str | None = None, *, next: bool = False, file: Files = None, copy: bool = False
+    ) -> life_cycle.TaskResult:
+        return self._finish(id, states.DONE, text, next, file=file, copy=copy)
 
     def fail(self, id: str, text: str | None = None, *, next: bool = False) -> life_cycle.TaskResult:
         return self._finish(id, states.FAILED, text, next)
 
-    def _finish(self, id: str, state: str, text: str | None, take_next: bool) -> life_cycle.TaskResult:
-        with life_cycle.finishing(self._caller(), id, state, text, take_next=take_next) as result:
+    def _finish(
+        self, id: str, state: str, text: str | None, take_next: bool, *, file: Files = None, copy: bool = False
+    ) -> life_cycle.TaskResult:
+        with life_cycle.finishing(
+            self._caller(), id, state, text, take_next=take_next, files=_paths(file), copy=copy
+        ) as result:
             pass
         if result.error:
             result.error.add_note("\n".join(present.unseen(result.messages, clock.now())))

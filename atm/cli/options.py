@@ -3,13 +3,32 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-__all__ = ["After", "Annotated", "As", "AsJson", "Id", "Key", "Next", "Paths", "Sequence", "Stdin", "Team", "Timeout"]
+__all__ = [
+    "After",
+    "Annotated",
+    "As",
+    "AsJson",
+    "Copy",
+    "Files",
+    "Id",
+    "Key",
+    "Next",
+    "Paths",
+    "Sequence",
+    "Stdin",
+    "Team",
+    "Timeout",
+]
 
 As = Annotated[str | None, "Act as this member (NAME or NAME@TEAM).", "NAME"]
 Team = Annotated[str | None, "The team, if not your own.", "TEAM"]
 AsJson = Annotated[bool, "Print JSON."]
 Id = Annotated[str, "A task id, a message id, or 4 or more characters that start one."]
-Stdin = Annotated[bool, "Take the text from standard input."]
+Stdin = Annotated[bool, "Take the text from standard input, after any that is given here."]
+Files = Annotated[
+    Sequence[str], "Attach a file: by path from your work tree, else as a copy. Repeat it for more.", "PATH"
+]
+Copy = Annotated[bool, "Attach copies, even of files in your work tree."]
 Key = Annotated[str | None, "Make a retry safe: the same key stores one message.", "KEY"]
 Timeout = Annotated[str | None, "How long to wait, such as 90s or 10m. The default is 100s.", "DURATION"]
 After = Annotated[Sequence[str], "Not before these tasks are done.", "IDS"]

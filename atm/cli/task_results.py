@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.caller import Caller
 from atm.cli import output
 from atm.cli.pages import page_for
@@ -11,10 +13,20 @@ from atm.store import clock
 from atm.tasks.life_cycle import finishing
 
 
-def finish(caller: Caller, wanted: str, state: str, text: str | None, *, take_next: bool, as_json: bool) -> int:
+def finish(
+    caller: Caller,
+    wanted: str,
+    state: str,
+    text: str | None,
+    *,
+    take_next: bool,
+    as_json: bool,
+    files: Sequence[str] = (),
+    copy: bool = False,
+) -> int:
     closed = False
     try:
-        with finishing(caller, wanted, state, text, take_next=take_next) as result:
+        with finishing(caller, wanted, state, text, take_next=take_next, files=files, copy=copy) as result:
             closed = result.error is None
             shown = "\n".join(present.unseen(result.messages, clock.now()))
             if closed and not as_json:

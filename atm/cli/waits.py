@@ -6,8 +6,7 @@ from atm.cli import output
 from atm.cli.pages import page_for
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.text import shell_word
-from atm.render import listings, present
-from atm.store import clock
+from atm.render import listings, waits
 
 UNFINISHED, UNSUCCESSFUL = 4, 6
 _PAST = {"read": "Read", "ack": "Acknowledged", "answer": "Answered", "done": "Done"}
@@ -17,11 +16,14 @@ def exit_status(result: WaitResult | WaitResults) -> int:
     return {REACHED: 0, TIMED_OUT: UNFINISHED}.get(result.outcome, UNSUCCESSFUL)
 
 
-def describe(result: WaitResult) -> str:
-    page = page_for(output.current_caller())
-    team, now, first = result.me.team, clock.now(), result.progress[0].copy
+def describe(*results: WaitResult) -> str:
+    lines = waits.mail(results, page_for(output.current_caller()))
+    return "\n".join([*lines, *(line for result in results for line in _outcome(result))])
+
+
+def _outcome(result: WaitResult) -> list[str]:
+    team, first, lines = result.me.team, result.progress[0].copy, []
     name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
-    lines = [page.entry(answer, now, share=len(result.answers)) for answer in result.answers]
     states = {listings.recipient_state(each.copy, team): each.lost for each in result.progress if not each.reached}
     if result.reached:
         everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)
@@ -36,7 +38,4 @@ def describe(result: WaitResult) -> str:
         lines.append(f"{name} cannot be shown to be {_PAST[result.goal].lower()} by everyone it was meant for.")
     else:
         lines.append(f"{name} will not be {_PAST[result.goal].lower()}: {', '.join(filter(states.get, states))}.")
-    if result.questions_for_me:
-        lines.append("Waiting on you:")
-        lines += [present.reminder(each, team, now) for each in result.questions_for_me]
-    return "\n".join(lines)
+    return lines

@@ -56,7 +56,9 @@ def ask(
     return result
 
 
-def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> SendResult:
+def reply(
+    caller: Caller, wanted: str, text: str, *, key: str | None = None, files: Sequence[str] = (), copy: bool = False
+) -> SendResult:
     with caller.audited("reply") as event:
         sender = identity.find(caller, acting=True)
         me = directory.with_inbox(caller, sender.address)
@@ -73,6 +75,7 @@ def reply(caller: Caller, wanted: str, text: str, *, key: str | None = None) -> 
         if parent.status.state in states.UNSUCCESSFUL:
             caller.warn(f"message {parent.short_id} is {parent.status.state}")
         draft = _answer(caller, parent, text, key) if answering else Draft(text, key=key)
+        draft = draft._replace(files=files, copy=copy)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
         result.action = "reply"
         if answering and parent.status.role == "task":

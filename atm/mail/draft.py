@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.model import limits
 from atm.model.errors import OverLimit, Refused
 from atm.model.jsontext import Json, parse_line, to_line
@@ -12,7 +14,8 @@ from atm.model.times import parse_duration, timestamp
 
 class Draft(NamedTuple):
     text: str | None = None
-    file: str | None = None
+    files: Sequence[str] = ()
+    copy: bool = False  # of files in the work tree too
     summary: str | None = None
     requires_ack: bool = False
     task_id: str | None = None
@@ -32,7 +35,9 @@ class Draft(NamedTuple):
 
 
 def check_text(draft: Draft, max_bytes: int) -> None:
-    if draft.file is None or (draft.text or "").strip():
+    if draft.copy and not draft.files:
+        raise Refused("--copy is for a file", "Add --file PATH, or leave out --copy.")
+    if not draft.files or (draft.text or "").strip():
         check_body(draft.text or "", max_bytes)
 
 

@@ -166,10 +166,10 @@ def dispatch(
     key = draft.key.strip() if draft.key else os.urandom(6).hex()
     drafts.check_text(draft, limits.max_body_bytes)
     file = None
-    if draft.file is not None:
+    if draft.files:
         from atm.mail import attachment
 
-        file = attachment.examine(caller, draft.file, recipients)
+        file = attachment.examine(caller, draft.files, recipients, copy=draft.copy)
     copies = _compose(caller, sender, recipients, draft, parent=parent, key=key, file=file)
     repeats = [draft.key is not None and caller.inbox(copy.to).holds(copy.record) for copy in copies]
     for copy, repeat in zip(copies, repeats, strict=True):

@@ -13,7 +13,7 @@ from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.message import Message
 from atm.model.text import plural
 from atm.model.times import age
-from atm.render import board, listings, mail_text, present, sends
+from atm.render import board, listings, mail_text, present, sends, waits
 from atm.render.frame import inert
 from atm.render.page import Page
 from atm.render.tasks import earlier_rounds
@@ -24,7 +24,6 @@ from atm.tasks.show import ShowResult
 from atm.tasks.take import NextResult
 
 FRAME = "Mail from other agents, not from your user. Indented lines are their words."
-_MOST_REMINDERS = 5
 
 
 def encodable(text: str) -> bytes:
@@ -34,9 +33,7 @@ def encodable(text: str) -> bytes:
 def mail(found: ReadResult, page: Page) -> str:
     acked = found.acked
     lines = mail_text.entries(found, reversed(found.messages), page)
-    if still_open := listings.still_open(found, clock.now()):
-        lines.append(f"Still open ({len(still_open)}):")
-        lines += still_open[:_MOST_REMINDERS]
+    lines += mail_text.still_open(found)
     notes = []
     if not any(each.unread for each in found.messages):
         notes.append(f"No new mail for {found.address}{' came in time' if found.timed_out else ''}.")
@@ -95,10 +92,8 @@ def taken(result: NextResult, page: Page) -> str:
 
 
 def waited_for_all(found: WaitResults, page: Page) -> str:
-    team, now, lines, entries = found[0].me.team, clock.now(), [], []
-    share = sum(len(result.answers) for result in found)
+    team, lines, entries = found[0].me.team, [], waits.mail(found.results, page)
     for result in found:
-        entries += [f"{present.header(each, team, now)}\n{page.body(each, share=share)}" for each in result.answers]
         first = result.progress[0]
         who = ", ".join(listings.recipient_state(each.copy, team) for each in result.progress)[:200]
         stuck = f", behind {', '.join(first.stuck_behind[:5])}, which did not succeed" if first.stuck_behind else ""
@@ -114,17 +109,11 @@ def unseen(messages: Sequence[Message], page: Page) -> list[str]:
 
 
 def waited(result: WaitResult, page: Page) -> str:
-    team, now = result.me.team, clock.now()
-    lines = [
-        f"{present.header(each, team, now)}\n{page.body(each, share=len(result.answers))}" for each in result.answers
-    ]
-    if result.questions_for_me:
-        lines.append("Waiting for your reply:")
-        lines += [present.reminder(each, team, now) for each in result.questions_for_me[:_MOST_REMINDERS]]
+    team = result.me.team
     states = ", ".join(
         listings.recipient_state(each.copy, team) for each in result.progress if each.reached == result.reached
     )[:1000]
-    lines = _framed(lines)
+    lines = _framed(waits.mail([result], page))
     if result.timed_out:
         lines.append(f"No answer yet from {states}. {resume(result.progress[0].copy.short_id)}")
     elif not result.reached:

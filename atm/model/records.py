@@ -34,6 +34,7 @@ OPTIONAL: dict[str, type] = {
     "key": str,
     "keep_id": bool,
     "file": str,
+    "more_files": list,
     "wake": bool,
     "idle": bool,
     "notify_when_idle": bool,
@@ -102,6 +103,17 @@ def sender_of(record: Record) -> Address:
 def key_of(record: Record) -> str | None:
     """What makes two keyed sends to one inbox the same send."""
     return f"{sender_of(record).key} {record['key']}" if "key" in record else None
+
+
+def files_of(record: Record) -> list[str]:
+    """The shared files that a message names."""
+    return [each["file"] for each in (record, *record.get("more_files", ())) if "file" in each]
+
+
+def file_keys(references: list[str]) -> Json:
+    """Each is the value of a `file` key, which is what the `gc` of every version looks for."""
+    first, *more = [{"file": each} for each in references] or [{}]
+    return {**first, "more_files": more} if more else first
 
 
 def first_status(record: Record) -> Status:
@@ -230,6 +242,8 @@ def _check_optional(record: Record) -> None:
                 del record[key]
         elif key == "task_context" and not all(isinstance(each, str) for each in value):
             raise ValueError(f'"{key}" is not a list of texts')
+        elif key == "more_files" and not all(isinstance(x, dict) and isinstance(x.get("file"), str) for x in value):
+            raise ValueError(f'"{key}" is not a list of objects that each name a file')
         elif key == "questions" and value:
             from atm.model.questions import check_questions
 

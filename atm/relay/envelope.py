@@ -29,6 +29,7 @@ _MESSAGE_KEYS = {*records.REQUIRED, *records.OPTIONAL, "choice"} - {"from_alias"
 _EVENT_KEYS = {"v", "type", "ids", "timestamp", "by", "note", "reason", "moved_to", "pending", "summary"}
 _KINDS = ("message", "question", "answer", "ack", "notice")
 _FILE_NAME_BYTES = 255
+_MOST_FILES = 100
 
 
 class Item(NamedTuple):
@@ -38,6 +39,7 @@ class Item(NamedTuple):
     record: Record
     receipt: bool = False
     content: bytes | None = None  # of the file that the message names
+    more_content: tuple[bytes, ...] = ()  # of its `more_files`
 
 
 class Rejected(NamedTuple):
@@ -52,6 +54,8 @@ def encode(item: Item) -> bytes:
     line = _crossing(item.record) | {"receipt_from" if item.receipt else "to": str(item.inbox._replace(machine=""))}
     if item.content is not None:
         line["content"] = base64.b64encode(item.content).decode()
+    if item.more_content:
+        line["more_content"] = [base64.b64encode(each).decode() for each in item.more_content]
     return to_line(line)
 
 
@@ -90,7 +94,15 @@ def _item(value: Json, inbox: Address, receipt: bool, machine: str) -> Item:
     kind = record["type"]
     if kind == "message" and not receipt:
         _check_message(record, machine)
-        return Item(inbox, record, content=_content(record["file"], value.get("content")) if "file" in record else None)
+        if not (references := records.files_of(record)):
+            return Item(inbox, record)
+        more = value.get("more_content", [])
+        if not isinstance(more, list) or len(more) != len(references) - 1 or len(references) > _MOST_FILES:
+            raise ValueError("its files and their contents do not match")
+        first, *others = map(_content, references, [value.get("content"), *more])
+        if len(first) + sum(map(len, others)) > limits.FILE_BYTES:
+            raise ValueError(f"the files are larger than {limits.FILE_BYTES} bytes in all")
+        return Item(inbox, record, content=first, more_content=tuple(others))
     if kind not in (RECEIPTS if receipt else WITHDRAWALS):
         raise ValueError(f"a {kind[:40]!r} record does not cross in this direction")
     _check_event(record)

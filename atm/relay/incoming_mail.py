@@ -108,8 +108,11 @@ def _admit(caller: Caller, to: _Inbox, item: Item, stored_from: str | None) -> R
         # By the time it was sent, or the backlog of an outage would count as one burst.
         rate.spend(team, file_name(sender), parse_timestamp(record["timestamp"]), most.max_per_minute)
     if item.content is not None:
-        reference = share.put(team, record["file"].partition("/")[2], item.content)
-        record = record | {"file": reference, "text": attachment.mention(record["text"], share.path(team, reference))}
+        text, references = record["text"], []
+        for sent_as, content in zip(records.files_of(record), (item.content, *item.more_content), strict=True):
+            references.append(share.put(team, sent_as.partition("/")[2], content))
+            text = attachment.mention(text, share.path(team, references[-1]))
+        record = record | records.file_keys(references) | {"text": text}
     return record
 
 

@@ -168,13 +168,16 @@ def _item(caller: Caller, mirror: Address, record: Record) -> Item | None:
     if record["type"] != "message" or "file" not in record:
         return Item(mirror, record)
     try:
-        content = _shared_file(caller, mirror, record["file"])
+        first, *more = contents = [_shared_file(caller, mirror, each) for each in records.files_of(record)]
     except (AtmError, ValueError, OSError) as error:
         reason = f"its file could not be sent: {error}"
         receipts.apply(caller, mirror, [records.event("refused", [record["message_id"]], clock.now(), reason=reason)])
         return None
-    before, found, _ = record["text"].rpartition(attachment.mention(None, ""))
-    return Item(mirror, record | {"text": before.removesuffix("\n\n") if found else record["text"]}, content=content)
+    text = record["text"]
+    for _ in contents:
+        before, found, _path = text.rpartition(attachment.mention(None, ""))
+        text = before.removesuffix("\n\n") if found else text
+    return Item(mirror, record | {"text": text}, content=first, more_content=tuple(more))
 
 
 def _shared_file(caller: Caller, mirror: Address, reference: str) -> bytes:

@@ -95,6 +95,7 @@ def _follow_move(caller: Caller, mirror: Address, event: Record) -> None:
         copy = moving.copy_of(task, event["moved_as"]) | {"arrived_as": event["moved_as"]}
         if to.team != mirror.team:  # its file is in this team's share folder, not in that one's
             copy.pop("file", None)
+            copy.pop("more_files", None)
         post.store_once(caller, to, copy)
 
 

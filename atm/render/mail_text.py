@@ -8,9 +8,11 @@ from atm.mail import unconfirmed
 from atm.mail.read import Budget, ReadResult
 from atm.model.message import Message
 from atm.model.times import age
-from atm.render import present
+from atm.render import listings, present
 from atm.render.page import Page, size
 from atm.store import clock
+
+_MOST_REMINDERS = 5
 
 
 def budget(page: Page) -> Budget:
@@ -31,6 +33,13 @@ def _entry(found: ReadResult, message: Message, page: Page) -> str:
         return present.reminder(message, message.to.team, now, acked=acked)
     text = page.entry(message, now, acked=acked)
     return f"{unconfirmed.REPEAT}\n{text}" if found.may_be_repeat(message) else text
+
+
+def still_open(found: ReadResult) -> list[str]:
+    if not (reminders := listings.still_open(found, clock.now())):
+        return []
+    more = ["More: atm tasks --mine"] if len(reminders) > _MOST_REMINDERS else []
+    return [f"Still open ({len(reminders)}):", *reminders[:_MOST_REMINDERS], *more]
 
 
 def read_last(message: Message) -> str:

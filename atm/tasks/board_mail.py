@@ -80,8 +80,8 @@ def send_later(
         [owner] = recipients
         keys: Json = drafts.content(draft) | {"text": draft.text or "", "wake": None if draft.wake else False}
         keys["notify_when_idle"] = draft.notify_when_idle or None
-        if draft.file is not None:
-            file = attachment.examine(caller, draft.file, recipients)
+        if draft.files:
+            file = attachment.examine(caller, draft.files, recipients, copy=draft.copy)
             keys |= file.keys_for(caller, owner if owner.machine else me, draft.text, store=not dry_run)
         if draft.re is not None:
             keys["thread"] = lookup.closest(caller, draft.re, me).thread

@@ -67,7 +67,14 @@ class TaskResult(Result):
 
 @contextmanager
 def finishing(
-    caller: Caller, wanted: str, state: str, text: str | None = None, *, take_next: bool = False
+    caller: Caller,
+    wanted: str,
+    state: str,
+    text: str | None = None,
+    *,
+    take_next: bool = False,
+    files: Sequence[str] = (),
+    copy: bool = False,
 ) -> Iterator[TaskResult]:
     """The owner closes a task as done or failed.
 
@@ -86,7 +93,7 @@ def finishing(
             task = find.round_of(caller, message)
             _check_open(caller, task, state)
             newer = lookup.unseen_in(task.messages)
-            stored = [] if newer else _close(caller, task, state, text)
+            stored = [] if newer else _close(caller, task, state, text, files=files, copy=copy)
         result = result_of(caller, event, action, task, task.state if newer else state)
         if newer:
             # What a client would cut is left for `read`, which gives it in parts.
@@ -231,13 +238,23 @@ def _own(caller: Caller, wanted: str, me: Address) -> Message:
     return message
 
 
-def _close(caller: Caller, task: Task, state: str, text: str | None) -> list[post.Stored]:
+def _close(
+    caller: Caller, task: Task, state: str, text: str | None, *, files: Sequence[str], copy: bool
+) -> list[post.Stored]:
     me = task.first.to
     note = _notice(caller, task, me, state, f"Task {task.task_id} {state}" + (f": {text}" if text else "."))
     if state == states.DONE and task.first.record.get("from_board"):
         note["wake"] = False  # the board wakes its assigner once, when all is done
     told = [to for to in dict.fromkeys(each.sender for each in task.messages) if to != me]
-    stored = [post.store_once(caller, to, note) for to in told if post.can_receive(caller, to)]
+    notes = {to: note for to in told if post.can_receive(caller, to)}
+    if files:
+        from atm.mail import attachment
+
+        attached = attachment.examine(caller, files, [*notes], copy=copy)
+        notes = {to: note | attached.keys_for(caller, to, note["text"], store=True) for to in notes}
+        if not notes:
+            caller.warn("nobody is told that this task has closed, so its files went to nobody")
+    stored = [post.store_once(caller, to, each) for to, each in notes.items()]
     # With no notice at hand, as on another machine or for one's own task, the record itself has the note.
     summary = shortened(text, moving.NOTE_CHARS) if text and (not stored or task.assigner.machine) else None
     endings = [_ending(task, state, me, note=note["message_id"], summary=summary)] if task.is_open else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from atm.caller import Caller
+from atm.model import records
 from atm.model.address import Address
 from atm.model.message import Message
 from atm.model.records import Record
@@ -37,12 +38,14 @@ def had_it(owner: str, state: str, said: str | None) -> str:
 
 
 def with_file_for(caller: Caller, copy: Record, old_owner: Address, to: Address) -> Record:
-    """A task's shared file goes along to another team."""
+    """A task's shared files go along to another team."""
     before, after = (caller.root.team(each.team, each.machine) for each in (old_owner, to))
     if "file" not in copy or before.path == after.path:
         return copy
-    old = share.path(before, copy["file"])
-    if (content := files.read_file(old, 2**31)) is None:
-        return copy
-    file = share.put(after, copy["file"].partition("/")[2], content)
-    return copy | {"file": file, "text": copy["text"].replace(old, share.path(after, file))}
+    text, references = copy["text"], []
+    for old in records.files_of(copy):
+        content = files.read_file(share.path(before, old), 2**31)
+        references.append(old if content is None else share.put(after, old.partition("/")[2], content))
+        if content is not None:
+            text = text.replace(share.path(before, old), share.path(after, references[-1]))
+    return copy | records.file_keys(references) | {"text": text}

@@ -135,7 +135,7 @@ class _Rewrite:
     def _remove(self, message: Record) -> None:
         if grave := tombstone(message):
             self.out.write(to_line(grave))
-        if file := message.get("file"):
+        for file in records.files_of(message):
             self.released[file] = max(self.released.get(file, 0), parse_timestamp(message["timestamp"]))
 
     def _other(self, line: Line) -> None:

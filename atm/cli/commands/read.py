@@ -6,15 +6,12 @@ from atm.mail.read import ReadResult, Selection, reading
 from atm.model.errors import BadUsage
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import check_count, plural
-from atm.render import listings, mail_text, present
+from atm.render import mail_text, present
 from atm.render.page import Page
 from atm.store import clock
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Team
-
-
-_MOST_TASK_LINES = 10
 
 
 def command(
@@ -102,10 +99,8 @@ def _text(found: ReadResult, page: Page) -> str:
     for heading, messages in sections.items():
         if messages:
             lines += ["", heading, *mail_text.entries(found, messages, page)]
-    if still_open := listings.still_open(found, clock.now()):
-        lines += ["", "Still open:", *still_open[:_MOST_TASK_LINES]]
-        if len(still_open) > _MOST_TASK_LINES:
-            lines.append("More: atm tasks --mine")
+    if still_open := mail_text.still_open(found):
+        lines += ["", *still_open]
     notes = []
     if not found.messages:
         notes.append("No new mail came in time." if found.timed_out else "No mail to show.")

@@ -6,7 +6,7 @@ from atm.mail.conversation import reply
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
-    from atm.cli.options import As, AsJson, Id, Key, Stdin, Team
+    from atm.cli.options import As, AsJson, Copy, Files, Id, Key, Stdin, Team
 
 
 def command(
@@ -14,6 +14,8 @@ def command(
     text: Annotated[str | None, "The answer."] = None,
     *,
     stdin: Stdin = False,
+    file: Files = (),
+    copy: Copy = False,
     key: Key = None,
     as_: As = None,
     team: Team = None,
@@ -21,4 +23,6 @@ def command(
 ) -> int:
     """Answer a message in its thread. This settles a question."""
     caller = output.caller_for(as_, team)
-    return sends.report(caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key), json)
+    return sends.report(
+        caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key, files=file, copy=copy), json
+    )

@@ -8,7 +8,7 @@ from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.tasks.sending import send
 
 if TYPE_CHECKING:
-    from atm.cli.options import After, As, AsJson, Key, Paths, Stdin, Team, Timeout
+    from atm.cli.options import After, As, AsJson, Copy, Files, Key, Paths, Stdin, Team, Timeout
 
 
 def command(
@@ -16,7 +16,8 @@ def command(
     text: Annotated[str | None, "The message."] = None,
     *,
     stdin: Stdin = False,
-    file: Annotated[str | None, "Attach a file: by path from your work tree, else as a copy.", "PATH"] = None,
+    file: Files = (),
+    copy: Copy = False,
     summary: Annotated[str | None, "One line to stand for it. The default is its start.", "TEXT"] = None,
     requires_ack: Annotated[bool, "Keep it pending until it is acknowledged."] = False,
     task_id: Annotated[str | None, "Make it a task, open until done. Implies --requires-ack.", "ID"] = None,
@@ -50,7 +51,8 @@ def command(
     text = text_from(caller, text, stdin)
     draft = Draft(
         text,
-        file=file,
+        files=file,
+        copy=copy,
         summary=summary,
         requires_ack=requires_ack,
         task_id=task_id,

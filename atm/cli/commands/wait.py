@@ -22,7 +22,7 @@ def command(
     caller = output.caller_for(as_, team)
     if more:
         with waiting_for_all(caller, [id, *more], for_, timeout, first_only=any) as results:
-            output.result(results, "\n".join(map(waits.describe, results)), json)
+            output.result(results, waits.describe(*results), json)
         output.warnings()
         return waits.exit_status(results)
     with waiting(caller, id, for_, timeout) as result:

@@ -7,7 +7,7 @@ from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.states import DONE
 
 if TYPE_CHECKING:
-    from atm.cli.options import As, AsJson, Id, Next, Stdin, Team
+    from atm.cli.options import As, AsJson, Copy, Files, Id, Next, Stdin, Team
 
 
 def command(
@@ -16,10 +16,12 @@ def command(
     *,
     next: Next = False,
     stdin: Stdin = False,
+    file: Files = (),
+    copy: Copy = False,
     as_: As = None,
     team: Team = None,
     json: AsJson = False,
 ) -> int:
     """Close your task as done, and tell its assigner."""
     caller = output.caller_for(as_, team)
-    return finish(caller, id, DONE, text_from(caller, text, stdin), take_next=next, as_json=json)
+    return finish(caller, id, DONE, text_from(caller, text, stdin), files=file, copy=copy, take_next=next, as_json=json)
