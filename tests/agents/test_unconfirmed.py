@@ -160,6 +160,7 @@ def test_a_session_keeps_its_name_and_team_wherever_it_goes(dev):
         found = dev.json("whoami", who=who, env=IN_CLAUDE, cwd=elsewhere)
         assert (found["agent"], found["team"]) == ("builder", "dev")
     last = json.loads((dev.team() / "presence" / "builder" / "last-session.json").read_text())
+    assert last.pop("conversation") == "session-1"
     assert last == {"client": "claude", "session": "session-1", "folder": str(dev.project), "pane": "%7"}
 
 
