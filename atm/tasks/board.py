@@ -16,6 +16,7 @@ from atm.mail import claim, lookup, post
 from atm.model import records, states
 from atm.model.address import HUMAN, Address, parse_address
 from atm.model.ids import derived_id, task_key
+from atm.model.message import Message
 from atm.model.presence import ANY_MAIL
 from atm.model.records import Record
 from atm.model.states import HELD, QUEUED
@@ -256,20 +257,24 @@ class Step:
             if message is None and not caller.inbox(owner).holds({"message_id": message_id}):
                 self._deliver(owner, [row], clock.now())  # a hand-over that a crash cut short
                 return None
-        since = parse_timestamp(self.board.record(row)["timestamp"]) if row.message_id else 0
         tasks = find.in_inboxes(caller, row.task_id, self.team.name)
-        tasks = [task for task in tasks if task.messages[-1].sent_at >= since or task.is_open]
+        if row.message_id:  # an earlier use of its id says nothing of it, and nor does another team's
+            since = parse_timestamp(self.board.record(row)["timestamp"])
+            ours = [task for task in tasks if any(map(self._sent, task.messages))]
+            tasks = [task for task in ours if task.is_open or task.messages[-1].sent_at >= since]
         if not tasks:
             gone = records.board("board_closed", row.task_id, clock.now(), state=states.CANCELLED)
             return gone if row.state == HELD else None
         tasks = find.standing(tasks, None)
         # Other boards may follow a task too, as a prerequisite. It goes back only to its assigner's.
-        ours = [task for task in tasks if (task.assigner.team, task.assigner.machine) == (self.team.name, "")]
-        released = [task for task in ours if task.ending.get("released") is True]
+        released = [task for task in tasks if task.ending.get("released") is True and self._sent(task.first)]
         if released and not any(task.is_open for task in tasks):
             return self._back_on_board(row, released[0])
         record = word_of(caller, row, tasks)
         return None if (record.get("state", HELD), record.get("owners", {})) == (row.state, owners) else record
+
+    def _sent(self, message: Message) -> bool:
+        return (message.sender.team, message.sender.machine) == (self.team.name, "")
 
     def _back_on_board(self, row: Row, task: Task) -> Record:
         first, owner = task.first, task.first.to

@@ -107,6 +107,18 @@ def test_a_remote_task_waits_on_the_board_and_its_receipt_releases_the_next(net)
     assert laptop.gets("reviewer", "Do report")["task_context"] == [f"After train, done by {BUILDER}: Loss 0.1"]
 
 
+def test_a_remote_task_that_is_released_ends_there_and_goes_on_here(net):
+    laptop, gpu1 = net.start().laptop, net.gpu1
+    laptop.atm("tasks", "add", "train", "Do train", "--for", BUILDER, who="team-lead")
+    laptop.atm("tasks", "add", "report", "Do report", "--after", "train", who="team-lead")
+    gpu1.gets("builder", "Do train")
+    gpu1.atm("tasks", "release", "train", who="builder", status=2)
+    laptop.atm("tasks", "release", "train", "Too slow", who="team-lead")
+    until(lambda: gpu1.json("tasks")["tasks"] == [])
+    assert "Too slow" in laptop.json("tasks", "next", who="reviewer")["task"]["text"]
+    assert laptop.json("tasks", "done", "train", "--next", who="reviewer")["next"]["task_id"] == "report"
+
+
 def test_a_broadcast_reaches_remote_members_and_each_ack_comes_back(net):
     laptop, gpu1, gpu2 = net.laptop, net.gpu1, net.add("gpu.2", "builder")
     gpu2.configure(net.server.url, {"laptop": ["dev"]})

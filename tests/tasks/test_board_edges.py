@@ -140,3 +140,15 @@ def test_a_task_behind_many_that_wait_for_one_path_is_found(dev):
     plan = "".join(f'[[task]]\nid = "t{n}"\npaths = ["src/{n % 3}", "lock"]\n' for n in range(450))
     add(dev, "--plan", "-", input=plan + '[[task]]\nid = "docs"\npaths = ["docs"]')
     assert [take(dev)["task_id"], take(dev, "reviewer")["task_id"]] == ["t0", "docs"]
+
+
+@pytest.mark.parametrize("ours,theirs,state", [("fail", "done", "waiting"), ("done", "fail", "ready")])
+def test_another_teams_task_of_the_same_id_is_not_the_prerequisite(dev, ours, theirs, state):
+    dev.atm("init", "ops")
+    dev.env["ATM_TEAM"] = "dev"
+    add(dev, "T-1", "--for", "builder")
+    add(dev, "b", "--after", "T-1")
+    dev.atm("tasks", ours, "T-1", who="builder")
+    dev.send("reviewer@dev", "Other work", "--task-id", "T-1", env={"ATM_TEAM": "ops"})
+    dev.atm("tasks", theirs, "T-1", who="reviewer")
+    assert board(dev) == {"b": (state, None)}
