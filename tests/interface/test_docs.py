@@ -32,9 +32,7 @@ def test_the_demo(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
     typed = re.findall(r"^\$ .*", blocks("README.md", "console")[0], re.MULTILINE)
     assert re.findall(r"^\$ .*", shown, re.MULTILINE)[:6] == typed
-    assert all(
-        text in shown for text in ("  Fix the build", "accepted", "Accepted T-1", "Task T-1 done: Green on main")
-    )
+    assert all(text in shown for text in ("  Fix the build", "accepted", ", with ack ", "Task T-1 done: Green on main"))
     assert "7 done, 0 open" in shown and "| The archive matches |" in shown and "```mermaid" in shown
     assert not world.root.exists()
 
