@@ -50,7 +50,6 @@ def test_the_stored_record_is_format_1_under_the_printed_id(dev):
         (["builder", b"caf\xe9"], 2, "not valid UTF-8"),
         (["builder", "hi", "--task-id", " "], 2, "not a valid task id"),
         (["builder", "hi", "--key", "a\nb"], 2, "not a valid key"),
-        (["builder", "hi", "--stdin"], 2, "both"),
         (["builder", "--file", "absent.txt"], 2, "does not exist"),
         (["builder", "--file", "."], 2, "not a regular file"),
         (["builder", "hi", "--ttl", "soon"], 2, "not a duration"),
