@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from atm.model.address import NOBODY
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.text import one_line
@@ -30,4 +31,5 @@ def no_matches(found: SearchResult) -> str:
 def recipient_state(copy: Message, team: str) -> str:
     """Who has this copy, and how far it has got."""
     why = f": {one_line(reason)}" if (reason := copy.ending.get("reason")) else ""
-    return f"{copy.to.seen_from(team)} ({copy.task_state or copy.state}{why})"
+    holder = "the board" if copy.to.name == NOBODY else copy.to.seen_from(team)
+    return f"{holder} ({copy.task_state or copy.state}{why})"

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from atm.caller import Caller
 from atm.model import states
+from atm.model.ids import task_key
 from atm.model.text import one_line, plural, shortened
 from atm.model.times import age, parse_timestamp, timestamp
 from atm.render import board
@@ -71,13 +72,13 @@ def _text(words: str) -> str:
 
 
 def _graph(tasks: list[Task]) -> str:
-    edges = list(dict.fromkeys((before.lower(), task.name.lower()) for task in tasks for before in task.after))
+    edges = list(dict.fromkeys((task_key(before), task_key(task.name)) for task in tasks for before in task.after))
     if not edges:
         return ""
-    labels = {before.lower(): _label(before) for task in tasks for before in task.after}
+    labels = {task_key(before): _label(before) for task in tasks for before in task.after}
     for task in sorted(tasks, key=lambda task: task.is_open):
-        if task.after or task.first.record.get("from_board") or not task.assignee or task.name.lower() in labels:
-            labels[task.name.lower()] = f"{_label(task.name)} ({task.state})"
+        if task.after or task.first.record.get("from_board") or not task.assignee or task_key(task.name) in labels:
+            labels[task_key(task.name)] = f"{_label(task.name)} ({task.state})"
     if len(labels) > _MOST_NODES or len(edges) > _MOST_EDGES:
         return f"## Plan\n\nWith {len(labels)} tasks and {len(edges)} prerequisites, it is too large to draw."
     nodes = {name: f"t{number}" for number, name in enumerate(labels, 1)}

@@ -226,13 +226,15 @@ def test_a_reopened_prerequisite_is_waited_for_again(dev):
 def test_cancel_retract_reassign_and_show_know_the_board(dev):
     for name in "abc":
         add(dev, name, f"secret {name}")
-    assert "secret a" in dev.atm("show", "a").stdout
+    assert dev.atm("show", "a").stdout.endswith("  secret a\nOn the board (anyone): ready\n")
+    assert "waiting for: the board (ready)" in dev.atm("wait", "a", "--timeout", "0", who=LEAD, status=4).stdout
     assert "on the board" in dev.atm("send", "builder", "x", "--task-id", "a", who=LEAD, status=2).stderr
     for words in (["tasks", "done", "a"], ["tasks", "cancel", "a"], ["retract", "a"]):
         dev.atm(*words, who="builder", status=2)
     dev.atm("reply", "a", "More", who=LEAD, status=2)
     assert [dev.json("tasks", "cancel", "a", who=LEAD)["duplicate"] for _ in range(2)] == [False, True]
     assert [dev.json("retract", "b", who=LEAD)["duplicate"] for _ in range(2)] == [False, True]
+    assert dev.atm("retract", "b", who=LEAD).stdout.endswith("it is off the board\n")
     assert "secret b" not in dev.atm("show", "b").stdout + dev.atm("tasks", "--all").stdout
     dev.atm("wait", "a", who=LEAD, status=6)
     dev.atm("tasks", "reassign", "c", "reviewer", "You know it best", who=LEAD)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
+from atm.model.address import NOBODY
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.tasks.retract import retract
 
@@ -19,4 +20,5 @@ def command(
     """Withdraw a message that you sent."""
     result = retract(output.caller_for(as_, team), id, reason)
     verb = "Already retracted" if result.duplicate else "Retracted"
-    output.done(result, f"{verb} {result.message_id}; told {', '.join(map(str, result.recipients))}", json)
+    told = ", ".join(str(each) for each in result.recipients if each.name != NOBODY)
+    output.done(result, f"{verb} {result.message_id}; {f'told {told}' if told else 'it is off the board'}", json)

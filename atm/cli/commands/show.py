@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.cli.pages import page_for
+from atm.model.address import NOBODY
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
-from atm.render import present, tasks
+from atm.render import board, present, tasks
 from atm.store import clock
 from atm.tasks.show import show
 
@@ -28,7 +29,9 @@ def command(
         f"{present.header(each, result.team, now, recipient=thread)}\n{page.body(each, share=len(result.messages))}"
         for each in result.messages
     ]
-    for copy in result.recipients:
+    if result.task and result.task.assignee is None:
+        lines.append(f"On the board {board.owner(result.task, result.team)}: {board.state(result.task, now)}")
+    for copy in (each for each in result.recipients if each.to.name != NOBODY):
         why = f" ({one_line(copy.ending['reason'])})" if "reason" in copy.ending else ""
         lines.append(f"{copy.to.seen_from(result.team)}: {copy.task_state or copy.state}{why}")
         lines[-1] += " (unread)" if copy.task_state and copy.unread else ""
