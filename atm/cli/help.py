@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from atm.agents.adapters import NAMES as CLIENTS
+
 GROUPS = {
     "Mail": {
         "send": 'builder "Fix the build" --task-id T-1',
@@ -27,10 +29,10 @@ GROUPS = {
     },
     "Starting a team": {
         "init": "dev builder reviewer",
-        "setup": "claude",
-        "up": "builder=codex reviewer=claude",
+        "setup": CLIENTS[0],
+        "up": f"builder={CLIENTS[1]} reviewer={CLIENTS[0]}",
         "down": "builder",
-        "run": "builder -- codex",
+        "run": f"builder -- {CLIENTS[1]}",
         "join": "builder",
         "hold": "on",
     },
@@ -50,7 +52,7 @@ GROUPS = {
     "For clients and other machines": {
         "relay": "",
         "mcp": "",
-        "hook": "claude",
+        "hook": CLIENTS[0],
     },
 }
 _SUBCOMMANDS = {
