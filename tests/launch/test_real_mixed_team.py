@@ -43,7 +43,9 @@ class Team:
     def check_resume(self, models):
         """Each is stopped and started again, and then woken with what it said before."""
         self.until_idle()
-        assert set(states(json.loads(self.run(ATM, "down", "--json"))).values()) == {"stopped"}
+        assert states(json.loads(self.run(ATM, "down", *self.members, "--json"))) == dict.fromkeys(
+            self.members, "stopped"
+        )
         assert self.up() == dict.fromkeys(self.members, "ready")
         for name in self.members:
             self.world.send(name, "GOOD-MORNING", who="human")
@@ -56,7 +58,7 @@ def test_a_pi_lead_an_opencode_builder_and_a_copilot_reviewer_finish_a_plan(dev,
     members = {"team-lead": "pi", "builder": "opencode", "reviewer": "copilot"}
     team = Team(dev, island, members)
     lead, builder, reviewer = models = [island.model.named(name) for name in ("lead", "mock", "reviewer")]
-    dev.user_settings('[atm.members.team-lead]\nargs = ["--model", "lead"]')
+    dev.user_settings('[atm.members.team-lead]\nclient = "pi"\nargs = ["--model", "lead"]')
     island.env["COPILOT_MODEL"] = "reviewer"
     (dev.project / "plan.toml").write_text(PLAN)
     assert team.up(*map("=".join, members.items()), "--worktrees") == dict.fromkeys(members, "ready")
