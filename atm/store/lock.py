@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from atm.model import limits
 from atm.model.errors import Busy, Failed
-from atm.store import clock, files
+from atm.store import files
 
 if sys.platform != "win32":
     import fcntl
@@ -68,6 +68,8 @@ class Lock:
 
     def _wait_for_it(self) -> None:
         import portalocker
+
+        from atm.store import clock  # here, since a quiet hook loads this module
 
         lock = portalocker.Lock(self.path, "r+b", timeout=0, opener=lambda *_: os.dup(self._fd))
         deadline = time.monotonic() + self._wait
