@@ -66,7 +66,7 @@ def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:
         yield Finding("info", "ATM_MAIL_HELD", f"{waiting} on hold", f"Run `atm hold off --as {address}`.")
     elif not there.sessions:
         advice = f"Start it with `atm run {address} -- CLIENT`, or run `atm read --as {address}`."
-        yield Finding("info", "ATM_MAIL_UNHEARD", f"{waiting}, and no running session to hear of it", advice)
+        yield Finding("info", "ATM_MAIL_UNHEARD", f"{waiting}, and no running session to deliver to", advice)
     elif there.state == "idle":
         idle, info, _ = there.sessions[0]
         if problem := idle.report().problem if info.route and info.process else "nothing can wake that session":

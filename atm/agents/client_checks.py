@@ -50,7 +50,7 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
     for problem in adapter.problems(place, program):
         yield Finding("warning", *problem)
     if obstacle := adapter.shell_obstacle(place):
-        advice = "Its agents are told to use atm's MCP tools, which can attach no file. Scripts that they run cannot."
+        advice = "Its agents are told to use atm's MCP tools, which attach no files. Their scripts cannot use atm."
         usual = obstacle == adapter.usual_obstacle
         yield Finding("info" if usual else "warning", "ATM_SANDBOX_READ_ONLY", obstacle, advice)
 
@@ -62,7 +62,7 @@ def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | N
         if stale := [each.path for each in changes if each.change != "unchanged"]:
             message = f"the set-up of {adapter.name} is old or incomplete in {', '.join(stale)}"
             advice = (
-                f"Run `atm setup {adapter.name}{'' if folder else ' --user'}`. Until then its agents may be stopped."
+                f"Run `atm setup {adapter.name}{'' if folder else ' --user'}`. Until then its agents may be blocked."
             )
             yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, advice)
     if is_within(os.path.realpath(__file__), os.path.realpath(place.project.here)) and place.project.here != place.home:
@@ -76,7 +76,7 @@ def _program(adapter: Adapter, place: Place, program: str | None) -> Iterator[Fi
     version = found or ("(its version is unknown)" if program else "(not on PATH)")
     route = adapter.own_route or adapter.nudge_route(place.environ) or BY_TMUX
     sandbox = "on" if adapter.is_sandboxed(place) else "off"
-    yield Finding("info", "ATM_CLIENT", f"{adapter.title} {version}: sandbox {sandbox}, wake route {route}")
+    yield Finding("info", "ATM_CLIENT", f"{adapter.title} {version}: sandbox {sandbox}, woken by {route}")
     if found and versions.is_old(found, adapter):
         message = f"{adapter.title} {found} is older than {adapter.tested_version}, the oldest that atm is tested with"
         yield Finding("warning", "ATM_CLIENT_OLD", message, "Update it. Its hooks may deliver nothing, or not wake it.")

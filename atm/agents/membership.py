@@ -51,7 +51,7 @@ def join(caller: Caller, name: str) -> Joined:
 
 
 def hold(caller: Caller, on: bool) -> Hold:
-    """Pause or resume delivery by hooks, and waking. Mail is still stored, and `read` still shows it."""
+    """Pause or resume a member's client hooks and waking. Mail is still stored, and `read` still shows it."""
     with caller.audited("hold") as event:
         me = identity.me(caller)
         path = presence.hold_path(caller.root.team(me.team), me.name)

@@ -42,13 +42,13 @@ def type_into(adapter: Adapter, pid: int, pane: str, text: str = TEXT) -> None:
         raise NotNudged("there is a draft at its prompt")
     time.sleep(_PAUSE_SECONDS)
     if _draft(adapter, pid, pane) != text:
-        raise NotNudged("its prompt changed while the nudge was typed")
+        raise NotNudged("its prompt changed while atm was typing there")
     _run("tmux", "send-keys", "-t", pane, "Enter")
     for _ in range(10):
         time.sleep(0.1)
         if _in_box(adapter, pane) != text:
             return
-    raise NotNudged("the nudge was typed, but its prompt did not take it")
+    raise NotNudged("atm typed at its prompt, but no turn began")
 
 
 def shows_idle_prompt(adapter: Adapter, pid: int, pane: str) -> bool:

@@ -156,7 +156,7 @@ class _Waker:
         elif self.refusals:
             return
         elif self.nudges > 1:
-            problem = "it has not answered earlier nudges"
+            problem = "earlier tries to wake it had no effect"
         if (report := WakeReport(inbox[0] if inbox else 0, problem)) != self.session.report():
             self.session.save(report)
 

@@ -35,7 +35,7 @@ def _outcome(result: WaitResult) -> list[str]:
     elif stuck := result.progress[0].stuck_behind:
         lines.append(f"{name} cannot start: its prerequisite {', '.join(stuck[:5])} ended without success.")
     elif not states:
-        lines.append(f"{name} cannot be shown to be {_PAST[result.goal].lower()} by everyone it was meant for.")
+        lines.append(f"{name} is not known to be {_PAST[result.goal].lower()} by everyone it was meant for.")
     else:
         lines.append(f"{name} will not be {_PAST[result.goal].lower()}: {', '.join(filter(states.get, states))}.")
     return lines

@@ -78,7 +78,7 @@ class Exchange:
             self.introduce()
         served = {}
         for address, member in self.pairs():
-            with self.caller.best_effort(f"the Claude Code inbox of {member.name} was passed over"):
+            with self.caller.best_effort(f"the Claude Code inbox of {member.name} was skipped"):
                 if not self.is_native(member):
                     self._collect(address, member)
                 elif (ids := self._hand_over(address, member)) and self.theirs.polls(member):

@@ -55,7 +55,7 @@ def _array(text: str) -> Iterator[Entry]:
         except (ValueError, RecursionError) as error:
             faults += 1
             if faults == _MOST_FAULTS:
-                yield Entry(line, fault="too much damage: the rest of the file was passed over")
+                yield Entry(line, fault="too much damage: the rest of the file was skipped")
                 return
             if not lost:
                 yield Entry(line, fault=_cause(error))

@@ -23,7 +23,7 @@ INBOX_BYTES = 256 * limits.MIB
 
 
 class Problem(NamedTuple):
-    """Something that was passed over. `line` is 0 when it is the whole file."""
+    """Something that was skipped. `line` is 0 when it is the whole file."""
 
     path: str
     line: int

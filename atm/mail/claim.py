@@ -80,7 +80,7 @@ def prepare(caller: Caller, address: Address, *, new_command: bool = True, run_d
         if batch.session and new_command and caller.extensions.runs_in_session(batch.session):
             confirm(caller, address, batch)
         elif states.UNREAD not in caller.inbox(address).index.states(batch.ids).values():
-            with caller.best_effort("a note of delivered mail was not removed"):
+            with caller.best_effort("a list of delivered mail was not removed"):
                 files.remove(batch.path)
     others = caller.extensions.before_read(address)
     if run_due:

@@ -291,4 +291,4 @@ def _report_damage(caller: Caller, inbox: Inbox, counts: Tally) -> None:
     for first in inbox.damage(1):
         many = plural(max(counts.damaged, 1), "line")
         step = "Upgrade atm to read it." if first.newer else "It is kept on disk; see `atm doctor`."
-        caller.warn(f"passed over {many} of {inbox.path} (line {first.line}: {first.cause}). {step}")
+        caller.warn(f"skipped {many} of {inbox.path} (line {first.line}: {first.cause}). {step}")

@@ -36,4 +36,4 @@ def following(parent: Message) -> Json:
 def _warn_if_crossing(caller: Caller, parent: Message, me: Address) -> None:
     newer = Query("unread_only", sender=parent.sender.key, after=parent.message_id)
     if caller.inbox(me).index.count(newer):
-        caller.warn(f"this crosses newer unread mail from {parent.sender.seen_from(me.team)}. Run `atm read`.")
+        caller.warn(f"you have newer unread mail from {parent.sender.seen_from(me.team)}. Run `atm read`.")

@@ -41,7 +41,7 @@ class BadUsage(Refused):
 
 class BadAddress(Refused):
     code = "ATM_ADDRESS_PARSE_FAILED"
-    recovery = "Write agent, agent@team or agent@team:machine. Names use ASCII letters, digits, - _ and ."
+    recovery = "Write NAME, NAME@TEAM or NAME@TEAM:MACHINE. Names use ASCII letters, digits, - _ and ."
 
 
 class BadSettings(Refused):

@@ -108,7 +108,7 @@ def _login_findings(caller: Caller, health: Health) -> list[Finding]:
     anonymous = paths.keys() <= {"ca_file"} and "@" not in caller.settings.relay["url"]
     if health.proven or (health.proven is None and not anonymous):
         return []
-    cause = "senders are unproven: whoever can use the NATS server can send as any machine and read its mail"
+    cause = "machines are not authenticated: whoever can use the NATS server can send as any machine and read its mail"
     advice = "Run `atm relay init MACHINE...` for a server that gives each machine its own credentials."
     return [Finding("warning", "ATM_RELAY_SENDERS_UNPROVEN", cause, advice)]
 

@@ -102,7 +102,7 @@ class _Relay:
                     if not self._link.connected:
                         self._link.connect(credentials.login(self._configured(new_caller())))
                         self._error, self._said = None, {}
-                        doubt = "" if self._link.proven else ", which does not prove who sends"
+                        doubt = "" if self._link.proven else ", which does not authenticate machines"
                         self._say(f"{self._machine} is connected to {self._link.server}{doubt}")
                     if delivery := self._link.receive():
                         self._last_mail = time.monotonic()

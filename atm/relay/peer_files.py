@@ -85,7 +85,7 @@ class Peer:
         paths = [folder.file(each) for each in folder.names()]
         if sum(os.lstat(path).st_size for path in paths) > envelope.MOST_BYTES:
             self.drop_parts(name)
-            raise ValueError(f"an envelope is larger than {envelope.MOST_BYTES} bytes")
+            raise ValueError(f"a transfer is larger than {envelope.MOST_BYTES} bytes")
         if len(paths) < count:
             return None
         return b"".join(files.read_file(folder.file(str(each)), envelope.MOST_BYTES) or b"" for each in range(count))

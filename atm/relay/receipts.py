@@ -49,7 +49,7 @@ def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
     for told in stored:
         post.announce(caller, *told, in_passing=True)
     for team in caller.root.team_names() if any(each["type"] not in ("read", "ack") for each in kept) else ():
-        with caller.best_effort(f"the board of {team} was not moved on"):
+        with caller.best_effort(f"the board of {team} was not updated"):
             board.advance(caller, team)
 
 

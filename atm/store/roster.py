@@ -61,7 +61,7 @@ class Roster:
             fault = name_fault(member.name) or (member.machine and name_fault(member.machine))
             if fault or member.name.lower() in taken:
                 cause = f"has no valid name: {fault}" if fault else "repeats an earlier name"
-                self.problems.append(f"{path}: member {number} ({member.name[:70]!r}) {cause}; passed over")
+                self.problems.append(f"{path}: member {number} ({member.name[:70]!r}) {cause}; skipped")
             else:
                 self.members[member.name] = member
                 taken.add(member.name.lower())

@@ -19,7 +19,7 @@ def path(team: Team, reference: str) -> str:
     """Raises ValueError for a reference that leads anywhere else."""
     folder, _, name = reference.partition("/")
     if not folder.isalnum() or name in ("", ".", "..") or any(char in name for char in "/\\\0"):
-        raise ValueError(f"{reference[:80]!r} does not name a shared file")
+        raise ValueError(f"{reference[:80]!r} does not name an attachment")
     return team.folder("share").folder(folder).file(name)
 
 

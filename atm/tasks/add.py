@@ -70,7 +70,7 @@ def record_of(caller: Caller, me: Address, task: NewTask) -> Record:
         if len(after) > limits.PREREQUISITES:
             raise OverLimit(
                 f"{len(after)} prerequisites is more than {limits.PREREQUISITES}",
-                "Gather some behind a task of their own.",
+                "Make some of them the prerequisites of one more task, and wait on that.",
             )
         names = directory.resolve_many(caller, ",".join(task.for_), me.team, me)[0] if task.for_ else []
         if len(names) > 1 and (far := [each for each in names if each.machine or each.team != me.team]):

@@ -47,7 +47,7 @@ def advance(
 
 def advance_in_passing(caller: Caller, team: str) -> None:
     """For any command, hook or waiter that comes by. If someone else is at it, that will do."""
-    with caller.best_effort("the board was not moved on"):
+    with caller.best_effort("the board was not updated"):
         path = caller.root.team(team).board
         if os.access(path, os.W_OK) and not is_held(f"{path}.lock"):  # a read-only sandbox only looks
             with changing(caller, team, in_passing=True):

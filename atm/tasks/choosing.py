@@ -54,14 +54,14 @@ def chosen(
         tasks = find.standing(tasks, me)
     if len(tasks) > 1:
         names = ", ".join(sorted(task.first.to.seen_from(me.team) for task in tasks))
-        raise Refused(f"task {tasks[0].name} has several assignees: {names}", "Pick one with --assignee NAME.")
+        raise Refused(f"task {tasks[0].name} has several owners: {names}", "Pick one with --assignee NAME.")
     [task] = tasks
     in_charge = me.name.lower() == LEAD or directory.is_the_person(caller, me)
     is_lead = in_charge and lookup.concerns(me.team)(task.first)
     if task.assigner.key != me.key and not is_lead and not (owner_may and _was_mine(caller, task, me)):
         raise NotAllowed(
             f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",
-            f"Its assignee can decline it: atm tasks fail {shell_word(task.name)} REASON",
+            f"Its owner can decline it: atm tasks fail {shell_word(task.name)} REASON",
         )
     return task
 

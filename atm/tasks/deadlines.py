@@ -50,7 +50,7 @@ def drop_alarms(caller: Caller, messages: list[Message]) -> None:
     to, sender = messages[0].to, messages[0].sender
     moments = {parse_timestamp(at) for each in messages for at in (each.due_at, each.expires_at) if at}
     for name in {each.team for each in (to, sender) if not each.machine} if moments else ():
-        with caller.best_effort("an alarm was not removed"):
+        with caller.best_effort("an old deadline's file was not removed"):
             team = caller.root.team(name)
             alarms = [markers.alarm(team, moment, to) for moment in moments]
             _replace_alarms(caller, team, to, [alarm for alarm in alarms if os.path.lexists(alarm.path)])

@@ -195,7 +195,7 @@ def ended(caller: Caller, task: Task, stored: list[post.Stored], *, taker: Addre
         if task.task_id and os.path.lexists(caller.root.team(team).board):
             from atm.tasks import board
 
-            with caller.best_effort("the board was not moved on"):
+            with caller.best_effort("the board was not updated"):
                 board.advance(caller, team, taker=taker, changed=task.task_id)
 
 
@@ -227,12 +227,12 @@ def _own(caller: Caller, wanted: str, me: Address) -> Message:
     task_id = find.a_task(message)
     if message.to.name == NOBODY:
         raise NotAllowed(
-            f"task {task_id} is on the board, and only its assignee may close it",
+            f"task {task_id} is on the board, and only its owner may close it",
             "Take a task with `atm tasks next`, or end this one with `atm tasks cancel`.",
         )
     if not mine:
         raise NotAllowed(
-            f"task {task_id} is assigned to {message.to}, and only its assignee may close it",
+            f"task {task_id} is assigned to {message.to}, and only its owner may close it",
             f"Its assigner or {LEAD} can run `atm tasks cancel` or `atm tasks reassign`.",
         )
     return message

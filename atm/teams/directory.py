@@ -156,10 +156,12 @@ def follow(caller: Caller, alias: Alias, team: str, outsiders: bool = False) -> 
         target = alias.target._replace(team=alias.target.team or team)
         address = resolve_exactly(caller, target, outsiders=outsiders)
     except (UnknownMember, UnknownTeam) as error:
-        raise type(error)(f"alias '{alias.name}' in {alias.source} leads nowhere: {error}", fix) from None
+        raise type(error)(f"alias '{alias.name}' in {alias.source} is broken: {error}", fix) from None
     here = open_team(caller, team)
     if (hidden := _member(here, alias.name)) and resolve_exactly(caller, here.address(hidden)) != address:
-        raise BadSettings(f"alias '{alias.name}' in {alias.source} hides the member {here.address(hidden)}", fix)
+        raise BadSettings(
+            f"alias '{alias.name}' in {alias.source} has the same name as the member {here.address(hidden)}", fix
+        )
     return address
 
 
@@ -189,7 +191,7 @@ def _group(caller: Caller, word: str, team: str) -> list[Address] | None:
         return None
     place = f"group '{name}' in {settings.sources[f'groups.{name.lower()}']}"
     if _member(open_team(caller, team), name) or alias_of(caller, Address(name)):
-        raise BadSettings(f"{place} hides a member or alias of that name", "Rename the group.")
+        raise BadSettings(f"{place} has the same name as a member or alias", "Rename the group.")
     try:
         return [resolve(caller, each, team) for each in settings.groups[name]]
     except (UnknownMember, UnknownTeam) as error:

@@ -37,7 +37,7 @@ def find(caller: Caller, *, target_team: str | None = None, acting: bool = False
     if typed.machine:
         raise BadAddress(f"{source} names another machine: {typed}", "An identity is NAME or NAME@TEAM.")
     if typed.name.lower() == SYSTEM:
-        raise BadAddress(f"the name {SYSTEM!r} (from {source}) is kept for alerts", "Choose another name.")
+        raise BadAddress(f"the name {SYSTEM!r} (from {source}) is reserved for alerts", "Choose another name.")
     alias = directory.alias_of(caller, typed) if not typed.team else None
     named = alias.target if alias else typed
     team, team_source = (named.team, source) if named.team else _own_team(caller, named.name, target_team, acting)

@@ -180,7 +180,7 @@ def _listed(caller: Caller, team: Team, member: roster.Member) -> ListedMember:
 def new_name(name: str) -> str:
     name = check_name(name, "member name")
     if name.lower() == SYSTEM:
-        raise BadAddress(f"the name {SYSTEM!r} is kept for alerts", "Choose another name.")
+        raise BadAddress(f"the name {SYSTEM!r} is reserved for alerts", "Choose another name.")
     return name
 
 
@@ -195,7 +195,7 @@ def _enrol(caller: Caller, team: Team, edited: roster.Roster, name: str, details
         files.remove(roster.removed_path(team, name))
     alias = directory.alias_of(caller, Address(name))
     if alias and alias.target.name.lower() != name.lower():
-        caller.warn(f"alias '{alias.name}' in {alias.source} now hides this member; remove the alias")
+        caller.warn(f"alias '{alias.name}' in {alias.source} has the same name as this member; remove the alias")
     return name, created
 
 

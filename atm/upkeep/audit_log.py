@@ -46,7 +46,7 @@ def snapshot(
         with AuditReader(caller.root) as reader:
             found = list(islice(wanted.among(reader.earlier()), most + 1))
         if wanted.damaged:
-            caller.warn(f"passed over {plural(wanted.damaged, 'torn or damaged line')} of the audit log")
+            caller.warn(f"skipped {plural(wanted.damaged, 'torn or damaged line')} of the audit log")
     return EventList(records=found[:most], truncated=len(found) > most, warnings=caller.warnings)
 
 

@@ -150,7 +150,10 @@ def _one_instant(team: Team) -> dict[str, int]:
         first, second = ([os.lstat(path).st_size for path in paths] for _ in range(2))
         if first == second and names == team.inbox_names():
             return dict(zip(names, first, strict=True))
-    raise Failed(f"the inboxes of {team.name} never stood still for an instant", "Try again when less mail flows.")
+    raise Failed(
+        f"the inboxes of {team.name} kept changing, so they could not be copied as of one instant",
+        "Try again when less mail flows.",
+    )
 
 
 def _next_name(place: Folder) -> str:

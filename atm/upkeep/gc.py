@@ -42,7 +42,9 @@ def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool =
             compacted = _compact_team(caller, team, cleared_before, dry_run, failures)
             done += compacted
             if not dry_run:
-                with caller.best_effort(f"the spare files of {team.name} were not all removed"):
+                with caller.best_effort(
+                    f"the unused attachments and temporary files of {team.name} were not all removed"
+                ):
                     sizes += _sweep_team(team, compacted, now)
         if not dry_run:
             with caller.best_effort("half-written files were not all removed"):
@@ -79,7 +81,7 @@ def _compact_team(
 ) -> list[Compacted]:
     """One bad inbox does not stop the rest: on a full disk, the small ones make room for the large."""
     done = []
-    with caller.best_effort(f"the board of {team.name} was not collected"):
+    with caller.best_effort(f"the board of {team.name} was not cleaned up"):
         if not dry_run:
             advance(caller, team.name, in_passing=True)  # it must learn how tasks ended before their mail goes
         done.append(board.compact(caller, team, cleared_before, dry_run=dry_run))

@@ -32,7 +32,7 @@ def refused(world, crew, *words, status=2, **options):
         (["a=claude", "b="], "unknown client ''"),
         (["a=claude", "A=codex"], "two clients"),
         (["a;b=claude"], "not a valid member name"),
-        (["atm=claude"], "kept for alerts"),
+        (["atm=claude"], "reserved for alerts"),
         ([f"m{at}=claude" for at in range(17)], "17 members to start, and the most is 16"),
         (["a=claude", "b=claude", "--role", "x"], "--role is for one member"),
         (["a=claude", "--role", "x" * 401], "longer than 400"),

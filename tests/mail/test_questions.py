@@ -103,7 +103,7 @@ def test_a_reply_that_crosses_newer_mail_warns(dev):
     dev.send("builder", "Unrelated", who="reviewer")
     assert dev.atm("reply", first, "Doing A", who="builder").stderr == ""
     dev.send("builder", "No, do B")
-    assert "crosses newer unread mail from team-lead" in dev.atm("reply", first, "A is done", who="builder").stderr
+    assert "you have newer unread mail from team-lead" in dev.atm("reply", first, "A is done", who="builder").stderr
 
 
 def test_retracting_a_question_releases_the_asker(dev):

@@ -62,7 +62,7 @@ atm send builder again >/dev/null; atm read --as builder | grep -c -e kept -e lo
 """
     run = finish(world.spawn([*private_mounts('mount -t tmpfs -o size=1m tmpfs "$HOME"'), "sh", "-c", script]))
     assert run.stdout.split() == ["send", "5", "add", "5", "1", "2", "3"]
-    assert run.stderr.count("No space left") == 2 and "passed over" not in run.stderr
+    assert run.stderr.count("No space left") == 2 and "skipped" not in run.stderr
 
 
 def test_a_read_only_home_can_look_but_not_write(dev):

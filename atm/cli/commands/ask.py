@@ -24,7 +24,7 @@ def command(
     option: Annotated[Sequence[str], "An answer to offer. Repeat it for up to 3.", "LABEL[:WHY]"] = (),
     questions: Annotated[str | None, "A JSON file of 1 to 3 questions with options.", "FILE"] = None,
     due: Annotated[str | None, "Alert you if it is still open after this long.", "DURATION"] = None,
-    default: Annotated[str | None, "With --due: settle it with this answer instead.", "LABEL"] = None,
+    default: Annotated[str | None, "With --due: the answer if nobody gives one in time.", "LABEL"] = None,
     ttl: Annotated[str | None, "Do not deliver it after this long.", "DURATION"] = None,
     re: Annotated[str | None, "Ask in the thread of this message or task.", "ID"] = None,
     timeout: Timeout = None,

@@ -17,7 +17,7 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """Hide settled mail. Unread and pending mail, open tasks and open questions stay."""
+    """Hide history. Unread and pending mail, open tasks and open questions stay."""
     from atm.upkeep.clear import clear
 
     done = clear(output.caller_for(as_, team), target, older_than=older_than, idle_only=idle_only, dry_run=dry_run)

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
 def command(
     *,
     older_than: Annotated[
-        str | None, "Remove what was cleared this long ago, whatever the retention.", "DURATION"
+        str | None, "Delete mail that was cleared at least this long ago. The default is limits.retention.", "DURATION"
     ] = None,
     dry_run: Annotated[bool, "Count the messages and damaged lines, and change nothing."] = False,
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """Remove cleared mail that is past retention from disk, and quarantine damaged lines."""
+    """Delete old cleared mail from disk, and move damaged lines aside."""
     from atm.upkeep.gc import gc
 
     done = gc(output.caller_for(team=team), older_than=older_than, dry_run=dry_run)

@@ -16,7 +16,7 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """Pause or resume delivery by hooks, and waking."""
+    """Pause or resume a member's client hooks and waking."""
     from atm.agents.membership import hold
 
     if (wanted := state.strip().lower()) not in ("on", "off"):

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def command(
-    target: Annotated[str | None, "Look at this member's inbox instead, and mark nothing. An id is shown."] = None,
+    target: Annotated[
+        str | None, "Look at this member's inbox instead, and mark nothing. Given an id, show that message."
+    ] = None,
     *,
     ack: Annotated[bool, "Then acknowledge everything shown that needs an ack."] = False,
     timeout: Annotated[str | None, "If nothing is unread, wait this long for mail.", "DURATION"] = None,

@@ -21,7 +21,7 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> int:
-    """Answer a message in its thread. This settles a question."""
+    """Reply to a message in its thread. This answers a question."""
     caller = output.caller_for(as_, team)
     return sends.report(
         caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key, files=file, copy=copy), json

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
 
 
 def command(
-    to: Annotated[str, "agent, agent@team, agent@team:machine, an alias, a group, a comma list or '*'."],
+    to: Annotated[str, "NAME, NAME@TEAM, NAME@TEAM:MACHINE, an alias, a group, a comma list or '*'."],
     text: Annotated[str | None, "The message."] = None,
     *,
     stdin: Stdin = False,
     file: Files = (),
     copy: Copy = False,
-    summary: Annotated[str | None, "One line to stand for it. The default is its start.", "TEXT"] = None,
+    summary: Annotated[str | None, "A one-line summary. The default is the start of the text.", "TEXT"] = None,
     requires_ack: Annotated[bool, "Keep it pending until it is acknowledged."] = False,
     task_id: Annotated[str | None, "Make it a task, open until done. Implies --requires-ack.", "ID"] = None,
     after: After = (),
@@ -27,7 +27,7 @@ def command(
     ttl: Annotated[str | None, "Do not deliver it after this long.", "DURATION"] = None,
     re: Annotated[str | None, "Join this message's thread.", "ID"] = None,
     key: Key = None,
-    wait: Annotated[str | None, "Block until all have reached read, ack, answer or done.", "STATE"] = None,
+    wait: Annotated[str | None, "Wait until every recipient has reached read, ack, answer or done.", "STATE"] = None,
     timeout: Timeout = None,
     no_wake: Annotated[bool, "Do not wake an idle agent."] = False,
     require_live: Annotated[bool, "Refuse if nobody is there to receive it."] = False,

@@ -16,7 +16,7 @@ def command(
     dry_run: Annotated[bool, "Say what would change, and change nothing."] = False,
     json: AsJson = False,
 ) -> None:
-    """Install atm's hooks and MCP server in a client. Safe to repeat."""
+    """Add atm's client hooks, MCP server and permissions to a client. Safe to repeat."""
     from atm.agents.setup import setup
 
     done = setup(output.caller_for(), client, user=user, remove=remove, dry_run=dry_run)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def command(
     id: Id,
     *,
-    thread: Annotated[bool, "Show the whole conversation, in order."] = False,
+    thread: Annotated[bool, "Show the whole thread, in order."] = False,
     as_: As = None,
     team: Team = None,
     json: AsJson = False,

@@ -15,7 +15,7 @@ _MEMBERS = f"The members, or all of them. A client is {adapters.one_of(adapters.
 def command(
     *members: Annotated[str, _MEMBERS, "[NAME[=CLIENT]]..."],
     worktrees: Annotated[bool, "Give each but team-lead a git worktree, on the branch atm/NAME."] = False,
-    role: Annotated[str | None, "What one member is for. It and its teammates are told.", "TEXT"] = None,
+    role: Annotated[str | None, "The role of the one member named. It and its teammates are told.", "TEXT"] = None,
     fresh: Annotated[bool, "Begin new conversations, instead of resuming the last."] = False,
     timeout: Annotated[str | None, "How long to wait until they are ready. The default is 90s.", "DURATION"] = None,
     dry_run: Annotated[bool, "Say what would be written and started, and do neither."] = False,

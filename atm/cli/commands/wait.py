@@ -12,13 +12,15 @@ def command(
     id: Id,
     *more: Annotated[str, "More ids, to wait for all of them."],
     any: Annotated[bool, "Of several, wait only for the first."] = False,
-    for_: Annotated[str | None, "read, ack, answer or done. The default is the last it asks for.", "STATE"] = None,
+    for_: Annotated[
+        str | None, "read, ack, answer or done. By default, the furthest that the message calls for.", "STATE"
+    ] = None,
     timeout: Timeout = None,
     as_: As = None,
     team: Team = None,
     json: AsJson = False,
 ) -> int:
-    """Wait until mail that you sent is read, acked, answered or done."""
+    """Wait until a task is done, or mail that you sent is read, acked or answered."""
     caller = output.caller_for(as_, team)
     if more:
         with waiting_for_all(caller, [id, *more], for_, timeout, first_only=any) as results:

@@ -71,7 +71,7 @@ def hooks(caller: Caller) -> Iterator[Finding]:
             "warning", "ATM_WARNING_HOOK_SKIPPED", f"hooks in {settings.project_file} never run: {why}", approve
         )
     elif trust.obstacle(caller.home, settings, need_approval=True):
-        message = f"hooks in {settings.project_file} do not run for mail sent by MCP, client hooks, alerts or the relay"
+        message = f"hooks in {settings.project_file} do not run for mail from agents, alerts, `atm up` or the relay"
         yield Finding("info", "ATM_HOOKS_NOT_APPROVED", message, approve)
 
 

@@ -15,7 +15,7 @@ def command(
     match: Matches = (),
     since: Since = None,
     limit: Annotated[str | None, "End after N events.", "N"] = None,
-    poll_interval_ms: Annotated[str, "Milliseconds between looks. The default is 250.", "N"] = "250",
+    poll_interval_ms: Annotated[str, "Milliseconds between checks. The default is 250.", "N"] = "250",
     json: AsJson = False,
 ) -> None:
     """Follow new events."""

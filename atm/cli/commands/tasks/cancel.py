@@ -12,11 +12,11 @@ def command(
     id: Id,
     text: Annotated[str | None, "Why."] = None,
     *,
-    assignee: Annotated[str | None, "Whose, when several members have this task.", "NAME"] = None,
+    assignee: Annotated[str | None, "Which owner's, when several members have this task.", "NAME"] = None,
     as_: As = None,
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """End a task that you assigned, and tell its assignee."""
+    """Cancel a task that you assigned, and tell its owner."""
     result = cancel(output.caller_for(as_, team), id, text, assignee=assignee)
     output.done(result, result.sentence, json)

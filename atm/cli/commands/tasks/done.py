@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def command(
     id: Id,
-    text: Annotated[str | None, "What came of it."] = None,
+    text: Annotated[str | None, "A note on the result."] = None,
     *,
     next: Next = False,
     stdin: Stdin = False,

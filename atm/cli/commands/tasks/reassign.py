@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 def command(
     id: Id,
-    to: Annotated[str, "The new assignee."],
-    note: Annotated[str | None, "A word for the new assignee."] = None,
+    to: Annotated[str, "The new owner."],
+    note: Annotated[str | None, "A note for the new owner."] = None,
     *,
-    assignee: Annotated[str | None, "Whose, when several members have this task.", "NAME"] = None,
+    assignee: Annotated[str | None, "Which owner's, when several members have this task.", "NAME"] = None,
     as_: As = None,
     team: Team = None,
     json: AsJson = False,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def command(
     id: Id,
-    note: Annotated[str | None, "A word for whoever takes it next."] = None,
+    note: Annotated[str | None, "A note for the next owner."] = None,
     *,
     as_: As = None,
     team: Team = None,

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def command(team: Annotated[str, "The team."], *, json: AsJson = False) -> None:
-    """Copy a team's roster, mail and shared files as they are at one instant."""
+    """Copy a team's roster, mail, board and attachments as they are at one instant."""
     from atm.upkeep.backup import backup
 
     done = backup(output.caller_for(), team)

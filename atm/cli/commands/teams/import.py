@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def command(team: Annotated[str, "A team under ~/.claude/teams."], *, json: AsJson = False) -> None:
-    """Bring in a team of the Rust atm, or what was added to it since. The originals are not changed."""
+    """Import a team of the Rust atm, or what was added to it since. The originals are not changed."""
     from atm.interop.adoption import import_team
 
     done = import_team(output.caller_for(), team)

@@ -15,7 +15,7 @@ def command(
     remove: Annotated[bool, "End the link."] = False,
     json: AsJson = False,
 ) -> None:
-    """Tie a team to a running Claude Code team, so that mail and SendMessage cross between them."""
+    """Link a team to a running Claude Code team, so that mail and SendMessage cross between them."""
     from atm.interop.link import link, unlink
 
     if remove and claude_team:

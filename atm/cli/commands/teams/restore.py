@@ -12,7 +12,7 @@ def command(
     team: Annotated[str, "The team, which need not exist any more."],
     *,
     from_: Annotated[
-        str | None, "The backup's folder, ours or the Rust atm's. The default is the latest.", "DIR"
+        str | None, "A backup's folder, which may be one of the Rust atm. The default is the latest.", "DIR"
     ] = None,
     dry_run: Annotated[bool, "Say what would come back, and change nothing."] = False,
     json: AsJson = False,
