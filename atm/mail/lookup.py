@@ -37,7 +37,7 @@ def concerns(team: str) -> Wanted:
 def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -> list[Message]:
     """The current messages of a task, or else the copies of one message. Empty if there are none."""
     label, prefix = text.strip(), id_prefix(text)
-    places = [place for place in places if label.isprintable() and caller.inbox(place).exists]
+    places = [place for place in places if label.isprintable() and not caller.inbox(place).is_empty]
     if of_task := [each for each in caller.extensions.task_messages(label, places) if wanted(each)]:
         return of_task
     by_id: list[Message] = []

@@ -35,6 +35,10 @@ class Inbox:
         return os.path.lexists(self.path)
 
     @property
+    def is_empty(self) -> bool:
+        return not self.exists or os.lstat(self.path).st_size == 0
+
+    @property
     def was_indexed(self) -> bool:
         return os.path.lexists(self._tally_path)
 
