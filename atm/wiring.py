@@ -143,7 +143,8 @@ class Wiring:
         if not new and not ((stored := caller.inbox(to).message(message["message_id"])) and stored.unread):
             return STORED
         delivery = STORED
-        if message.get("kind") != "ack" or message.get("wake", True):  # a bare ack wakes nobody
+        bare_ack = message.get("kind") == "ack" and not message.get("wake", True)
+        if message.get("notify_when_idle") or (not bare_ack and self._was_ever_present(to)):
             from atm.agents import wake
 
             delivery = wake.wake(caller, to, message)
@@ -220,6 +221,9 @@ class Wiring:
             if files.is_folder(os.path.dirname(mark)):
                 return files.write_file(mark, b"", durable=False)
         return False
+
+    def _was_ever_present(self, address: Address) -> bool:
+        return os.path.lexists(f"{self.caller.root.team(address.team).path}/presence/{address.name}")
 
     def _is_linked(self, address: Address) -> bool:
         return not address.machine and os.access(

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from atm.agents import window_file
 from atm.model.errors import AtmError
 from atm.model.jsontext import parse_line, to_line
 from atm.model.light_typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +17,7 @@ from atm.store.lock import Lock, is_held
 
 if TYPE_CHECKING:
     from atm.agents.session import LiveSession
+    from atm.agents.window_file import Window
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
@@ -100,6 +100,8 @@ def look(team: Team, name: str) -> MemberPresence:
 
 
 def summary(team: Team, name: str) -> Presence:
+    from atm.agents import window_file
+
     there, now = look(team, name), clock.now()
     # A hook that ran long ago proves nothing; a waker's lock does.
     running = any(info.process or now - activity.seen < _HEARTBEAT_MILLIS for _, info, activity in there.sessions)
@@ -124,7 +126,7 @@ def summary(team: Team, name: str) -> Presence:
     )
 
 
-def _whereabouts(team: Team, name: str, there: MemberPresence, window: window_file.Window | None) -> Whereabouts:
+def _whereabouts(team: Team, name: str, there: MemberPresence, window: Window | None) -> Whereabouts:
     if window:
         return Whereabouts(window.client or None, window.folder or None, window.pane or None, running=True)
     if (last := last_session(team, name)) is None:
