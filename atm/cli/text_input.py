@@ -84,13 +84,17 @@ def _giver(mine: os.stat_result) -> str | None:
     pid = os.getppid()
     try:
         while True:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                start, _, rest = file.read().rpartition(b") ")
-            program = os.fsdecode(start.partition(b"(")[2])
+            with open(f"/proc/{pid}/comm", "rb") as file:
+                program = os.fsdecode(file.read().strip())
             if not os.path.samestat(mine, os.stat(f"/proc/{pid}/fd/0")):
                 return program
             if program not in _WRAPPERS:
                 return None
-            pid = int(rest.split()[1])
+            import psutil
+
+            try:
+                pid = psutil.Process(pid).ppid()
+            except psutil.Error:
+                return ""
     except OSError:
         return ""
