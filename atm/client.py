@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from atm.agents import membership
@@ -55,7 +56,7 @@ from atm.wiring import new_caller
 if TYPE_CHECKING:
     from atm.relay.relay_init import RelayInit
 
-Duration = str | float
+Duration = str | float | timedelta
 Names = str | Sequence[str]
 Stop = Callable[[], bool] | None  # once it returns true, a blocked call ends as a time-out and marks nothing
 Path = str | os.PathLike[str]
@@ -146,7 +147,7 @@ class Client:
         ack: bool = False,
         mode: str = "actionable",
         sender: str | None = None,
-        since: str | None = None,
+        since: str | timedelta | None = None,
         limit: int | None = None,
         oldest: bool = False,
         timeout: Duration | None = None,
@@ -256,7 +257,7 @@ class Client:
         *,
         sender: str | None = None,
         to: str | None = None,
-        since: str | None = None,
+        since: str | timedelta | None = None,
         limit: int = 20,
     ) -> SearchResult:
         return search(self._caller(), query, sender=sender, to=to, since=since, limit=limit)
@@ -276,7 +277,7 @@ class Client:
         sender: str | None = None,
         overdue: bool = False,
         all: bool = False,
-        since: str | None = None,
+        since: str | timedelta | None = None,
     ) -> TaskList:
         return list_tasks(self._caller(), mine=mine, sender=sender, overdue=overdue, closed=all, since=since)
 
@@ -348,7 +349,7 @@ class Client:
         """Run `command` for each of that member's tasks, for as long as the result is iterated."""
         return work(self._caller(stop), name, command, drain=drain, task_timeout=task_timeout)
 
-    def report(self, *, since: str | None = None) -> WorkReport:
+    def report(self, *, since: str | timedelta | None = None) -> WorkReport:
         return written(self._caller(), since)
 
     # A started team
@@ -457,7 +458,12 @@ class Client:
         return doctor(self._caller(), fix=fix)
 
     def log(
-        self, *, levels: Sequence[str] = (), matches: Sequence[str] = (), since: str | None = None, limit: int = 50
+        self,
+        *,
+        levels: Sequence[str] = (),
+        matches: Sequence[str] = (),
+        since: str | timedelta | None = None,
+        limit: int = 50,
     ) -> audit_log.EventList:
         """The newest audit events. `matches` holds KEY=VALUE."""
         return audit_log.snapshot(self._caller(), levels=levels, matches=matches, since=since, limit=limit)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from atm.caller import Caller
+from atm.model.message import CheckFits
 from atm.render.page import Page
 
 
@@ -18,3 +19,8 @@ def page_for(caller: Caller) -> Page:
         return min((each.output_limit(caller.environ, mcp=False) for each in around), default=None)
 
     return Page(caller, limit, "run: atm read --id {id} --offset {offset}")
+
+
+def fit_check(caller: Caller, as_json: bool) -> CheckFits | None:
+    """JSON is never cut."""
+    return None if as_json else page_for(caller).check_fits

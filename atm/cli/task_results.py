@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from atm.caller import Caller
 from atm.cli import output
-from atm.cli.pages import page_for
+from atm.cli.pages import fit_check, page_for
 from atm.model.errors import AtmError
 from atm.render import present, tasks
 from atm.store import clock
@@ -24,9 +24,11 @@ def finish(
     files: Sequence[str] = (),
     copy: bool = False,
 ) -> int:
-    closed = False
+    closed, fits = False, fit_check(caller, as_json)
     try:
-        with finishing(caller, wanted, state, text, take_next=take_next, files=files, copy=copy) as result:
+        with finishing(
+            caller, wanted, state, text, take_next=take_next, files=files, copy=copy, check_fits=fits
+        ) as result:
             closed = result.error is None
             shown = "\n".join(present.unseen(result.messages, clock.now()))
             if closed and not as_json:

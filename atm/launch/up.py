@@ -22,7 +22,7 @@ from atm.model.errors import Failed
 from atm.model.jsontext import Json
 from atm.model.presence import BLOCKED
 from atm.model.result import ListResult
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 from atm.settings import edit, sources, trust
 from atm.store import roster
 from atm.teams import rosters
@@ -79,7 +79,7 @@ def up(
     worktrees: bool = False,
     role: str | None = None,
     fresh: bool = False,
-    timeout: str | float | None = None,
+    timeout: Duration | None = None,
     dry_run: bool = False,
     tell: Tell = lambda line: None,
 ) -> UpResult:

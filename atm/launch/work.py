@@ -22,7 +22,7 @@ from atm.model.errors import BadUsage, Busy, Refused, UnknownMember, WrongState
 from atm.model.jsontext import Json
 from atm.model.presence import TASK_VARIABLE
 from atm.model.result import Result
-from atm.model.times import parse_duration, timestamp
+from atm.model.times import Duration, parse_duration, timestamp
 from atm.store import clock
 from atm.store.index import Query
 from atm.store.lock import Lock
@@ -65,7 +65,7 @@ def work(
     command: Sequence[str],
     *,
     drain: bool = False,
-    task_timeout: str | float | None = None,
+    task_timeout: Duration | None = None,
     echo: Echo | None = None,
     ready: Callable[[Address], object] | None = None,
 ) -> Generator[WorkEvent, None, None]:

@@ -11,7 +11,7 @@ from atm.model.address import Address
 from atm.model.errors import AtmError, UnknownMember, WrongState
 from atm.model.ids import derived_id, task_key
 from atm.model.jsontext import Json
-from atm.model.message import Message
+from atm.model.message import CheckFits, Message
 from atm.model.records import Record
 from atm.model.result import Result
 from atm.model.text import check_body, shell_word
@@ -48,7 +48,7 @@ class AckResult(Result):
         }
 
 
-def ack(caller: Caller, wanted: str, text: str | None = None) -> AckResult:
+def ack(caller: Caller, wanted: str, text: str | None = None, *, check_fits: CheckFits | None = None) -> AckResult:
     from atm.mail import claim
 
     with caller.audited("ack") as event:
@@ -58,9 +58,12 @@ def ack(caller: Caller, wanted: str, text: str | None = None) -> AckResult:
             check_body(text, caller.settings.limits.max_body_bytes)
         claim.prepare(caller, me)
         *others, last = _meant(caller, wanted, me)
+        unread = [each for each in (*others, last) if each.unread]
+        if check_fits:
+            check_fits(unread)
         acknowledge_all(caller, me, others)
         result = _acknowledge(caller, me, last, text)
-        result.messages = [each for each in (*others, last) if each.unread]
+        result.messages = unread
         event.update(message_id=last.message_id, task_id=last.task_id, duplicate=result.duplicate or None)
     return result
 

@@ -13,9 +13,9 @@ from atm.model import records, states
 from atm.model.address import NOBODY, SYSTEM, Address, parse_address
 from atm.model.errors import Refused, UnknownMember
 from atm.model.jsontext import Json
-from atm.model.message import Message
+from atm.model.message import CheckFits, Message
 from atm.model.text import check_label
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 from atm.store import clock
 from atm.teams import directory, identity
 
@@ -28,8 +28,8 @@ def ask(
     options: Sequence[str] = (),
     questions: list[Json] | None = None,
     key: str | None = None,
-    due: str | float | None = None,
-    ttl: str | float | None = None,
+    due: Duration | None = None,
+    ttl: Duration | None = None,
     re: str | None = None,
     default: str | None = None,
 ) -> SendResult:
@@ -57,7 +57,14 @@ def ask(
 
 
 def reply(
-    caller: Caller, wanted: str, text: str, *, key: str | None = None, files: Sequence[str] = (), copy: bool = False
+    caller: Caller,
+    wanted: str,
+    text: str,
+    *,
+    key: str | None = None,
+    files: Sequence[str] = (),
+    copy: bool = False,
+    check_fits: CheckFits | None = None,
 ) -> SendResult:
     with caller.audited("reply") as event:
         sender = identity.find(caller, acting=True)
@@ -74,6 +81,8 @@ def reply(
             raise UnknownMember(f"{recipients[0]} has no inbox to reply to", "Use `atm send NAME TEXT`.")
         if parent.status.state in states.UNSUCCESSFUL:
             caller.warn(f"message {parent.short_id} is {parent.status.state}")
+        if check_fits and answering and parent.unread and parent.status.role != "task":
+            check_fits([parent])
         draft = _answer(caller, parent, text, key) if answering else Draft(text, key=key)
         draft = draft._replace(files=files, copy=copy)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)

@@ -9,7 +9,7 @@ from atm.model.errors import OverLimit, Refused
 from atm.model.jsontext import Json, parse_line, to_line
 from atm.model.light_typing import Any, NamedTuple
 from atm.model.text import check_body, check_label, utf8_size
-from atm.model.times import parse_duration, timestamp
+from atm.model.times import Duration, parse_duration, timestamp
 
 
 class Draft(NamedTuple):
@@ -21,8 +21,8 @@ class Draft(NamedTuple):
     task_id: str | None = None
     key: str | None = None
     re: str | None = None
-    ttl: str | float | None = None
-    due: str | float | None = None
+    ttl: Duration | None = None
+    due: Duration | None = None
     wake: bool = True
     notify_when_idle: bool = False
     metadata: Json | None = None
@@ -73,7 +73,7 @@ def handling(draft: Draft, now: int) -> Json:
     }
 
 
-def _after(now: int, duration: str | float | None, what: str) -> str | None:
+def _after(now: int, duration: Duration | None, what: str) -> str | None:
     return None if duration is None else timestamp(now + int(parse_duration(duration, what) * 1000))
 
 

@@ -18,7 +18,7 @@ from atm.model.message import Message
 from atm.model.result import ListResult
 from atm.model.states import Status
 from atm.model.text import check_count, plural
-from atm.model.times import parse_duration, parse_since, timestamp
+from atm.model.times import Duration, Since, parse_duration, parse_since, timestamp
 from atm.store import clock, roster
 from atm.store.inbox import Inbox
 from atm.store.index import Query
@@ -36,10 +36,10 @@ class Selection(NamedTuple):
     target: str | None = None
     mode: str = "actionable"
     sender: str | None = None
-    since: str | None = None
+    since: Since | None = None
     limit: int | str | None = None
     oldest: bool = False
-    timeout: str | float | None = None
+    timeout: Duration | None = None
     mark: bool = True
     ack: bool = False
     since_last_seen: bool = True

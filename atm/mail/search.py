@@ -11,7 +11,7 @@ from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.result import ListResult
 from atm.model.text import check_count, utf8_size
-from atm.model.times import parse_since
+from atm.model.times import Since, parse_since
 from atm.store import clock
 from atm.store import search as index
 from atm.teams import directory, identity
@@ -47,7 +47,7 @@ def search(
     *,
     sender: str | None = None,
     to: str | None = None,
-    since: str | None = None,
+    since: Since | None = None,
     limit: int | str = 20,
 ) -> SearchResult:
     with caller.audited("search") as event:

@@ -11,7 +11,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import ListResult, Result
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 
 REACHED, TIMED_OUT, UNREACHABLE = "reached", "timeout", "unreachable"
 
@@ -133,11 +133,11 @@ def check_goal(goal: str, *, task: bool) -> str:
     return goal
 
 
-def check_timeout(timeout: str | float | None) -> float:
+def check_timeout(timeout: Duration | None) -> float:
     return limits.WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
 
 
-def check_request(goal: str | None, timeout: str | float | None, *, task: bool) -> str | None:
+def check_request(goal: str | None, timeout: Duration | None, *, task: bool) -> str | None:
     """Check a wait before the send that it follows, so that a bad one stores nothing."""
     if goal is None and timeout is not None:
         raise Refused("--timeout was given, but there is nothing to wait for", "Add --wait, or leave it out.")

@@ -121,7 +121,7 @@ class Ack(Tool):
     text: str | None = None
 
     def run(self, call: Call) -> str:
-        return results.acknowledged(ack(call.caller, self.id, self.text), call.page)
+        return results.acknowledged(ack(call.caller, self.id, self.text, check_fits=call.page.check_fits), call.page)
 
 
 class Ask(Tool):
@@ -161,7 +161,8 @@ class Reply(Tool):
     key: Key = None
 
     def run(self, call: Call) -> str:
-        return results.sent(conversation.reply(call.caller, self.id, self.text, key=self.key), call.page)
+        sent = conversation.reply(call.caller, self.id, self.text, key=self.key, check_fits=call.page.check_fits)
+        return results.sent(sent, call.page)
 
 
 class Tasks(Tool):
@@ -202,7 +203,10 @@ class Tasks(Tool):
                 raise BadUsage("reassign needs to", "Name the new owner.")
             return results.changed(life_cycle.reassign(caller, self.id, self.to, self.text), page)
         state = states.DONE if self.action == "done" else states.FAILED
-        result = call.show(life_cycle.finishing(caller, self.id, state, self.text, take_next=self.next))
+        closing = life_cycle.finishing(
+            caller, self.id, state, self.text, take_next=self.next, check_fits=page.check_fits
+        )
+        result = call.show(closing)
         call.refused = result.error is not None
         return results.changed(result, page)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from atm.model import records, states
 from atm.model.address import HUMAN, SYSTEM, Address
@@ -166,3 +166,7 @@ class Message:
         for key in sorted(self.record.keys() - records.OPTIONAL.keys() - set(records.REQUIRED)):
             shown.setdefault(key, self.record[key])
         return {key: value for key, value in shown.items() if value is not None}
+
+
+# Raises if the front end cannot show these unread messages whole. A command asks before it changes their state.
+CheckFits = Callable[[Sequence[Message]], None]

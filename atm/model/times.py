@@ -6,10 +6,17 @@ import time
 
 from atm.model import limits
 from atm.model.errors import Refused
-from atm.model.light_typing import TYPE_CHECKING
+from atm.model.light_typing import Protocol
 
-if TYPE_CHECKING:
-    from datetime import timedelta
+
+class _Timedelta(Protocol):
+    """Stands for `datetime.timedelta`, whose module a send does not load."""
+
+    def total_seconds(self) -> float: ...
+
+
+Duration = str | float | _Timedelta
+Since = str | _Timedelta  # a timestamp, or how long ago
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LAST_MOMENT = 253_402_300_799_999  # the end of the year 9999
@@ -37,7 +44,7 @@ def parse_timestamp(text: str) -> int:
     return min(max(moment, 0), _LAST_MOMENT)
 
 
-def parse_duration(value: str | float | timedelta, what: str = "duration") -> float:
+def parse_duration(value: Duration, what: str = "duration") -> float:
     """Seconds, from `90s`, `30m`, `2h`, `7d`, a sum such as `1h30m`, a bare number or a timedelta."""
     value = value.total_seconds() if hasattr(value, "total_seconds") else value
     text = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
@@ -55,7 +62,7 @@ def parse_duration(value: str | float | timedelta, what: str = "duration") -> fl
     return seconds
 
 
-def parse_since(text: str | timedelta, now: int) -> int:
+def parse_since(text: Since, now: int) -> int:
     """A moment, from a timestamp or from a duration that counts back from `now`."""
     if not isinstance(text, str) or "-" not in text[1:]:
         return now - int(parse_duration(text, "--since") * 1000)

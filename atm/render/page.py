@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from atm.caller import Caller
 from atm.model import limits
-from atm.model.errors import BadUsage
+from atm.model.errors import BadUsage, WrongState
 from atm.model.message import Message
 from atm.render import present
 
@@ -65,6 +65,15 @@ class Page:
         return [
             f"{present.header(each, each.to.team, now)}\n{self.body(each, share=len(messages))}" for each in messages
         ]
+
+    def check_fits(self, unread: Sequence[Message]) -> None:
+        """Refuse a command that would deal with this mail, if it could show only a part of it."""
+        for each in unread:
+            if self.is_cut(each, len(unread)):
+                raise WrongState(
+                    f"message {each.short_id} is long, and you have not read it to its end",
+                    "Read all its parts with `atm read`, and try again.",
+                )
 
     def _body_room(self, share: int) -> int:
         return max(self.room() // share - _HEADER_BYTES, 100)

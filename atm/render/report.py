@@ -10,7 +10,7 @@ from atm.caller import Caller
 from atm.model import states
 from atm.model.ids import task_key
 from atm.model.text import one_line, plural, shortened
-from atm.model.times import age, parse_timestamp, timestamp
+from atm.model.times import Since, age, parse_timestamp, timestamp
 from atm.render import board
 from atm.tasks.report import Question, WorkReport, report
 from atm.tasks.task import Task
@@ -20,7 +20,7 @@ _MOST_NODES, _MOST_EDGES = 150, 450  # Mermaid draws no graph of over 500 edges
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]")
 
 
-def written(caller: Caller, since: str | None = None) -> WorkReport:
+def written(caller: Caller, since: Since | None = None) -> WorkReport:
     found = report(caller, since)
     found.markdown = _markdown(found)
     return found

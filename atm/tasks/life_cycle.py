@@ -18,7 +18,7 @@ from atm.model.errors import NotAllowed, UnreadMail, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.light_typing import TYPE_CHECKING
-from atm.model.message import Message
+from atm.model.message import CheckFits, Message
 from atm.model.records import Record
 from atm.model.result import Result
 from atm.model.text import check_body, shortened
@@ -75,6 +75,7 @@ def finishing(
     take_next: bool = False,
     files: Sequence[str] = (),
     copy: bool = False,
+    check_fits: CheckFits | None = None,
 ) -> Iterator[TaskResult]:
     """The owner closes a task as done or failed.
 
@@ -93,6 +94,8 @@ def finishing(
             task = find.round_of(caller, message)
             _check_open(caller, task, state)
             newer = lookup.unseen_in(task.messages)
+            if check_fits and not newer:
+                check_fits([each for each in task.messages if each.unread])
             stored = [] if newer else _close(caller, task, state, text, files=files, copy=copy)
         result = result_of(caller, event, action, task, task.state if newer else state)
         if newer:

@@ -11,7 +11,7 @@ from atm.model.address import Address, parse_address
 from atm.model.ids import task_key
 from atm.model.jsontext import Json
 from atm.model.result import ListResult
-from atm.model.times import parse_since, parse_timestamp
+from atm.model.times import Since, parse_since, parse_timestamp
 from atm.store import clock
 from atm.store.index import Query
 from atm.tasks import find
@@ -40,7 +40,7 @@ def list_tasks(
     sender: str | None = None,
     overdue: bool = False,
     closed: bool = False,
-    since: str | None = None,
+    since: Since | None = None,
 ) -> TaskList:
     """Open tasks and questions. `closed` adds all the others, and `since` those that closed in that time."""
     with caller.audited("tasks", quiet=True):

@@ -7,7 +7,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import Result
-from atm.model.times import parse_since, timestamp
+from atm.model.times import Since, parse_since, timestamp
 from atm.tasks.listing import list_tasks
 from atm.tasks.task import Task
 
@@ -38,7 +38,7 @@ class WorkReport(Result):
         }
 
 
-def report(caller: Caller, since: str | None = None) -> WorkReport:
+def report(caller: Caller, since: Since | None = None) -> WorkReport:
     since = since or "1d"
     with caller.audited("report", quiet=True):
         listed = list_tasks(caller, since=since)

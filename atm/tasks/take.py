@@ -14,7 +14,7 @@ from atm.model import states
 from atm.model.address import Address
 from atm.model.jsontext import Json
 from atm.model.result import Result
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 from atm.store import clock
 from atm.tasks import board, deadlines, listing, on_board
 from atm.tasks.task import Task
@@ -35,7 +35,7 @@ class NextResult(Result):
 
 
 @contextmanager
-def taking(caller: Caller, timeout: str | float | None = None, *, drain: bool = False) -> Iterator[NextResult]:
+def taking(caller: Caller, timeout: Duration | None = None, *, drain: bool = False) -> Iterator[NextResult]:
     """The task is accepted only if the block ends cleanly. With `drain`, a wait ends once nothing more can come."""
     with caller.audited("tasks next") as event:
         seconds = 0 if timeout is None else parse_duration(timeout, "--timeout")

@@ -24,15 +24,14 @@ from atm.model import limits, states
 from atm.model.address import NOBODY, Address
 from atm.model.errors import NotAllowed, Refused
 from atm.model.message import Message
+from atm.model.times import Duration
 from atm.store.index import Query
 from atm.tasks import find
 from atm.teams import identity
 
 
 @contextmanager
-def waiting_after(
-    caller: Caller, sent: SendResult, goal: str | None, timeout: str | float | None
-) -> Iterator[SendResult]:
+def waiting_after(caller: Caller, sent: SendResult, goal: str | None, timeout: Duration | None) -> Iterator[SendResult]:
     """Yields `sent` with `waited` filled in. The message is stored, so a failure here is only a warning."""
     with ExitStack() as stack:
         if goal and not sent.dry_run and not sent.failed:
@@ -46,7 +45,7 @@ def waiting(
     caller: Caller,
     wanted: str,
     goal: str | None = None,
-    timeout: str | float | None = None,
+    timeout: Duration | None = None,
     *,
     sent: SendResult | None = None,
 ) -> Iterator[WaitResult]:
@@ -65,7 +64,7 @@ def waiting(
 
 @contextmanager
 def waiting_for_all(
-    caller: Caller, ids: Sequence[str], goal: str | None, timeout: str | float | None, *, first_only: bool = False
+    caller: Caller, ids: Sequence[str], goal: str | None, timeout: Duration | None, *, first_only: bool = False
 ) -> Iterator[WaitResults]:
     """As `waiting`, for several ids. It ends once one never will get there, or all have; with `first_only`, one."""
     with caller.audited("wait") as event:

@@ -13,7 +13,7 @@ from atm.model.errors import Refused
 from atm.model.jsontext import Json, parse_line
 from atm.model.result import ListResult
 from atm.model.text import check_count, plural
-from atm.model.times import parse_since, parse_timestamp
+from atm.model.times import Since, parse_since, parse_timestamp
 from atm.store import clock
 
 _SEVERITIES = audit_file.LEVELS[:-1]
@@ -37,7 +37,7 @@ def snapshot(
     *,
     levels: Sequence[str] = (),
     matches: Sequence[str] = (),
-    since: str | None = None,
+    since: Since | None = None,
     limit: int | str = 50,
 ) -> EventList:
     """The newest events at any of `levels` that satisfy every KEY=VALUE in `matches`."""
@@ -55,7 +55,7 @@ def tail(
     *,
     levels: Sequence[str] = (),
     matches: Sequence[str] = (),
-    since: str | None = None,
+    since: Since | None = None,
     limit: int | str | None = None,
     poll_interval_ms: int | str = 250,
     stop: Callable[[], bool] | None = None,
@@ -78,7 +78,7 @@ def tail(
 
 
 class _Filter:
-    def __init__(self, levels: Sequence[str], matches: Sequence[str], since: str | None) -> None:
+    def __init__(self, levels: Sequence[str], matches: Sequence[str], since: Since | None) -> None:
         self._levels = {_level(each) for each in levels}
         self._matches = [_match(each) for each in matches]
         self._since = None if since is None else parse_since(since, clock.now())

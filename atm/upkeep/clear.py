@@ -8,7 +8,7 @@ from atm.model.address import Address
 from atm.model.errors import Refused
 from atm.model.jsontext import Json
 from atm.model.result import Result
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 from atm.store import clock
 from atm.tasks import deadlines
 from atm.teams import directory, identity
@@ -42,7 +42,7 @@ def clear(
     caller: Caller,
     target: str | None = None,
     *,
-    older_than: str | float | None = None,
+    older_than: Duration | None = None,
     idle_only: bool = False,
     dry_run: bool = False,
 ) -> ClearResult:

@@ -6,7 +6,7 @@ from atm.caller import Caller
 from atm.model.errors import AtmError, Failed, NoTeam
 from atm.model.result import Result
 from atm.model.text import plural
-from atm.model.times import parse_duration
+from atm.model.times import Duration, parse_duration
 from atm.store import clock, files
 from atm.store.database import Database
 from atm.store.layout import Team
@@ -28,7 +28,7 @@ class GcResult(Result):
     dry_run: bool
 
 
-def gc(caller: Caller, *, older_than: str | float | None = None, dry_run: bool = False) -> GcResult:
+def gc(caller: Caller, *, older_than: Duration | None = None, dry_run: bool = False) -> GcResult:
     """Collect the team in view, or every team if there is none. `older_than` stands in for the retention."""
     with caller.audited("gc", dry_run=dry_run) as event:
         retention = caller.settings.limits.retention if older_than is None else older_than

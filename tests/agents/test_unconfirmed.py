@@ -212,3 +212,20 @@ def test_damaged_lists_of_delivered_mail_stop_no_read(dev):
     (place / "given.session-1.b").write_bytes(b"\xff\0 % ' \r\n")
     (place / "printed.c").write_text("x " * 100_000)
     assert "precious" in dev.atm("read", who="builder", env=IN_CLAUDE).stdout
+
+
+@pytest.mark.parametrize("over_mcp", [False, True])
+@pytest.mark.parametrize("action", ["ack", "reply", "done"])
+def test_a_long_message_is_not_dealt_with_before_its_last_part(dev, action, over_mcp):
+    long = message("x" * 30_000, requires_ack=True, **({"task_id": "T-1"} if action == "done" else {}))
+    dev.append("builder", long)
+    words = [*(["tasks"] if action == "done" else []), action, long["message_id"], "fine"]
+    if over_mcp:
+        tool, more = ("tasks", {"action": action}) if action == "done" else (action, {})
+        refusal = Server(dev, who="builder").call(tool, error=True, id=long["message_id"], text="fine", **more)
+    else:
+        refusal = dev.atm(*words, who="builder", env=IN_CODEX, status=2).stderr
+    assert "read" in refusal and long["message_id"][:8] in refusal
+    assert len(unread(dev)) == 1 and dev.texts("team-lead") == []
+    assert dev.json(*words, who="builder", env=IN_CODEX)["messages"][0]["text"] == long["text"]
+    assert unread(dev) == []

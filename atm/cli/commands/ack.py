@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output
-from atm.cli.pages import page_for
+from atm.cli.pages import fit_check, page_for
 from atm.cli.text_input import text_from
 from atm.mail.ack import ack
 from atm.model.light_typing import TYPE_CHECKING, Annotated
@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Acknowledge a message or accept a task, and tell its sender once."""
     caller = output.caller_for(as_, team)
-    result = ack(caller, id, text_from(caller, reply, stdin))
+    result = ack(caller, id, text_from(caller, reply, stdin), check_fits=fit_check(caller, json))
     message = result.message
     text = f"{'Already acknowledged' if result.duplicate else 'Acknowledged'} {message.message_id} for {message.to}"
     if result.reply and not result.duplicate:

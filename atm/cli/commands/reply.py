@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from atm.cli import output, sends
+from atm.cli.pages import fit_check
 from atm.cli.text_input import text_from
 from atm.mail.conversation import reply
 from atm.model.light_typing import TYPE_CHECKING, Annotated
@@ -23,6 +24,6 @@ def command(
 ) -> int:
     """Reply to a message in its thread. This answers a question."""
     caller = output.caller_for(as_, team)
-    return sends.report(
-        caller, reply(caller, id, text_from(caller, text, stdin) or "", key=key, files=file, copy=copy), json
-    )
+    body = text_from(caller, text, stdin) or ""
+    sent = reply(caller, id, body, key=key, files=file, copy=copy, check_fits=fit_check(caller, json))
+    return sends.report(caller, sent, json)
