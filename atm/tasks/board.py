@@ -263,6 +263,8 @@ class Step:
             since = parse_timestamp(self.board.record(row)["timestamp"])
             ours = [task for task in tasks if any(map(self._sent, task.messages))]
             tasks = [task for task in ours if task.is_open or task.messages[-1].sent_at >= since]
+        elif any(self._sent(task.first) for task in tasks):  # another team's counts only if it is the one followed
+            tasks = [task for task in tasks if self._sent(task.first) or str(task.first.to) in (*owners, row.by)]
         if not tasks:
             gone = records.board("board_closed", row.task_id, clock.now(), state=states.CANCELLED)
             return gone if row.state == HELD else None

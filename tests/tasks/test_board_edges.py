@@ -143,10 +143,14 @@ def test_a_task_behind_many_that_wait_for_one_path_is_found(dev):
 
 
 @pytest.mark.parametrize("ours,theirs,state", [("fail", "done", "waiting"), ("done", "fail", "ready")])
-def test_another_teams_task_of_the_same_id_is_not_the_prerequisite(dev, ours, theirs, state):
+@pytest.mark.parametrize("mailed", [False, True])
+def test_another_teams_task_of_the_same_id_is_not_the_prerequisite(dev, ours, theirs, state, mailed):
     dev.atm("init", "ops")
     dev.env["ATM_TEAM"] = "dev"
-    add(dev, "T-1", "--for", "builder")
+    if mailed:
+        dev.send("builder", "Work", "--task-id", "T-1")
+    else:
+        add(dev, "T-1", "--for", "builder")
     add(dev, "b", "--after", "T-1")
     dev.atm("tasks", ours, "T-1", who="builder")
     dev.send("reviewer@dev", "Other work", "--task-id", "T-1", env={"ATM_TEAM": "ops"})
