@@ -88,6 +88,8 @@ def _await_task(caller: Caller, me: Address, seconds: float, drain: bool) -> boo
         return True
 
     if not over() and seconds > 0:
+        import portalocker  # noqa: F401  # while there is time: it will wake as someone else holds the board's lock
+
         from atm.mail.waiting import until
 
         watched = [caller.inbox(me).path, caller.root.team(me.team).board]
