@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 from atm import __version__
 from atm.agents import adapters
 from atm.caller import Caller
-from atm.mcp import identity, results
+from atm.mcp import identity, probes, results
 from atm.mcp.call import Call
 from atm.mcp.tools import TOOLS
 from atm.mcp.wire import Wire
@@ -53,7 +53,7 @@ class _ToolServer:
         server.middleware.clear()  # tracing, which costs time on every call
         server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancelled)
         async with stdio_server(stdout=cast(Any, self._wire)) as (reads, writes):
-            await server.run(reads, writes, server.create_initialization_options())
+            await probes.serve(server, reads, writes)
 
     async def _cancelled(self, _: ServerRequestContext[None], params: types.CancelledNotificationParams) -> None:
         """The SDK cancels a call that still runs. This is for one whose result is waiting to be written."""

@@ -37,6 +37,15 @@ def test_a_client_that_speaks_only_the_2026_revision(dev):
     assert "No new mail" in server.text(server.begin("read", meta))
 
 
+def test_a_client_that_gave_up_on_its_probe_and_sends_initialize(dev):
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    server = Server(dev, who="builder", protocol=None)
+    server.request("server/discover", {"_meta": meta})
+    assert server.initialize("2025-11-25")["protocolVersion"] == "2025-11-25"
+    assert "builder (you)" in server.call("status")
+    server.close()
+
+
 def test_ask_returns_before_a_client_gives_it_up(dev):
     program = """
 from atm.mcp import call, tools
