@@ -98,6 +98,7 @@ def test_durations():
         ("tasks T-1 done", "tasks done T-1"),
         ("tasks complete T-1 --note green", "tasks done T-1 green"),
         ("next", "tasks next"),
+        ("stop builder", "down builder"),
         ("read --timout 5", "read --timeout 5"),
     ],
 )
