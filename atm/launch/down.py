@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from atm.agents import presence, team_alerts, window_file
+from atm.agents.hook_shortcut import GONE
 from atm.caller import Caller
 from atm.launch import lineup, started
 from atm.launch.member_trees import Repository, Unmerged
@@ -109,6 +110,9 @@ class _Stopping:
                         asked.add(process)
                         process.terminate()
             time.sleep(_TICK_SECONDS)
+        for name in self.found - {started.TOP}:
+            if not self.pids(name):
+                self._end_unwatched_sessions(name)
         tmux = Tmux(self.caller.environ, self.caller.cwd)
         for pane in tmux.panes():
             if pane.last_word in self.names:
@@ -131,6 +135,13 @@ class _Stopping:
         seen = {process: mark for process, mark in self.processes.items() if started.is_alive(process)}
         self.processes = seen | started.running(self.names)
         return bool(self.processes)
+
+    def _end_unwatched_sessions(self, name: str) -> None:
+        """A hook that outlived its client, and was then stopped half way, leaves a session that seems to run."""
+        with self.caller.best_effort(f"{name} may still be shown as running"):
+            for session, info, _ in presence.look(self.team, name).sessions:
+                if not info.process:
+                    session.set_state(GONE)
 
     def _is_there(self, name: str) -> bool:
         if name == started.TOP:

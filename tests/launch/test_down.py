@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 
+from tests.agents.hooks import hook
 from tests.agents.test_waking import StandIn
 from tests.launch.crew import is_gone, states
 from tests.world import until
@@ -59,6 +60,15 @@ def test_only_what_up_started_is_stopped(dev, crew):
     assert "Did you mean reviewer?" in dev.atm("down", "reviewr", status=3).stderr
     assert states(dev.json("down")) == {"team-lead": "offline", "builder": "left", "reviewer": "stopped"}
     assert own.process.poll() is None
+
+
+def test_a_hook_that_outlives_its_client_does_not_keep_the_member_running(world, crew):
+    world.atm("up", "builder=gemini")
+    crew.told("builder")
+    # As an end hook leaves it when it is stopped half way: not ended, and with no client to watch.
+    hook(world, "prompt", "gemini", session="id-late")
+    assert states(world.json("down"))["builder"] == "stopped"
+    assert crew.member("builder")["presence"] == "offline"
 
 
 def test_what_outlived_its_tmux_server_is_found(world, crew):
