@@ -64,6 +64,9 @@ class Repository:
         trees = self._trees()
         if (real := os.path.realpath(path)) in trees and os.path.isdir(path):
             return
+        if self.has_tree(name) and any(trees[each] == branch and not os.path.lexists(each) for each in trees):
+            cause = f"git has lost track of {path}, as it does when a repository is moved"
+            raise Refused(cause, f"Run: git worktree repair {shell_word(path)}")
         if elsewhere := next((each for each in trees if trees[each] == branch and each != real), None):
             advice = "Switch that work tree to another branch, or if it is gone, run `git worktree prune`."
             raise Refused(f"the branch {branch} is checked out in {elsewhere}", advice)
