@@ -6,13 +6,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from atm.agents import adapters, hook_shortcut, nudge, presence, window_file
 from atm.caller import Caller
-from atm.launch import dialogs, started
+from atm.launch import bell, dialogs, started
 from atm.launch.started import Order
 from atm.launch.tmux import Tmux
 from atm.mail import post
@@ -81,6 +82,7 @@ class _Window:
         try:
             with Lock(window_file.lock_path(self.place), wait=2):
                 window_file.save(self.place, self.shown)
+                threading.Thread(target=bell.ring_for, args=(self.me, self.new_caller, self.tmux), daemon=True).start()
                 return self._start_and_restart()
         except Busy:
             return 0  # another tmux server has this member already

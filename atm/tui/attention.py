@@ -8,14 +8,15 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.widgets import Static
 
-from atm.launch.tmux import Tmux, session_name
+from atm.launch import bell
+from atm.launch.tmux import Tmux
 from atm.mail import conversation
 from atm.mail.status import MemberStatus
 from atm.model import questions
 from atm.model.address import HUMAN, Address
 from atm.model.message import Message
 from atm.model.presence import BLOCKED
-from atm.model.text import one_line, plural
+from atm.model.text import one_line
 from atm.render import present
 from atm.tasks.overview import Overview
 from atm.tui import background
@@ -117,13 +118,10 @@ class Attention(Static):
         return lines if options else [*lines, Text("To answer, choose it below and press r.", "dim")]
 
     def _ring(self, calls: list[Message]) -> None:
-        """The person may be in another window. tmux is told only names, never what anyone wrote."""
+        """The person may be in another window."""
         self.app.bell()
-        first, caller = calls[0], self._session.caller()
-        what = f"{first.sender.name} asks you a question" if first.status.role else "a member is blocked"
-        more = f", and {plural(len(calls) - 1, 'other')}" if len(calls) > 1 else ""
-        tmux, session = Tmux(caller.environ, caller.cwd), session_name(self._session.team)
-        background.start(self, lambda: tmux.tell(session, f"atm: {what}{more}. See atm top."), _unsaid, _unsaid)
+        caller, team = self._session.caller(), self._session.team
+        background.start(self, lambda: bell.announce(Tmux(caller.environ, caller.cwd), team, calls), _unsaid, _unsaid)
 
 
 def _unsaid(_: object) -> None:
