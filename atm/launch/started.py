@@ -99,6 +99,18 @@ def running(marks: Collection[str]) -> dict[psutil.Process, str]:
     return {process: marked for process, marked in found.items() if is_alive(process) and process.pid != os.getpid()}
 
 
+def without_terminal(marks: Collection[str]) -> set[str]:
+    """Those that still have processes, though no tmux server has their window any more."""
+    import psutil
+
+    found, shown = running(marks), set()
+    for process, marked in found.items():
+        with suppress(psutil.Error):
+            if sys.platform != "win32" and is_window(process) and process.terminal():
+                shown.add(marked)
+    return set(found.values()) - shown
+
+
 def is_window(process: psutil.Process) -> bool:
     return process.cmdline()[1:-2] == _WINDOW
 

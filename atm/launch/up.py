@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 
 from atm.agents import presence, processes, setup, window_file
@@ -31,6 +31,7 @@ READY, STARTING, FAILED = "ready", "starting", "failed"
 
 _WAIT_SECONDS = 90
 _DIALOG_SECONDS = 5  # for someone who is watching to answer it
+_LEAVING_SECONDS = 10
 _TICK_SECONDS = 0.2
 
 Tell = Callable[[str], object]
@@ -87,13 +88,15 @@ def up(
     with lineup.in_project(caller).audited("up", dry_run=dry_run) as event:
         started.check_allowed(caller, "up")
         seconds = _WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
-        with nullcontext() if dry_run else started.one_at_a_time(caller):
-            launch = _Launch(caller, words, worktrees=worktrees, role=role, tell=tell)
-            launch.check()
-            if not dry_run:
-                launch.prepare()
-                launch.start(fresh=fresh)
-        members = launch.look() if dry_run else launch.wait(seconds)
+        with ExitStack() as interruptible:
+            with nullcontext() if dry_run else started.one_at_a_time(caller):
+                launch = _Launch(caller, words, worktrees=worktrees, role=role, tell=tell)
+                launch.check()
+                if not dry_run:
+                    interruptible.enter_context(launch.telling_if_interrupted())
+                    launch.prepare()
+                    launch.start(fresh=fresh)
+            members = launch.look() if dry_run else launch.wait(seconds)
         event.update(team=launch.team, started=[each.name for each in launch.to_start])
         result = UpResult(
             team=launch.team,
@@ -125,6 +128,7 @@ class _Launch:
     def check(self) -> None:
         """All that can be refused, before anything is changed."""
         self.tmux.check()
+        self._let_leavers_go()
         self.to_start = [each for each, now in zip(self.chosen, self.look(), strict=True) if now.state == FAILED]
         for member in self.to_start:
             lineup.check_args(self.caller, member)
@@ -205,6 +209,18 @@ class _Launch:
                 return [self._explained(chosen, member) for chosen, member in zip(self.chosen, members, strict=True)]
             time.sleep(_TICK_SECONDS)
 
+    @contextmanager
+    def telling_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            for path in dict.fromkeys(self.files):
+                self.tell(f"Wrote {path}")
+            self.tell(
+                "Interrupted. Members that were started keep running: `atm up` goes on, and `atm down` stops them."
+            )
+            raise
+
     def look(self) -> list[StartedMember]:
         panes = self.tmux.panes()
         return [self._state(each, panes) for each in self.chosen]
@@ -212,6 +228,17 @@ class _Launch:
     def has_windows(self) -> bool:
         panes = self.tmux.panes()
         return any(self._panes_of(name, panes) for name in (started.TOP, *(each.name for each in self.chosen)))
+
+    def _let_leavers_go(self) -> None:
+        """A client whose window was just closed looks ready until it has exited."""
+        unseen = [each.name for each in self.look() if each.state != FAILED and not each.attach]
+        marks = {started.mark(self.caller, Address(name, self.team)): name for name in unseen}
+        deadline = time.monotonic() + _LEAVING_SECONDS
+        while marks and time.monotonic() < deadline:
+            leaving = {marks[mark] for mark in started.without_terminal(marks)}
+            if all(each.state == FAILED for each in self.look() if each.name in leaving):
+                return
+            time.sleep(_TICK_SECONDS)
 
     def _state(self, member: Chosen, panes: list[Pane]) -> StartedMember:
         """FAILED for any that is not running."""

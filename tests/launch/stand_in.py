@@ -3,6 +3,7 @@
 It logs each start in MEMBER.log beside itself, runs the start hook, and waits. Words in MEMBER.does change that.
 """
 
+import atexit
 import json
 import os
 import signal
@@ -24,6 +25,9 @@ session, children = resumed or f"id-{uuid.uuid4().hex}", []
 if "stubborn" in does:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+if "slow-to-exit" in does:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    atexit.register(time.sleep, 2)
 if "children" in does:  # one with no environment, and one whose parent is gone
     children.append(subprocess.Popen(["/bin/sleep", "600"], env={}, start_new_session=True).pid)
     children.append(

@@ -1,6 +1,7 @@
 """`atm up`, with stand-in clients and real tmux and git."""
 
 import json
+import signal
 import tomllib
 
 from tests.agents.hooks import hook
@@ -112,6 +113,30 @@ def test_one_whose_hooks_never_run_is_still_starting(world, crew):
     until(lambda: crew.starts("builder"))
     [member] = world.json("up", "--timeout", "1", status=4)["members"]
     assert (member["state"], member["last_lines"], member["started"]) == ("starting", ["loading"], False)
+
+
+def test_ctrl_c_says_what_was_written_and_that_the_members_go_on(world, crew):
+    crew.does("builder", "silent")
+    run = world.start("up", "builder=codex")
+    until(lambda: crew.starts("builder"))
+    run.send_signal(signal.SIGINT)
+    said = finish(run, 130).stderr
+    assert str(world.project / ".atm.toml") in said and "`atm down` stops them" in said
+
+
+def test_one_whose_window_was_just_closed_is_started_again(world, crew):
+    crew.does("builder", "slow-to-exit")
+    world.atm("up", "builder=codex")
+    crew.tmux("kill-server")
+    assert [(each["state"], each["started"]) for each in world.json("up")["members"]] == [("ready", True)]
+
+
+def test_a_question_rings_in_its_window_once_top_is_closed(world, crew):
+    world.atm("up", "builder=codex")
+    crew.tmux("new-window", "-t", "atm-project:", "sleep", "600")
+    crew.tmux("kill-window", "-t", "atm-project:top")
+    world.atm("ask", "human", "Ship it?", "--no-wait", who="builder")
+    until(lambda: crew.tmux("display-message", "-p", "-t", "atm-project:builder", "#{window_bell_flag}") == "1\n")
 
 
 def test_only_a_conversation_of_that_client_and_folder_is_resumed(world, crew):
