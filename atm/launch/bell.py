@@ -22,11 +22,12 @@ from atm.store.index import Query
 _LOOK_SECONDS = 1
 
 
-def announce(tmux: Tmux, team: str, calls: Sequence[Message]) -> None:
+def announce(tmux: Tmux, team: str, calls: Sequence[Message], top_pane: str | None = None) -> None:
     """`calls` are questions and `blocked` alerts. tmux is told only names, never what anyone wrote."""
     what = f"{calls[0].sender.name} asks you a question" if calls[0].status.role else "a member is blocked"
     more = f", and {plural(len(calls) - 1, 'other')}" if len(calls) > 1 else ""
-    tmux.tell(session_name(team), f"atm: {what}{more}. See atm top.")
+    # tmux does not redraw under a message, so on top's pane it would hide what it announces.
+    tmux.tell(session_name(team), f"atm: {what}{more}. See atm top.", but_not_on=top_pane)
 
 
 def ring_for(member: Address, new_caller: Callable[[], Caller], tmux: Tmux) -> None:

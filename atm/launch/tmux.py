@@ -66,11 +66,13 @@ class Tmux:
         """Show that pane on the terminal that this process is seen on."""
         self._run("switch-client", "-t", pane)
 
-    def tell(self, session: str, text: str) -> None:
-        """On each terminal that is attached to the session, whichever window it shows."""
+    def tell(self, session: str, text: str, but_not_on: str | None = None) -> None:
+        """On each terminal that is attached to the session, unless it shows the pane `but_not_on`."""
         literal = re.sub(r"[^\w .,:-]", "?", text)
-        for client in self._ask("list-clients", "-t", f"={session}", "-F", "#{client_name}").splitlines():
-            self._ask("display-message", "-c", client, "-d", "8000", "--", literal)
+        for line in self._ask("list-clients", "-t", f"={session}", "-F", "#{pane_id} #{client_name}").splitlines():
+            pane, _, client = line.partition(" ")
+            if pane != but_not_on:
+                self._ask("display-message", "-c", client, "-d", "8000", "--", literal)
 
     def keep_when_dead(self, pane: str, keep: bool) -> None:
         self._ask("set-option", "-p", "-t", pane, "remain-on-exit", "on" if keep else "off")

@@ -121,7 +121,8 @@ class Attention(Static):
         """The person may be in another window."""
         self.app.bell()
         caller, team = self._session.caller(), self._session.team
-        background.start(self, lambda: bell.announce(Tmux(caller.environ, caller.cwd), team, calls), _unsaid, _unsaid)
+        tmux, pane = Tmux(caller.environ, caller.cwd), caller.environ.get("TMUX_PANE")
+        background.start(self, lambda: bell.announce(tmux, team, calls, pane), _unsaid, _unsaid)
 
 
 def _unsaid(_: object) -> None:

@@ -84,6 +84,10 @@ def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev):
             run("select-window", "-t", "atm-dev:0")
             run("send-keys", "-t", "atm-dev:0", "Escape")
             sees("reviewer asks: #(touch pwned) %H?")
+            drawn.clear()  # a message from tmux would keep this terminal from showing the new question
+            dev.atm("ask", "human", "And this?", "--no-wait", who="team-lead")
+            until(lambda: b"\a" in drawn and b"And this?" in drawn)
+            assert b"See atm top" not in drawn
             run("send-keys", "-t", "atm-dev:0", "Tab")
             sees("Go to its window")
             run("send-keys", "-t", "atm-dev:0", "Down", "g")
