@@ -218,7 +218,9 @@ def _made_in(members: roster.Roster) -> str:
 
 
 def _warn_if_made_elsewhere(caller: Caller, team: Team, members: roster.Roster) -> None:
-    if (made_in := _made_in(members)) and not was_made_here(caller, members):
+    made_in = _made_in(members)
+    moved_here = caller.settings.default_team == team.name and not os.path.isdir(made_in)
+    if made_in and not moved_here and not was_made_here(caller, members):
         caller.warn(
             f"team {team.name} already exists, and was made in {made_in}. This folder now shares its mail and "
             "task ids. For a team of its own, choose another name."

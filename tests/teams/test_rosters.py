@@ -11,6 +11,7 @@ def test_init_says_when_the_team_was_made_in_another_repository(world):
     for folder in (world.project, world.project, inner):
         assert world.atm("init", "dev", "builder", cwd=folder).stderr == ""
     assert f"dev already exists, and was made in {world.project}" in world.atm("init", "dev", cwd=other).stderr
+    assert world.atm("init", "dev", cwd=world.project.rename(world.folder / "moved")).stderr == ""
 
 
 def test_a_member_whose_letter_case_is_edited_keeps_its_inbox(dev):
