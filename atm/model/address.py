@@ -63,6 +63,11 @@ def parse_address(text: str) -> Address:
     )
 
 
+def typed_address(text: str) -> Address:
+    """`@bob`, as in a chat, is bob."""
+    return parse_address(text.strip().removeprefix("@"))
+
+
 def spelled(name: str, known: list[str]) -> str | None:
     """`name` as `known` spells it, in whatever letter case it was typed."""
     if name in known:

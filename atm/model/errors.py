@@ -60,7 +60,7 @@ class BadFile(Refused):
 
 class NoIdentity(Refused):
     code = "ATM_IDENTITY_UNAVAILABLE"
-    recovery = "Run `export ATM_IDENTITY=NAME`, or pass --as NAME."
+    recovery = "Run `export ATM_IDENTITY=NAME`, or pass --as NAME. A person may use --as human."
 
 
 class NoTeam(Refused):

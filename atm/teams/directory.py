@@ -6,7 +6,7 @@ import sys
 
 from atm.caller import Caller
 from atm.model import limits
-from atm.model.address import HUMAN, Address, check_name, parse_address, spelled
+from atm.model.address import HUMAN, Address, check_name, parse_address, spelled, typed_address
 from atm.model.errors import BadSettings, OverLimit, Refused, UnknownMember, UnknownTeam, nearest
 from atm.model.light_typing import NamedTuple
 from atm.store import roster
@@ -84,7 +84,7 @@ def team_named_in(caller: Caller, text: str) -> str | None:
 
 def sender_filter(caller: Caller, text: str) -> str:
     """`--from`: a name in any team, a full address, or an alias of either."""
-    typed = parse_address(text)
+    typed = typed_address(text)
     alias = None if typed.team else alias_of(caller, typed)
     named = alias.target if alias else typed
     return named.key if named.team else f"{named.key}@"
@@ -92,7 +92,7 @@ def sender_filter(caller: Caller, text: str) -> str:
 
 def resolve(caller: Caller, text: str, team: str, *, outsiders: bool = False) -> Address:
     """One address or alias, relative to `team`. `outsiders` admits an inbox with no roster entry."""
-    typed = parse_address(text)
+    typed = typed_address(text)
     alias = alias_of(caller, typed)
     if alias and not typed.team:
         return follow(caller, alias, team, outsiders)

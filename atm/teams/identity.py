@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from atm.caller import Caller
-from atm.model.address import SYSTEM, Address, check_name, parse_address
+from atm.model.address import SYSTEM, Address, check_name, typed_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
 from atm.model.light_typing import NamedTuple
@@ -31,7 +31,7 @@ def find(caller: Caller, *, target_team: str | None = None, acting: bool = False
     if given is None:
         raise NoIdentity("identity is not configured")
     try:
-        typed = parse_address(given)
+        typed = typed_address(given)
     except BadAddress as error:
         raise BadAddress(f"{error} (from {source})") from None
     if typed.machine:

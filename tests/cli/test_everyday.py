@@ -128,3 +128,9 @@ def test_read_counts_what_is_new_and_shows_each_heading_once(dev):
     shown = dev.atm("read", who="builder").stdout
     assert [line for line in shown.split("\n")[2:] if line[:1].isupper()] == ["Pending Ack:", "New: 3"]
     assert shown.index("text 0") < shown.index("text 1") < shown.index("text 2")
+
+
+def test_a_name_may_start_with_an_at_sign_wherever_it_is_typed(dev):
+    dev.atm("send", "builder", "Fix it", "--task-id", "T-1", "--as", "@team-lead")
+    assert "Fix it" in dev.atm("read", "@builder", "--from", "@team-lead", who=LEAD).stdout
+    assert dev.json("tasks", "reassign", "T-1", "@reviewer", who=LEAD)["assignee"] == "reviewer"

@@ -29,4 +29,5 @@ def command(
         names = (board.owner(task, found.team), task.assigner.seen_from(found.team))
         waited = age(found.now - task.first.sent_at)
         rows.append([task.name, *names, board.state(task, found.now), waited, board.summary(task)])
-    output.result(found, output.table(rows) if found.tasks else f"No such tasks or questions in {found.team}.", json)
+    none = f"No {'such' if mine or from_ or overdue or all or since else 'open'} tasks or questions in {found.team}."
+    output.result(found, output.table(rows) if found.tasks else none, json)
