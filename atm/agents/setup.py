@@ -49,6 +49,8 @@ def setup(caller: Caller, client: str, *, user: bool = False, remove: bool = Fal
         changes = plan.changes() if dry_run else plan.write()
         if not (remove or dry_run) and (obstacle := shell_obstacle(adapter, place)):
             caller.warn(f"{obstacle}, so its agents are told to use atm's MCP tools")
+        if not (remove or dry_run) and (twice := doubled(adapter, place)):
+            caller.warn(f"{twice}. Keep one set-up, and undo the other with --remove.")
         event.update(client=adapter.name, user=user, removed=remove)
     return Setup(
         client=adapter.name,
@@ -124,6 +126,8 @@ def installation(caller: Caller, adapter: Adapter, place: Place, folders: Sequen
         unnoted = is_installed(adapter, place, folder)
         for target in adapter.targets(folder, place):
             plan.add(target, unnoted=unnoted)
+    for folder in _hooks_elsewhere(adapter, folders):
+        plan.add(adapter.targets(folder, place)[0], unnoted=is_installed(adapter, place, folder))
     setups = plan.own_file(f"{adapter.name}-setups")
     for target in adapter.shared_targets(place):
         plan.add(target, shared=True, unnoted=bool(setups.text))
@@ -133,7 +137,16 @@ def installation(caller: Caller, adapter: Adapter, place: Place, folders: Sequen
 
 def places_in_force(adapter: Adapter, place: Place) -> list[str | None]:
     """The set-ups that a client started here would have: project folders, and None for the user's."""
-    return [each for each in (*adapter.settings_folders(place), None) if is_installed(adapter, place, each)]
+    found = [each for each in (*adapter.settings_folders(place), None) if is_installed(adapter, place, each)]
+    return [each for each in found if each is None or is_installed(adapter, place, adapter.hooks_folder(each))]
+
+
+def doubled(adapter: Adapter, place: Place) -> str | None:
+    """A warning, if a client started here would run each of atm's hooks more than once."""
+    if not adapter.runs_every_copy or len(folders := places_in_force(adapter, place)) < 2:
+        return None
+    paths = " and ".join(adapter.targets(folder, place)[0].path for folder in folders)
+    return f"{adapter.title} runs atm's hooks from {paths}, so its agents get mail twice"
 
 
 def is_installed(adapter: Adapter, place: Place, folder: str | None) -> bool:
@@ -172,6 +185,9 @@ def _removal(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[s
             plan.take_out(target, unnoted=unnoted)
         if folder:
             _enter(plan.own_file(f"{adapter.name}-subfolders"), folder, wanted=False)
+    elsewhere = _hooks_elsewhere(adapter, folders)
+    for folder in elsewhere:
+        plan.take_out(adapter.targets(folder, place)[0], unnoted=is_installed(adapter, place, folder))
     # What all set-ups share goes with the last of them. One whose folder was deleted no longer counts.
     setups = plan.own_file(f"{adapter.name}-setups")
     for name in _lines(setups):
@@ -180,9 +196,15 @@ def _removal(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[s
     if setups.text_before and not setups.text:
         for target in adapter.shared_targets(place):
             plan.take_out(target, shared=True, unnoted=True)
-    for folder in folders:
+    for folder in (*folders, *elsewhere):
         adapter.after_removal(plan.file, folder, place)
     return plan
+
+
+def _hooks_elsewhere(adapter: Adapter, folders: Sequence[str | None]) -> list[str]:
+    """The other folders from which the client takes the hooks of these."""
+    sources_of_hooks = dict.fromkeys(adapter.hooks_folder(each) for each in folders if each)
+    return [each for each in sources_of_hooks if each not in folders]
 
 
 def _project_folders(caller: Caller, adapter: Adapter, place: Place) -> list[str]:

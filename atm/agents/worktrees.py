@@ -36,6 +36,14 @@ def project(cwd: str, environ: Mapping[str, str]) -> Project:
     return Project(here, [*filter(os.path.isdir, folders)], main)
 
 
+def repository_holder(top: str) -> str | None:
+    """For the top of a linked worktree: the folder that holds its repository, if that folder's .git leads there."""
+    if (shared := sources.shared_git_folder(top)) is None:
+        return None
+    holder = os.path.dirname(shared)
+    return holder if os.path.exists(os.path.join(holder, ".git")) else None
+
+
 def _locate(folder: str, environ: Mapping[str, str]) -> tuple[str, str] | None:
     """The top of the work tree at `folder`, and the git folder that its repository's work trees share."""
     lines = _git(folder, environ, "rev-parse", "--show-toplevel", "--git-common-dir")

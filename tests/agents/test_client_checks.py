@@ -74,6 +74,12 @@ def test_settings_that_set_up_cannot_cure_are_named(dev, client, text, code):
     assert warnings(dev) == ({code} if code else set())
 
 
+def test_codex_is_said_to_run_both_of_two_set_ups(dev):
+    trust(dev)
+    assert dev.atm("setup", "codex").stderr == "" and "twice" in dev.atm("setup", "codex", "--user").stderr
+    assert warnings(dev) == {"ATM_SETUP_TWICE"}
+
+
 def test_kimi_is_said_to_ask_about_every_command(dev):
     dev.atm("setup", "kimi")
     assert warnings(dev) == {"ATM_CLIENT_TOOLS_OFF", "ATM_CLIENT_UNTRUSTED"}

@@ -9,6 +9,7 @@ import tempfile
 import pytest
 
 from tests.agents.clients import MODULES, program
+from tests.agents.test_setup_undo import git
 from tests.world import ATM, finish, need, until
 
 DEFAULT_MODE = {
@@ -83,9 +84,9 @@ def texts_in(request):
     return "\n".join(strings(json.loads(request)))
 
 
-def doctor(island):
+def doctor(island, **options):
     path = ":".join([str(MODULES / ".bin"), island.env["PATH"]])
-    done = finish(island.start(ATM, "doctor", "--json", env={"PATH": path}), status=None)
+    done = finish(island.start(ATM, "doctor", "--json", env={"PATH": path}, **options), status=None)
     return {each["code"]: each["message"] for each in done.json["findings"]}
 
 
@@ -208,6 +209,28 @@ def test_it_works_from_a_subfolder(dev, island, client, project):
     assert "you are builder" in island.model.requests()[0] and dev.texts("reviewer") == ["shell", "tool"]
     dev.atm("setup", client, "--remove", cwd=folder.parent)
     assert not any(folder.iterdir())
+
+
+@pytest.mark.parametrize("layout", ["main lost its set-up", "bare"])
+def test_codex_has_its_hooks_in_a_linked_worktree(dev, island, layout):
+    """It takes them from the folder that holds the repository, and only its MCP server from the worktree."""
+    git(dev, "commit", "--allow-empty", "-m", "start")
+    if layout == "bare":
+        git(dev, "clone", "--bare", ".", ".bare")
+        shutil.rmtree(dev.project / ".git")
+        (dev.project / ".git").write_text("gitdir: .bare\n")
+    git(dev, "worktree", "add", tree := dev.folder / "tree")
+    dev.atm("setup", "codex", cwd=tree)
+    if layout != "bare":
+        shutil.rmtree(dev.project / ".codex")
+    found = doctor(island, cwd=tree)
+    assert ("ATM_SETUP_INCOMPLETE" in found) == (layout != "bare")
+    assert layout != "bare" or "skips atm's hooks" in found["ATM_CLIENT_UNTRUSTED"]
+    island.model.script({"mcp": "send", "input": {"to": "reviewer", "text": "tool"}})
+    finish(start(island, "codex", DEFAULT_MODE["codex"], cwd=tree), timeout=180)
+    assert "you are builder" in island.model.requests()[0] and dev.texts("reviewer") == ["tool"]
+    dev.atm("setup", "codex", "--remove", cwd=tree)
+    assert not (dev.project / ".codex").exists() and not (tree / ".codex").exists()
 
 
 def test_gemini_reads_a_file_with_comments_and_is_shown_commands_as_typed(dev, island):

@@ -185,6 +185,7 @@ class Adapter:
     trust_step: str  # what is left for the user to do after set-up
     tested_version = "0"  # `doctor` warns of an older one
     usual_obstacle = ""  # what `shell_obstacle` says under default settings, and so is no cause for a warning
+    runs_every_copy = False  # of a hook that is in several of its files
     takes_heredocs = True  # the model is shown one as written, and may run it unasked
 
     def user_folder(self, place: Place) -> str:
@@ -193,6 +194,10 @@ class Adapter:
     def settings_folders(self, place: Place) -> list[str]:
         """The folders whose project settings it reads when started here. A later one wins."""
         return place.folders_from_top
+
+    def hooks_folder(self, project: str) -> str:
+        """The folder from which it takes the hooks of that project folder."""
+        return project
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
         """The files to edit for a project folder, or with None for the user. The one with the hooks comes first."""

@@ -104,9 +104,19 @@ class Codex(Adapter):
         "Until then Codex skips them in silence."
     )
     tested_version = "0.177.3"
+    runs_every_copy = True
 
     def user_folder(self, place: Place) -> str:
         return place.environ.get("CODEX_HOME") or os.path.join(place.home, ".codex")
+
+    def hooks_folder(self, project: str) -> str:
+        """In a linked worktree, the same folder under the one whose .git is the repository, even a bare one."""
+        from atm.agents.worktrees import repository_holder
+        from atm.settings.sources import work_tree
+
+        if (top := work_tree(project)) and (holder := repository_holder(top)):
+            return os.path.normpath(os.path.join(holder, os.path.relpath(project, top)))
+        return project
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
         from atm.agents import entries, hook_entries
@@ -196,7 +206,8 @@ class Codex(Adapter):
             found.append(Problem(TOOLS_OFF, "Codex's settings stop atm's MCP tools", "Drop mcp_servers.atm.enabled."))
         if any(at(settings, "features", key) is False for key in ("hooks", "codex_hooks")):
             return [*found, Problem(HOOKS_OFF, "features.hooks keeps Codex from running atm's hooks", "Turn it on.")]
-        levels = (at(settings, "projects", each, "trust_level") for each in (*upward(place.cwd), place.project.main))
+        folders = (*upward(place.cwd), self.hooks_folder(place.folders_from_top[0]))
+        levels = (at(settings, "projects", each, "trust_level") for each in folders)
         if next(filter(None, levels), None) != "trusted":
             found.append(Problem(UNTRUSTED, f"Codex does not trust {place.project.here}", self.trust_step))
         elif program and (skipped := _skipped_hooks(place, program)):
