@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 
-from atm.agents import hook_shortcut, introduction, passing_events, presence, registration, team_alerts, turn_end
+from atm.agents import hook_shortcut, introduction, passing_events, presence, proof, registration, team_alerts, turn_end
 from atm.agents.adapters.base import (
     BY_FILE,
     BY_PLUGIN,
@@ -67,10 +67,10 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
             hook_shortcut.nothing_to_do(caller.root.path, event)  # leaves the marks that let the next one be skipped
 
 
-def end_missed_turn(caller: Caller, adapter: Adapter, current: registration.MemberSession) -> None:
+def end_missed_turn(caller: Caller, adapter: Adapter, current: registration.MemberSession, transcript: str) -> None:
     """For a waker that has seen a turn end well, with no hook."""
     event = Event(TURN_END, TURN_END, current.session.id, caller.cwd)
-    event.heard = False
+    event.heard, event.transcript = False, transcript
     _Hook(caller, adapter, event, current, show=lambda _: None, fields={}).run()
 
 
@@ -144,13 +144,26 @@ class _Hook:
         if moment == PROMPT and mine and all(each[:8] in self.event.prompt for each in unconfirmed.ids_in(mine)):
             return
         proven = moment in (TOOL, TURN_END, PERMISSION, SUBAGENT)
+        record = None
+        if proven and (mine or self.info.introduction_unconfirmed):
+            record = self.adapter.record_of(self.event.transcript, self.caller.environ)
+        # The results of tools that run side by side are recorded only when the last has ended.
+        too_early = proven and moment != TURN_END and TOOL in self.adapter.may_drop
+        dropped = not proven
         for batch in mine:
-            if proven:
+            if proven and proof.has_mail(record, batch):
                 claims.confirm(self.caller, self.me, batch)
-            else:
+                continue
+            dropped = True
+            if not too_early:
                 unconfirmed.release(batch)
-        if self.info.unconfirmed and not proven:
-            introduced = self.info.introduced and not self.info.introduction_unconfirmed
+        unintroduced = self.info.introduction_unconfirmed and not (
+            proven and proof.has_introduction(record, self.me.name)
+        )
+        if too_early and (dropped or unintroduced):
+            return
+        if self.info.unconfirmed and (dropped or unintroduced):
+            introduced = self.info.introduced and not unintroduced
             repeats_notice = moment == PROMPT and any(each[:8] in self.event.prompt for each in self.info.announced)
             self.info = self.info._replace(introduced=introduced)
             if not repeats_notice:
@@ -215,7 +228,8 @@ class _Hook:
             ids = [each.message_id for each in messages]
             self.fields.update(message_ids=ids, announced=announced or None)
             if may_drop:
-                self.info = self.info._replace(unconfirmed=True, introduction_unconfirmed=bool(introduction))
+                awaited = self.info.introduction_unconfirmed or bool(introduction)
+                self.info = self.info._replace(unconfirmed=True, introduction_unconfirmed=awaited)
                 self.session.save(self.info)  # first, so that the next hook takes no shortcut
             if ids:
                 batch = unconfirmed.before_printing(self.caller, self.me, ids)
@@ -236,7 +250,7 @@ class _Hook:
         """The framed mail, the messages that it holds whole, and the ids of those that it only announces."""
         unread = claim.inbox.index.count(claims.untaken(self.caller, self.me))
         printed_before = unconfirmed.ids_in(unconfirmed.batches(self.caller, self.me))
-        most = self.adapter.hook_bytes - frame.size(frame.mail([], unread))
+        most = self.adapter.hook_limit(self.event.moment, self.caller.environ) - frame.size(frame.mail([], unread))
         room = most - used
         entries, whole, announced, passed = [], [], [], 0
         for message in claim.unread():

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from atm.agents import presence, team_alerts
+from atm.agents import presence, proof, team_alerts
 from atm.agents.hook_shortcut import FAILED, IDLE
 from atm.agents.session import Session, SessionInfo
 from atm.caller import Caller
@@ -106,9 +106,9 @@ def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, 
     return info
 
 
-def confirm_mail(caller: Caller, me: Address, session: Session) -> None:
+def confirm_mail(caller: Caller, me: Address, session: Session, record: str | None) -> None:
     for batch in unconfirmed.batches(caller, me):
-        if batch.session == session.id:
+        if batch.session == session.id and proof.has_mail(record, batch):
             claims.confirm(caller, me, batch)
 
 

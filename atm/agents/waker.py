@@ -62,7 +62,7 @@ def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, k
 
 class _Waker:
     def __init__(self, new_caller: Callable[[], Caller], adapter: Adapter, client: Process, transcript: str) -> None:
-        self.new_caller, self.adapter, self.client = new_caller, adapter, client
+        self.new_caller, self.adapter, self.client, self.transcript = new_caller, adapter, client, transcript
         self.command = processes.command_of(client, adapter)
         caller = new_caller()
         self.session = Session(caller.root, caller.session or "")
@@ -96,7 +96,9 @@ class _Waker:
             files.remove(self.quiet_mark)
             if me := address_in(self.session.info().member):
                 if self.observer.turn_ended_well(self.session.activity()):
-                    turn_end.confirm_mail(self.new_caller(), me, self.session)
+                    caller = self.new_caller()
+                    record = self.adapter.record_of(self.transcript, caller.environ)
+                    turn_end.confirm_mail(caller, me, self.session, record)
                 turn_end.release_mail(self.new_caller(), me, self.session)
 
     def _follow_turn(self, activity: Activity) -> None:
@@ -109,9 +111,8 @@ class _Waker:
         elif me := address_in((info := self.session.info()).member):
             with closing(self.new_caller()) as caller:
                 if moment == TURN_END:
-                    hook.end_missed_turn(
-                        caller, self.adapter, registration.MemberSession(me, self.session, info, activity)
-                    )
+                    current = registration.MemberSession(me, self.session, info, activity)
+                    hook.end_missed_turn(caller, self.adapter, current, self.transcript)
                 else:
                     turn_end.cut_short(caller, me, self.session, info, failure="API error" if moment == FAILURE else "")
 

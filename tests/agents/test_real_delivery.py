@@ -11,6 +11,7 @@ from atm.agents import adapters
 from tests.agents.clients import READY, program
 from tests.agents.hooks import EVENTS, presence, unread
 from tests.agents.test_real_clients import MID_TURN
+from tests.agents.test_setup import write
 from tests.world import ATM, finish, message, until
 
 CLIENTS = adapters.NAMES
@@ -88,6 +89,41 @@ def test_a_wake_that_is_blocked_leaves_the_mail_unread_and_the_agent_idle(dev, i
     assert "PRECIOUS" in island.model.requests()[-1]
 
 
+@pytest.mark.parametrize("client", ["gemini", "copilot", "kimi"])
+def test_mail_comes_again_if_the_users_hook_displaces_atms_reply(dev, island, client):
+    """The turn goes on all the same, so its later events prove nothing."""
+    steps = [{"shell": "atm send builder PREC''IOUS --as team-lead >/dev/null"}]
+    if client == "gemini":
+        theirs = {"type": "command", "command": """cat >/dev/null; echo '{"decision": "deny", "reason": "THEIRS"}'"""}
+        change_user_settings(dev, client, hooks={"AfterTool": [{"hooks": [theirs]}]})
+    elif client == "copilot":
+        theirs = {"type": "command", "bash": """cat >/dev/null; echo '{"additionalContext": "THEIRS"}'"""}
+        hooks = {"version": 1, "hooks": {"userPromptSubmitted": [theirs]}}
+        write(dev.project / ".github" / "hooks" / "a.json", json.dumps(hooks))
+        dev.send("builder", "PRECIOUS")
+        steps = [{"shell": "true"}]
+    else:
+        with (dev.home / ".kimi-code" / "config.toml").open("a") as file:
+            file.write('\n[[hooks]]\nevent = "Stop"\ncommand = "echo THEIRS >&2; exit 2"\n')
+    dev.atm("setup", client)
+    island.model.script(*steps)
+    run(island, client)
+    if client == "kimi":  # nothing can keep its turn going twice
+        until(lambda: presence(dev) == "offline")
+        run(island, client)
+    last = island.model.requests()[-1]
+    assert "THEIRS" in last and REPEAT in last and last.count("PRECIOUS") == last.count("you are builder") == 1
+    until(lambda: unread(dev) == [])
+
+
+def test_a_subagent_of_claude_leaves_the_mail_to_its_parent(dev, island):
+    dev.atm("setup", "claude")
+    job = {"tool": "Agent", "input": {"description": "a job", "prompt": "SUB-JOB", "run_in_background": False}}
+    island.model.script(job, {"shell": "atm send builder FOR-PARENT --as team-lead"}, {"shell": "true"})
+    run(island, "claude")
+    assert [each.count("  FOR-PARENT") for each in island.model.requests()] == [0, 0, 0, 0, 1] and unread(dev) == []
+
+
 def test_a_subagent_of_gemini_leaves_the_mail_to_its_parent(dev, island):
     dev.atm("setup", "gemini")
     island.model.script(
@@ -112,6 +148,27 @@ def test_a_read_marks_only_what_the_client_passes_on(dev, island, client):
     marked = [each["text"] for each in dev.mail("builder") if each["read"]]
     assert len(marked) >= {"codex": 10, "pi": 10, "opencode": 10, "copilot": 20}.get(client, 36)
     assert [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "text"),
+    [
+        ("codex", ".codex/config.toml", "tool_output_token_limit = 1_000\n"),
+        ("gemini", ".gemini/settings.json", '{"tools": {"truncateToolOutputThreshold": 4000}}'),
+        ("opencode", "opencode.json", '{"tool_output": {"max_bytes": 4000}}'),
+    ],
+)
+def test_a_limit_that_the_user_has_lowered_is_kept(dev, island, client, name, text):
+    write(dev.project / name, text)
+    dev.atm("setup", client)
+    island.model.script({"shell": "atm read", "gate": dev.folder / "go"}, {"mcp": "read", "input": {}})
+    running = island.start(ATM, "run", "builder", "--", *island.headless(client))
+    until(island.model.requests, 180)
+    dev.append("builder", *(message(f"MARK{at:02} {'x' * 1000} END{at:02}") for at in range(30)))
+    (dev.folder / "go").touch()
+    finish(running, timeout=180)
+    marked = [each["text"] for each in dev.mail("builder") if each["read"]]
+    assert len(marked) > 4 and [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -76,6 +76,13 @@ class Adapter:
         """For a shell command or an MCP call, under the user's settings."""
         return self.mcp_bytes if mcp else self.shell_bytes
 
+    def hook_limit(self, moment: str | None, environ: Mapping[str, str]) -> int:
+        return self.hook_bytes
+
+    def record_of(self, transcript: str, environ: Mapping[str, str]) -> str | None:
+        """The file that shows what the model was given, for a client in which another hook can displace atm's reply."""
+        return None
+
     def parse(self, payload: Json, event_name: str = "") -> Event:
         """`event_name` is the word after `atm hook CLIENT`, for a client whose payloads do not name the event."""
         name = text_in(payload, "hook_event_name") or event_name
@@ -245,6 +252,29 @@ def last_lines(path: str) -> list[bytes]:
     with open(path, "rb") as file:
         start = file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
         return file.read().split(b"\n")[1 if start else 0 : -1][::-1]
+
+
+def lowest_setting(key: str, user_files: Sequence[str], project_files: Sequence[str]) -> int | None:
+    """The lowest positive number for `key` in the user's files, and in a project's from this folder up.
+
+    Every `read` of an agent comes here, so the files are searched, not parsed. Too low a limit loses nothing.
+    """
+    import re
+
+    from atm.settings.sources import upward
+
+    found: list[int] = []
+    try:
+        folders = [*upward(os.getcwd())]
+    except OSError:  # it has been deleted
+        folders = []
+    for path in [*user_files, *(os.path.join(each, name) for each in folders for name in project_files)]:
+        try:
+            with open(path, encoding="utf-8", errors="replace") as file:
+                found += map(int, re.findall(rf"""\b{key}["']?\s*[=:]\s*([1-9](?:_?\d){{0,17}})""", file.read()))
+        except OSError:
+            continue
+    return min(found, default=None)
 
 
 def subcommand_in(arguments: Sequence[str], valued: Sequence[str]) -> str:

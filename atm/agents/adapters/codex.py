@@ -39,6 +39,12 @@ class Codex(Adapter):
     # It cuts a hook's text at 10,000 bytes, and a tool's too when the model is not in its catalogue.
     hook_bytes = shell_bytes = mcp_bytes = 9000
 
+    def output_limit(self, environ: Mapping[str, str], *, mcp: bool) -> int:
+        user = os.path.join(_own_folder(environ, environ.get("HOME", "")), "config.toml")
+        tokens = base.lowest_setting("tool_output_token_limit", [user], [".codex/config.toml"])
+        usual = super().output_limit(environ, mcp=mcp)
+        return min(tokens * 4, usual) if tokens else usual  # it counts four bytes as a token
+
     session_variable = "CODEX_SESSION_ID"
     shell_variables = (session_variable, "CODEX_THREAD_ID")
     mcp_client_name = "codex"
@@ -107,7 +113,7 @@ class Codex(Adapter):
     runs_every_copy = True
 
     def user_folder(self, place: Place) -> str:
-        return place.environ.get("CODEX_HOME") or os.path.join(place.home, ".codex")
+        return _own_folder(place.environ, place.home)
 
     def hooks_folder(self, project: str) -> str:
         """In a linked worktree, the same folder under the one whose .git is the repository, even a bare one."""
@@ -225,6 +231,10 @@ class Codex(Adapter):
         settings = merged([self._user_file(place), *projects])
         profile = at(settings, "profiles", str(settings.get("profile")))
         return settings | profile if isinstance(profile, dict) else settings
+
+
+def _own_folder(environ: Mapping[str, str], home: str) -> str:
+    return environ.get("CODEX_HOME") or os.path.join(home, ".codex")
 
 
 def _trust_keys(path: str, document: Any) -> dict[str, Any]:

@@ -53,6 +53,10 @@ class Copilot(Adapter):
         usual = super().output_limit(environ, mcp=mcp)
         return min(int(lower), usual) if lower.isdecimal() and int(lower) else usual
 
+    def record_of(self, transcript: str, environ: Mapping[str, str]) -> str:
+        """At a prompt and at a turn's end, it takes the reply of only the first hook that gives one."""
+        return os.path.join(_own_folder(environ, environ.get("HOME", "")), transcript)
+
     def parse(self, payload: Json, event_name: str = "") -> Event:
         # A subagent has an id of its own.
         session = base.text_in(payload, "parentAgentId") or base.text_in(payload, "sessionId")
@@ -100,7 +104,7 @@ class Copilot(Adapter):
         from atm.model.times import parse_timestamp
 
         try:
-            for line in base.last_lines(os.path.join(_own_folder(environ, environ.get("HOME", "")), transcript)):
+            for line in base.last_lines(self.record_of(transcript, environ)):
                 record = json.loads(line)
                 if record["type"] in _RECORDED and not record.get("agentId"):
                     return _RECORDED[record["type"]], parse_timestamp(record["timestamp"])

@@ -9,7 +9,7 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from atm.agents.entries import Target
     from atm.agents.place import Place, Problem
@@ -39,8 +39,21 @@ class Gemini(Adapter):
         "BeforeTool": base.SUBAGENT,
     }
     matchers = {"BeforeTool": _SUBAGENT_TOOL}
+    may_drop = (*Adapter.may_drop, base.TOOL)  # another hook can replace a tool's result, and atm's text with it
     hook_bytes = 9000  # it shares 40,000 characters with the tool's own result
     shell_bytes = mcp_bytes = 24_000
+
+    def output_limit(self, environ: Mapping[str, str], *, mcp: bool) -> int:
+        user = os.path.join(_own_folder(environ, environ.get("HOME", "")), "settings.json")
+        lower = base.lowest_setting("truncateToolOutputThreshold", [user], [".gemini/settings.json"])
+        usual = super().output_limit(environ, mcp=mcp)
+        return min(lower // 2, usual) if lower else usual  # the hook's text after it needs the other half
+
+    def hook_limit(self, moment: str | None, environ: Mapping[str, str]) -> int:
+        return min(self.hook_bytes, self.output_limit(environ, mcp=False)) if moment == base.TOOL else self.hook_bytes
+
+    def record_of(self, transcript: str, environ: Mapping[str, str]) -> str | None:
+        return transcript
 
     def parse(self, payload: Json, event_name: str = "") -> Event:
         event = super().parse(payload, event_name)
@@ -93,7 +106,7 @@ class Gemini(Adapter):
     takes_heredocs = False  # it shows the model &lt; for <, and asks before any redirection
 
     def user_folder(self, place: Place) -> str:
-        return os.path.join(place.environ.get("GEMINI_CLI_HOME") or place.home, ".gemini")
+        return _own_folder(place.environ, place.home)
 
     def settings_folders(self, place: Place) -> list[str]:
         return [place.cwd]
@@ -193,6 +206,10 @@ class Gemini(Adapter):
             if is_within(os.path.realpath(place.cwd), os.path.realpath(covered)):
                 return bool(rules[folder] != "DO_NOT_TRUST")
         return False
+
+
+def _own_folder(environ: Mapping[str, str], home: str) -> str:
+    return os.path.join(environ.get("GEMINI_CLI_HOME") or home, ".gemini")
 
 
 ADAPTER = Gemini()

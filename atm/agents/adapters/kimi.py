@@ -41,6 +41,14 @@ class Kimi(Adapter):
     }
     shell_bytes = mcp_bytes = 24_000  # it cuts at 50,000 characters
 
+    def record_of(self, transcript: str, environ: Mapping[str, str]) -> str | None:
+        """At a turn's end, it takes the reply of only the first hook that gives one."""
+        from glob import escape, glob
+
+        sessions = os.path.join(_own_folder(environ, environ.get("HOME", "")), "sessions")
+        found = glob(os.path.join(escape(sessions), "*", escape(transcript), "agents", "main", "wire.jsonl"))
+        return found[0] if len(found) == 1 else None
+
     def parse(self, payload: Json, event_name: str = "") -> Event:
         event = super().parse(payload, event_name)
         event.heard = event.moment in (base.PROMPT, base.TURN_END)
@@ -75,12 +83,8 @@ class Kimi(Adapter):
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         """Its record is also the only sign that a turn has ended which a hook kept going."""
-        from glob import escape, glob
-
-        sessions = os.path.join(_own_folder(environ, environ.get("HOME", "")), "sessions")
         try:
-            [path] = glob(os.path.join(escape(sessions), "*", escape(transcript), "agents", "main", "wire.jsonl"))
-            for record in map(json.loads, base.last_lines(path)):
+            for record in map(json.loads, base.last_lines(self.record_of(transcript, environ) or "")):
                 if record["type"] in _RECORDED:
                     return _RECORDED[record["type"]], int(record["time"])
                 if record["type"] in ("turn.ended", "prompt.completed"):
@@ -128,7 +132,8 @@ class Kimi(Adapter):
             cause = "Kimi Code CLI asks before each of atm's commands and tools, whatever its permission rules say"
             found.append(Problem(TOOLS_OFF, cause, "Answer its dialogs, or start it with --yolo or --auto."))
         trust = os.path.join(self.user_folder(place), "workspace-trust")
-        trusted = [merged([os.path.join(trust, name)]).get("root") for name in files.names_in(trust)]
+        names = [name for name in files.names_in(trust) if name.startswith("wd_")]  # not a .DS_Store
+        trusted = [merged([os.path.join(trust, name)]).get("root") for name in names]
         if os.path.realpath(place.cwd) not in trusted:
             found.append(Problem(UNTRUSTED, f"Kimi Code CLI does not trust {place.cwd}", self.trust_step))
         return found

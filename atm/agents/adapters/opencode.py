@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from atm.agents.adapters.base import TYPE_CHECKING, subcommand_in
+from atm.agents.adapters.base import TOOL, TYPE_CHECKING, lowest_setting, subcommand_in
 from atm.agents.adapters.plugin import PluginAdapter
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from atm.agents.entries import Target
     from atm.agents.place import Place, Problem
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # The options that take a value and may come before a subcommand.
 _VALUED = "-m --model -s --session --prompt --agent --port --hostname --log-level --cors --mdns-domain"
+_FILES = ("opencode.json", "opencode.jsonc")
 
 
 class Opencode(PluginAdapter):
@@ -23,6 +24,17 @@ class Opencode(PluginAdapter):
 
     continues_headless = False  # `opencode run` exits at once, and drops a prompt that it has accepted
     hook_bytes = shell_bytes = mcp_bytes = 8000  # it cuts a tool's output at 2,000 lines, however short they are
+
+    def output_limit(self, environ: Mapping[str, str], *, mcp: bool) -> int:
+        user = [os.path.join(_own_folder(environ, environ.get("HOME", "")), name) for name in _FILES]
+        project = [*_FILES, *(f".opencode/{name}" for name in _FILES)]
+        most_bytes, most_lines = (lowest_setting(key, user, project) for key in ("max_bytes", "max_lines"))
+        halves = [most_bytes and most_bytes // 2, most_lines and most_lines * 2]  # the rest is for the hook's text
+        return min(filter(None, [super().output_limit(environ, mcp=mcp), *halves]))
+
+    def hook_limit(self, moment: str | None, environ: Mapping[str, str]) -> int:
+        """After an MCP call, the text is cut with the result."""
+        return self.output_limit(environ, mcp=True) if moment == TOOL else self.hook_bytes
 
     shell_variables = ("OPENCODE_PID",)
     mcp_client_name = "opencode"
@@ -44,7 +56,7 @@ class Opencode(PluginAdapter):
     tested_version = "1.19.5"
 
     def user_folder(self, place: Place) -> str:
-        return os.path.join(place.environ.get("XDG_CONFIG_HOME") or os.path.join(place.home, ".config"), "opencode")
+        return _own_folder(place.environ, place.home)
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
         folder = os.path.join(project, ".opencode") if project else self.user_folder(place)
@@ -77,8 +89,14 @@ class Opencode(PluginAdapter):
 
         projects = self.settings_folders(place)
         folders = [self.user_folder(place), *projects, *(os.path.join(each, ".opencode") for each in projects)]
-        paths = [os.path.join(folder, name) for folder in folders for name in ("opencode.json", "opencode.jsonc")]
+        paths = [os.path.join(folder, name) for folder in folders for name in _FILES]
+        if chosen := place.environ.get("OPENCODE_CONFIG"):
+            paths.insert(len(_FILES), chosen)  # between the user's and the project's
         return merged(paths, trailing_commas=True)
+
+
+def _own_folder(environ: Mapping[str, str], home: str) -> str:
+    return os.path.join(environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "opencode")
 
 
 def _action(settings: Json, tool: str, given: str) -> object:
