@@ -74,6 +74,9 @@ def codex(step, call):
         item |= {"name": "exec_command", "arguments": json.dumps(given | step.get("input", {}))}
     elif "mcp" in step:
         item |= {"name": step["mcp"], "namespace": "mcp__atm", "arguments": json.dumps(step["input"])}
+    elif "tool" in step:
+        namespace, name = step["tool"].split(".")
+        item |= {"name": name, "namespace": namespace, "arguments": json.dumps(step["input"])}
     else:
         content = [{"type": "output_text", "text": step.get("text", "ok")}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{call}", "content": content}

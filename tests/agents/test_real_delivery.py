@@ -124,6 +124,25 @@ def test_a_subagent_of_claude_leaves_the_mail_to_its_parent(dev, island):
     assert [each.count("  FOR-PARENT") for each in island.model.requests()] == [0, 0, 0, 0, 1] and unread(dev) == []
 
 
+def test_a_subagent_of_codex_leaves_the_mail_to_its_parent(dev, island):
+    """The two work side by side, so the subagent has a model of its own."""
+    config = dev.home / ".codex" / "config.toml"
+    config.with_name("sub.toml").write_text('model = "sub"')
+    config.write_text(config.read_text() + '[agents.default]\ndescription = "helps"\nconfig_file = "sub.toml"\n')
+    dev.atm("setup", "codex")
+    sub = island.model.named("sub")
+    sub.script({"shell": "atm send builder FOR-PARENT --as team-lead", "gate": dev.folder / "go"}, {"shell": "true"})
+    job = {"tool": "multi_agent_v1.spawn_agent", "input": {"message": "SUB-JOB"}}
+    island.model.script(job, {"shell": "true", "gate": dev.folder / "done"})
+    running = island.start(ATM, "run", "builder", "--", *island.headless("codex"))
+    until(lambda: len(island.model.requests()) == 2, 180)
+    (dev.folder / "go").touch()
+    until(lambda: len(sub.requests()) == 3, 60)
+    (dev.folder / "done").touch()
+    finish(running, timeout=180)
+    assert "  FOR-PARENT" not in sub.requests()[-1] and "  FOR-PARENT" in island.model.requests()[-1]
+
+
 def test_a_subagent_of_gemini_leaves_the_mail_to_its_parent(dev, island):
     dev.atm("setup", "gemini")
     island.model.script(
