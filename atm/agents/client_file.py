@@ -17,8 +17,9 @@ _MOST_BYTES = 64 * limits.MIB  # one client keeps its history in the same file
 
 
 class ClientFile:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, trailing_commas: bool = False) -> None:
         self.path = path
+        self.trailing_commas = trailing_commas  # whether its client accepts them. An edit drops them
         self.before = files.read_file(path, _MOST_BYTES, follow=True)
         with self.understood():
             self.text_before = decode(self.before or b"")
@@ -28,7 +29,11 @@ class ClientFile:
     def document(self) -> Any:
         """What the text means now. Changing this copy changes nothing."""
         with self.understood():
-            return parse(self.path, self.text or "")
+            return parse(self.path, self._standard_text)
+
+    @property
+    def _standard_text(self) -> str:
+        return jsonc.without_trailing_commas(self.text or "") if self.trailing_commas else self.text or ""
 
     @property
     def changed(self) -> bool:
@@ -43,8 +48,8 @@ class ClientFile:
                 text = edited(self.text or "", change)
             else:
                 change(wanted)
-                text = jsonc.edited(self.text or "", wanted)
-        if text != (self.text or ""):
+                text = jsonc.edited(self._standard_text, wanted)
+        if text != self._standard_text:
             self.text = text
 
     @contextmanager
@@ -52,7 +57,9 @@ class ClientFile:
         try:
             yield
         except (ValueError, RecursionError) as error:
-            hint = " (JSON allows no trailing comma)" if self.path.endswith(".json") else ""
+            hint = (
+                " (JSON allows no trailing comma)" if self.path.endswith(".json") and not self.trailing_commas else ""
+            )
             advice = f"Nothing was changed. Correct that file{hint} and try again."
             raise BadSettings(f"{self.path}: {error}", advice) from None
 

@@ -72,6 +72,7 @@ class Target(NamedTuple):
     grants: Sequence[Grant] = ()
     content: str | None = None  # it must hold MARK
     comments: bool = False  # for JSON: whether the client accepts them
+    trailing_commas: bool = False  # likewise
     owner: str = "own"  # tells apart the set-ups that each put their own grants into this one file
 
 

@@ -29,7 +29,10 @@ def without_comments(text: str) -> str:
 
 
 def without_trailing_commas(text: str) -> str:
-    return re.sub(rf"({_STRING})|,(?=\s*[\]}}])", lambda m: m[1] or " ", without_comments(text))
+    """The comments stay, and so does every line number."""
+    found = re.finditer(rf"{_STRING}|(,)(?=\s*[\]}}])", without_comments(text))
+    commas = {each.start() for each in found if each[1]}
+    return "".join(character for at, character in enumerate(text) if at not in commas) if commas else text
 
 
 def has_comments(text: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from atm.agents import jsonc, worktrees
+from atm.agents import worktrees
 from atm.agents.client_file import ClientFile
 from atm.caller import Caller
 from atm.model.jsontext import Json
@@ -81,16 +81,13 @@ def merged(paths: Iterable[str], *, join_lists: bool = False, trailing_commas: b
     """The settings of several files, where a later one wins."""
     settings: Json = {}
     for path in dict.fromkeys(paths):
-        file = ClientFile(path)
-        if trailing_commas:
-            file.text = jsonc.without_trailing_commas(file.text_before)
-        settings = _overlay(settings, file.document, join_lists)
+        settings = overlay(settings, ClientFile(path, trailing_commas=trailing_commas).document, join_lists)
     return settings
 
 
-def _overlay(under: Any, over: Any, join_lists: bool) -> Any:
+def overlay(under: Any, over: Any, join_lists: bool = False) -> Any:
     if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: _overlay(under.get(key), value, join_lists) for key, value in over.items()}
+        return under | {key: overlay(under.get(key), value, join_lists) for key, value in over.items()}
     if join_lists and isinstance(under, list) and isinstance(over, list):
         return under + over
     return over

@@ -43,6 +43,11 @@ class Plan:
             self._files[real] = ClientFile(path)
         return self._files[real]
 
+    def _file_of(self, target: Target) -> ClientFile:
+        file = self.file(target.path)
+        file.trailing_commas = target.trailing_commas
+        return file
+
     def own_file(self, *names: str) -> ClientFile:
         """One of atm's own, which is written with the others and not reported."""
         path = os.path.join(self._own_folder, *names)
@@ -52,7 +57,7 @@ class Plan:
 
     def add(self, target: Target, *, shared: bool = False, unnoted: bool = False) -> None:
         """`unnoted` says that a set-up which kept no note has been here."""
-        file = self.file(target.path)
+        file = self._file_of(target)
         if target.content is not None:
             if file.text is not None and entries.MARK not in file.text:
                 raise BadSettings(f"{target.path} was not written by atm", "Nothing was changed. Move that file away.")
@@ -72,7 +77,7 @@ class Plan:
             kept.text = to_document(note).decode()
 
     def take_out(self, target: Target, *, shared: bool = False, unnoted: bool = False) -> None:
-        file = self.file(target.path)
+        file = self._file_of(target)
         if target.content is not None:
             if entries.MARK in (file.text or ""):
                 file.text = None
@@ -134,7 +139,7 @@ class Plan:
         return self.own_file("added", f"{digest(target.path, 'shared' if shared else target.owner)}.json")
 
     def _note(self, target: Target, kept: ClientFile, unnoted: bool) -> Json:
-        file = self.file(target.path)
+        file = self._file_of(target)
         if kept.text is not None and file.text is not None:
             return {"file": target.path, "existed": False, "empty": [], "added": []} | dict(kept.document)
         document, added = file.document, []

@@ -24,6 +24,7 @@ def trust(world):
     write(world.home / ".gemini" / "trustedFolders.json", json.dumps({here: "TRUST_FOLDER"}))
     write(world.home / ".pi" / "agent" / "trust.json", json.dumps({here: True}))
     write(world.home / ".copilot" / "config.json", "// its own\n" + json.dumps({"trustedFolders": [here]}))
+    write(world.home / ".copilot" / "settings.json", '{"theme": "dark",}')
 
 
 def warnings(world, **options):
@@ -86,7 +87,14 @@ def test_kimi_is_said_to_ask_about_every_command(dev):
     config = dev.home / ".kimi-code" / "config.toml"
     config.write_text('default_permission_mode = "yolo"\n' + config.read_text())
     write(config.parent / "workspace-trust" / "wd_project_0", json.dumps({"root": str(dev.project)}))
+    write(config.parent / "workspace-trust" / ".DS_Store", b"\0\0\0\1Bud1")
     assert warnings(dev) == set()
+
+
+def test_opencodes_chosen_file_is_read(dev):
+    dev.atm("setup", "opencode")
+    chosen = write(dev.folder / "mine.json", '{"permission": {"bash": "ask"}}')
+    assert warnings(dev, env={"OPENCODE_CONFIG": str(chosen)}) == {"ATM_SANDBOX_READ_ONLY"}
 
 
 def test_an_old_set_up_an_old_client_and_a_subfolder_are_named(dev):

@@ -81,6 +81,15 @@ def test_files_as_people_save_them(dev, encoding):
     assert "AfterTool" in json.loads(real.read_text())["hooks"] and not contents(dev.project)
 
 
+def test_copilots_own_list_of_servers_may_have_comments_and_trailing_commas(dev):
+    text = '{\n  "mcpServers": {\n    "x": {"args": [",]"]}, // mine,\n  },\n}\n'
+    path = write(dev.home / ".copilot" / "mcp-config.json", text)
+    dev.atm("setup", "copilot", "--user")
+    assert '"atm"' in path.read_text()
+    dev.atm("setup", "copilot", "--user", "--remove")
+    assert path.read_text() == '{\n  "mcpServers": {\n    "x": {"args": [",]"]} // mine,\n  }\n}\n'
+
+
 def test_codex_keeps_the_mail_root_until_the_last_set_up_goes(dev):
     mine = (
         '# mine\nmodel = "m"\n\n[sandbox_workspace_write]\nwritable_roots = ["/data"]\n\n[mcp_servers.x]\nurl = "u"\n'

@@ -136,7 +136,7 @@ class Copilot(Adapter):
         server, user = entries.server("mcpServers", options), self.user_folder(place)
         if not project:
             hooks = Target(os.path.join(user, "hooks", "atm.json"), content=self._hooks(""))
-            return [hooks, Target(os.path.join(user, "mcp-config.json"), [server])]
+            return [hooks, Target(os.path.join(user, "mcp-config.json"), [server], comments=True, trailing_commas=True)]
         # It would run both copies, and the second would take the first one's reply for a turn that had run.
         content = self._hooks(f"test ! -e {_USER_HOOKS} || exec cat >/dev/null; ")
         approval = Grant(
@@ -193,11 +193,12 @@ class Copilot(Adapter):
         return json.dumps({"version": 1, "description": entries.MARK, "hooks": hooks}, indent=2) + "\n"
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.place import merged
+        from atm.agents.place import merged, overlay
 
         user = [os.path.join(self.user_folder(place), name) for name in ("config.json", "settings.json")]
         project = os.path.join(place.folders_from_top[0], ".github", "copilot")
-        return merged([*user, *(os.path.join(project, name) for name in ("settings.json", "settings.local.json"))])
+        strict = [os.path.join(project, name) for name in ("settings.json", "settings.local.json")]
+        return dict(overlay(merged(user, trailing_commas=True), merged(strict)))
 
 
 def _own_folder(environ: Mapping[str, str], home: str) -> str:
