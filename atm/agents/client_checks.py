@@ -67,7 +67,7 @@ def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | N
             yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, advice)
     if twice := setup.doubled(adapter, place):
         advice = f"Keep one set-up. Run `atm setup {adapter.name} --remove`, with --user to remove yours instead."
-        yield Finding("warning", "ATM_SETUP_TWICE", twice, advice)
+        yield Finding("warning", "ATM_HOOKS_BROKEN", twice, advice)
     if is_within(os.path.realpath(__file__), os.path.realpath(place.project.here)) and place.project.here != place.home:
         message = f"atm is installed inside {place.project.here}, so an agent that edits it can run anything unasked"
         advice = f"Install atm elsewhere, as with pipx, and run `atm setup {adapter.name}` with that copy."

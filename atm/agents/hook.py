@@ -151,14 +151,14 @@ class _Hook:
         too_early = proven and moment != TURN_END and TOOL in self.adapter.may_drop
         dropped = not proven
         for batch in mine:
-            if proven and proof.has_mail(record, batch):
+            if proven and proof.has_mail(record, batch, wait=not too_early):
                 claims.confirm(self.caller, self.me, batch)
                 continue
             dropped = True
             if not too_early:
                 unconfirmed.release(batch)
         unintroduced = self.info.introduction_unconfirmed and not (
-            proven and proof.has_introduction(record, self.me.name)
+            proven and proof.has_introduction(record, self.me.name, wait=not too_early)
         )
         if too_early and (dropped or unintroduced):
             return

@@ -7,26 +7,37 @@ text, so that a later event alone proves nothing.
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterable
+import os
+import time
 
 from atm.mail.unconfirmed import Batch
 
+_TRIES, _PAUSE_SECONDS = 15, 0.1  # a client writes its record a moment late
 
-def has_mail(record: str | None, batch: Batch) -> bool:
+
+def has_mail(record: str | None, batch: Batch, *, wait: bool = True) -> bool:
     """A reply arrives whole or not at all, so one message's heading is enough."""
-    return _holds(record, (f"- {each[:8]}" for each in batch.ids))
+    return _holds(record, [f"- {each[:8]}" for each in batch.ids], wait)
 
 
-def has_introduction(record: str | None, name: str) -> bool:
-    return _holds(record, [f"atm: you are {name} in team"])
+def has_introduction(record: str | None, name: str, *, wait: bool = True) -> bool:
+    return _holds(record, [f"atm: you are {name} in team"], wait)
 
 
-def _holds(record: str | None, texts: Iterable[str]) -> bool:
+def _holds(record: str | None, texts: list[str], wait: bool) -> bool:
     """With no record to read, the later event has to do."""
-    if record is None:
+    if record is None or not os.path.isdir(os.path.dirname(record)):
         return True
+    for _ in range(_TRIES if wait else 0):
+        if _search(record, texts):
+            return True
+        time.sleep(_PAUSE_SECONDS)
+    return _search(record, texts) is not False
+
+
+def _search(path: str, texts: list[str]) -> bool | None:
     try:
-        with open(record, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             return any(content.rfind(each.encode()) >= 0 for each in texts)
     except (OSError, ValueError):
-        return True
+        return None

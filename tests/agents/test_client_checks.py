@@ -78,7 +78,7 @@ def test_settings_that_set_up_cannot_cure_are_named(dev, client, text, code):
 def test_codex_is_said_to_run_both_of_two_set_ups(dev):
     trust(dev)
     assert dev.atm("setup", "codex").stderr == "" and "twice" in dev.atm("setup", "codex", "--user").stderr
-    assert warnings(dev) == {"ATM_SETUP_TWICE"}
+    assert warnings(dev) == {"ATM_HOOKS_BROKEN"}
 
 
 def test_kimi_is_said_to_ask_about_every_command(dev):

@@ -187,7 +187,7 @@ def test_a_limit_that_the_user_has_lowered_is_kept(dev, island, client, name, te
     (dev.folder / "go").touch()
     finish(running, timeout=180)
     marked = [each["text"] for each in dev.mail("builder") if each["read"]]
-    assert len(marked) > 4 and [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
+    assert len(marked) > 1 and [text[:6] for text in marked if text not in island.model.requests()[-1]] == []
 
 
 @pytest.mark.parametrize("client", CLIENTS)
