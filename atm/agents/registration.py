@@ -52,7 +52,9 @@ def arrive(caller: Caller, adapter: Adapter, event: Event) -> MemberSession | No
         return None
     info = SessionInfo() if starting or before.member != str(me) else before
     info = info._replace(client=adapter.name, member=str(me))
-    if watched:
+    # A hook can outlive its client. With the process forgotten, the dead session would count as running.
+    orphaned = bool(before.process) and process is None and not (starting or shared)
+    if watched or orphaned:
         info = info._replace(process=before.process, waker=before.waker, headless=before.headless, route=before.route)
     else:
         headless = event.headless or bool(process and adapter.is_headless(arguments))
