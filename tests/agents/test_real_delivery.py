@@ -309,7 +309,7 @@ def test_an_idle_gemini_is_woken_however_it_looks(dev, island, look):
 @pytest.mark.parametrize("client", MID_TURN)
 def test_the_shell_skips_quiet_tool_hooks_and_misses_no_mail(dev, island, client):
     dev.atm("setup", client)
-    large = "head -c 200000 /dev/zero | tr '\\0' x"  # a payload that no pipe holds
+    large = "seq 40000"  # a payload that no pipe holds
     island.model.script(*[{"shell": "true"}] * 2, {"shell": large}, {"shell": "true", "gate": dev.folder / "go"})
     running = island.start(ATM, "run", "builder", "--", *island.headless(client))
     until(lambda: len(island.model.requests()) == 4, 180)
