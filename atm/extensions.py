@@ -47,8 +47,8 @@ class Extensions(Protocol):
     def started_as(self) -> Address | None:
         """The member that the calling client session has been since it started."""
 
-    def runs_in_session(self, session: str) -> bool:
-        """Whether this command is one of that client session's."""
+    def proves_delivery(self, session: str, ids: list[str]) -> bool:
+        """Whether this command is one of that client session's, and nothing says that its model missed this mail."""
 
     def adopt_team(self, name: str) -> str | None:
         """Called for a team that is not in the mail root. Returns its name if it has now been brought in."""

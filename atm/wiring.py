@@ -52,10 +52,12 @@ class Wiring:
 
         return joins.started_as(self.caller.root, self.caller.environ, self.caller.session)
 
-    def runs_in_session(self, session: str) -> bool:
-        from atm.agents import joins
+    def proves_delivery(self, session: str, ids: list[str]) -> bool:
+        from atm.agents import joins, proof
 
-        return joins.runs_in(self.caller.root, self.caller.environ, self.caller.session, session)
+        root = self.caller.root
+        inside = joins.runs_in(root, self.caller.environ, self.caller.session, session)
+        return inside and proof.session_has_mail(root, session, ids)
 
     def adopt_team(self, name: str) -> str | None:
         from atm.interop import adoption

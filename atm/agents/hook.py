@@ -48,8 +48,8 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     """`show` raises unless the reply got out. `fields` gathers what the audit log is told."""
     session = Session(caller.root, caller.session or "")
     last = session.activity()
-    if event.moment == FILE and last.seen and last.state == GONE:
-        return  # this hook runs in the background, and may outlive its session
+    if event.moment in (FILE, END) and last.seen and last.state == GONE:
+        return  # one runs in the background and may outlive its session, and a client may repeat the other
     if passing_events.noted(adapter, session, event, last.state):
         return
     if event.moment == PROMPT and START not in adapter.events.values():
@@ -151,7 +151,7 @@ class _Hook:
         too_early = proven and moment != TURN_END and TOOL in self.adapter.may_drop
         dropped = not proven
         for batch in mine:
-            if proven and proof.has_mail(record, batch, wait=not too_early):
+            if proven and proof.has_mail(record, batch.ids, wait=not too_early):
                 claims.confirm(self.caller, self.me, batch)
                 continue
             dropped = True
@@ -229,7 +229,8 @@ class _Hook:
             self.fields.update(message_ids=ids, announced=announced or None)
             if may_drop:
                 awaited = self.info.introduction_unconfirmed or bool(introduction)
-                self.info = self.info._replace(unconfirmed=True, introduction_unconfirmed=awaited)
+                record = self.adapter.record_of(self.event.transcript, self.caller.environ) or ""
+                self.info = self.info._replace(unconfirmed=True, introduction_unconfirmed=awaited, record=record)
                 self.session.save(self.info)  # first, so that the next hook takes no shortcut
             if ids:
                 batch = unconfirmed.before_printing(self.caller, self.me, ids)

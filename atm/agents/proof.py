@@ -10,14 +10,22 @@ import mmap
 import os
 import time
 
-from atm.mail.unconfirmed import Batch
+from atm.agents.session import Session
+from atm.model.ids import whole_id
+from atm.store.layout import Root
 
 _TRIES, _PAUSE_SECONDS = 15, 0.1  # a client writes its record a moment late
 
 
-def has_mail(record: str | None, batch: Batch, *, wait: bool = True) -> bool:
+def has_mail(record: str | None, ids: list[str], *, wait: bool = True) -> bool:
     """A reply arrives whole or not at all, so one message's heading is enough."""
-    return _holds(record, [f"- {each[:8]}" for each in batch.ids], wait)
+    return _holds(record, [f"- {each[:8]}" for each in ids if whole_id(each)], wait)
+
+
+def session_has_mail(root: Root, session: str, ids: list[str]) -> bool:
+    """For one of the session's own commands, which no client tells where its record is."""
+    record = Session(root, session).info().record
+    return not os.path.isfile(record) or has_mail(record, ids, wait=False)
 
 
 def has_introduction(record: str | None, name: str, *, wait: bool = True) -> bool:

@@ -20,7 +20,7 @@ _KEPT_MILLIS = 30 * 86_400_000
 
 
 class SessionInfo(NamedTuple):
-    """What the last full hook found. Agents can write this file, so nothing in it is ever run or opened."""
+    """What the last full hook found. Agents can write this file, so nothing in it is ever run, written to or shown."""
 
     client: str = ""
     member: str = ""
@@ -33,6 +33,7 @@ class SessionInfo(NamedTuple):
     reason: str = ""  # for the states ASKING and FAILED
     unconfirmed: bool = False  # the last reply may have been dropped
     introduction_unconfirmed: bool = False
+    record: str = ""  # the client's own file of what the model was given, if a reply can be displaced
     in_subagent: bool = False  # a subagent is at work whose events look like the session's own
     # The rest is for the quiet check.
     surroundings: list[str] = []

@@ -108,7 +108,7 @@ def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, 
 
 def confirm_mail(caller: Caller, me: Address, session: Session, record: str | None) -> None:
     for batch in unconfirmed.batches(caller, me):
-        if batch.session == session.id and proof.has_mail(record, batch):
+        if batch.session == session.id and proof.has_mail(record, batch.ids):
             claims.confirm(caller, me, batch)
 
 

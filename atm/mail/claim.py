@@ -77,7 +77,7 @@ def prepare(caller: Caller, address: Address, *, new_command: bool = True, run_d
     A command that moves the board on anyway leaves out `run_due`.
     """
     for batch in unconfirmed.batches(caller, address):
-        if batch.session and new_command and caller.extensions.runs_in_session(batch.session):
+        if batch.session and new_command and caller.extensions.proves_delivery(batch.session, batch.ids):
             confirm(caller, address, batch)
         elif states.UNREAD not in caller.inbox(address).index.states(batch.ids).values():
             with caller.best_effort("a list of delivered mail was not removed"):

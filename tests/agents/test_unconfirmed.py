@@ -229,3 +229,13 @@ def test_a_long_message_is_not_dealt_with_before_its_last_part(dev, action, over
     assert len(unread(dev)) == 1 and dev.texts("team-lead") == []
     assert dev.json(*words, who="builder", env=IN_CODEX)["messages"][0]["text"] == long["text"]
     assert unread(dev) == []
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_the_agents_own_command_is_no_proof_of_mail_that_its_clients_record_lacks(dev, recorded):
+    record = dev.folder / "record.jsonl"
+    dev.send("builder", "precious")
+    text = said(dev, "prompt", "gemini", keys={"transcript_path": str(record)})
+    record.write_text(text if recorded else "what another hook said")
+    dev.atm("read", who="builder", env=IN_CODEX)
+    assert unread(dev) == ([] if recorded else ["precious"])

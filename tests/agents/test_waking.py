@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.hooks import findings, payload, presence, said, unread
+from tests.agents.hooks import findings, hook, payload, presence, said, unread
 from tests.agents.terminal import Tmux
 from tests.world import message, until
 
@@ -258,3 +258,12 @@ def test_an_idle_agent_is_found_again_after_a_restore(dev):
     dev.team().rename(dev.folder / "lost")
     dev.atm("teams", "restore", "dev")
     until(lambda: presence(dev) == "idle")
+
+
+def test_a_hook_that_outlives_its_client_does_not_bring_the_member_back(dev):
+    client = StandIn(dev, "codex").start()
+    client.hook("prompt")
+    client.process.kill()
+    until(lambda: presence(dev) == "offline")
+    hook(dev, "turn end", "codex", session="first")
+    assert presence(dev) == "offline"
