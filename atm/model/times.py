@@ -54,7 +54,7 @@ def parse_duration(value: Duration, what: str = "duration") -> float:
             number, _, after = rest.partition(unit)
             if not (number.isascii() and number.strip().replace(".", "", 1).isdigit()):
                 break
-            seconds, rest = seconds + float(number) * _UNITS[unit], after
+            seconds, rest = seconds + float(number.strip()) * _UNITS[unit], after
     if rest:
         raise Refused(f"{what} {text[:40]!r} is not a duration", "Write 90s, 30m, 1h30m, 7d or plain seconds.")
     if seconds > limits.DURATION_SECONDS:

@@ -80,7 +80,18 @@ def test_search_with_no_words_lists_recent_mail_in_order(dev):
 
 
 def test_durations():
-    for typed in ("1h30m", "1h 30m", "1.5H", "90 m", "5400", 5400, 5400.0, "0d1h29m60s", timedelta(minutes=90)):
+    for typed in (
+        "1h30m",
+        "1h 30m",
+        "1.5H",
+        "90\x1cm",
+        "90 m",
+        "5400",
+        5400,
+        5400.0,
+        "0d1h29m60s",
+        timedelta(minutes=90),
+    ):
         assert parse_duration(typed) == 5400, typed
     assert parse_since(timedelta(seconds=1), 5000) == 4000
     for typed in ("", "h", "1h30", "30m1h", "1h1h", "5ms", "-1", "1e3", "inf", timedelta(seconds=-1)):
