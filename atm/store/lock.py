@@ -80,7 +80,7 @@ class Lock:
             except portalocker.AlreadyLocked:
                 if time.monotonic() >= deadline:
                     raise self._busy() from None
-                clock.pause(0.002)  # not portalocker's own sleep: the holder may be a call on this very thread
+                clock.pause(0.004)  # not portalocker's own sleep: the holder may be a call on this very thread
             except portalocker.LockException as error:
                 raise self._cannot_lock(error) from None
 
