@@ -56,6 +56,7 @@ def installed_hook(world, prefix=()):
 
 
 HOT = {"send": send, "read --ack": read, "ack": ack, "hook with nothing new": hook}
+TARGETS = {"send": "3", "read --ack": "4", "ack": "4", "hook with nothing new": "1.6"}
 
 
 def measure(bench):
@@ -81,7 +82,7 @@ def measure(bench):
 
     yield "`python -c pass`, in milliseconds", took["python"] * 1000, ""
     for name in HOT:
-        yield f"{name} / python", took[name, 0] / took["python"], "1.6" if "hook" in name else "4"
+        yield f"{name} / python", took[name, 0] / took["python"], TARGETS[name]
     yield "installed after-tool command with nothing new / python", took["installed"] / took["python"], "0.3"
     for count in worlds:
         for name in HOT:

@@ -1,5 +1,6 @@
 """Costs that must stay flat, or grow no faster than the work. Each is taken at one size and at ten times it."""
 
+import statistics
 import sys
 import time
 
@@ -19,14 +20,25 @@ for number in range(int(sys.argv[1])):
 """
 
 
+_AGAINST_PYTHON = """
+import os, sys
+def cpu(*command):
+    _, status, used = os.wait4(os.spawnv(os.P_NOWAIT, command[0], command), 0)
+    assert status == 0
+    return used.ru_utime + used.ru_stime
+took = cpu(*sys.argv[1:])
+print(took / sorted(cpu(sys.executable, "-c", "pass") for _ in range(9))[4], file=sys.stderr)
+"""
+
+
 def cpu(world, who, *words, input=""):
-    """Seconds of CPU, which a busy machine changes less than it does the time on the clock."""
-    launcher = (
-        "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); _, status, used = os.wait4(pid, 0);"
-        "print(used.ru_utime + used.ru_stime, file=sys.stderr); sys.exit(bool(status))"
-    )
-    run = world.atm(*words, who=who, input=input, prefix=[sys.executable, "-c", launcher], timeout=1200)
+    """CPU time, which a busy machine changes less than it does the time on the clock, over that of `python -c pass`."""
+    run = world.atm(*words, who=who, input=input, prefix=[sys.executable, "-c", _AGAINST_PYTHON], timeout=1200)
     return float(run.stderr.split()[-1])
+
+
+def usual(job, runs=9):
+    return statistics.median(job() for _ in range(runs))
 
 
 def fill(world, messages, *events):
@@ -44,24 +56,29 @@ def closed_with_deadlines(world, count):
     """Their deadlines are set and dropped by the real commands, since those are what could leave files behind."""
     finish(world.python(_CLOSE_MANY, count), timeout=7200)
     world.atm("status", timeout=1200)
-    yield "an idle waiter after {} closed tasks with --due", cpu(world, "reviewer", "read", "--timeout", "3"), "1.25"
-    yield "a backup after {} closed tasks with --due", cpu(world, LEAD, "teams", "backup", "dev"), "10"
+    waiter = usual(lambda: cpu(world, "reviewer", "read", "--timeout", "3"), 3)
+    yield "a waiter's 3 s after {} closed tasks with --due / python", waiter, "flat"
+    backup = usual(lambda: cpu(world, LEAD, "teams", "backup", "dev"), 3)
+    yield "a backup after {} closed tasks with --due / python", backup, "linear"
 
 
 def rounds_of_one_id(world, count):
     fill(world, tasks(count, task_id="nightly"), "read", "done")
     world.atm("status", timeout=1200)
     took = []
-    for _ in range(3):
+    for _ in range(9):
         world.send("builder", "Again", "--task-id", "nightly")
         world.atm("read", who="builder")
         took.append(cpu(world, "builder", "tasks", "done", "nightly"))
-    yield "tasks done after {} rounds of that id", min(took), "1.25"
+    yield "tasks done after {} rounds of that id / python", statistics.median(took), "flat"
 
 
 def read_and_ack(world, count):
-    fill(world, (message(requires_ack=True) for _ in range(count)))
-    yield "read --ack --json of {}", cpu(world, "builder", "read", "--ack", "--json"), "10"
+    def once():
+        fill(world, (message(requires_ack=True) for _ in range(count)))
+        return cpu(world, "builder", "read", "--ack", "--json")
+
+    yield "read --ack --json of {} / python", usual(once, 3), "linear"
 
 
 def deadlines_together(world, count):
@@ -69,7 +86,8 @@ def deadlines_together(world, count):
     fill(world, tasks(count, due_at=PAST))
     status = world.start("status")
     time.sleep(0.2)
-    yield "tasks done beside status, as {} deadlines pass", cpu(world, "builder", "tasks", "done", "mine"), "10"
+    took = cpu(world, "builder", "tasks", "done", "mine")
+    yield "tasks done beside status, as {} deadlines pass / python", took, "it succeeds"
     finish(status, timeout=1200)
 
 
@@ -80,16 +98,16 @@ def ignored_tasks(world, count):
     told = None
     while told != (told := world.inbox(LEAD).stat().st_size + world.inbox("builder").stat().st_size):
         hook(world, "turn end"), hook(world, "tool")
-    took = [cpu(world, "builder", "hook", "claude", input=payload("claude", "turn end")) for _ in range(3)]
-    yield "a repeated Stop hook with {} ignored tasks", min(took), "1.25"
+    took = usual(lambda: cpu(world, "builder", "hook", "claude", input=payload("claude", "turn end")))
+    yield "a repeated Stop hook with {} ignored tasks / python", took, "flat"
 
 
 def large_tasks(world, count):
     fill(world, tasks(count, "x " * 125_000))
     world.atm("status", timeout=1200)
-    yield "memory of tasks with {} open tasks of 250 KB", peak_megabytes(world, LEAD, "tasks"), "1.5"
+    yield "peak MB of tasks with {} open tasks of 250 KB", peak_megabytes(world, LEAD, "tasks"), "under 256"
     removing = peak_megabytes(world, LEAD, "teams", "remove-member", "dev", "builder")
-    yield "memory of remove-member with {} open tasks of 250 KB", removing, "1.5"
+    yield "peak MB of remove-member with {} open tasks of 250 KB", removing, "under 256"
 
 
 LARGER_SIZE = {
@@ -113,4 +131,5 @@ def measure(bench, sizes=LARGER_SIZE):
             finally:
                 world.stop()
         for (what, small, target), (_, large, _) in zip(*figures, strict=True):
-            yield f"{what.format(f'{larger:,}')} / {larger // 10:,}", large / small, target
+            yield what.format(f"{larger // 10:,}"), small, ""
+            yield what.format(f"{larger:,}"), large, target

@@ -40,9 +40,10 @@ def peak_megabytes(world, who, *words, input=""):
     """Through a small launcher, because a child's peak starts from its parent's."""
     launcher = (
         "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
-        "print(os.wait4(pid, 0)[2].ru_maxrss, file=sys.stderr)"
+        "_, status, used = os.wait4(pid, 0); print(used.ru_maxrss, file=sys.stderr); sys.exit(bool(status))"
     )
-    peak = int(world.atm(*words, who=who, input=input, prefix=[sys.executable, "-c", launcher]).stderr.split()[-1])
+    run = world.atm(*words, who=who, input=input, prefix=[sys.executable, "-c", launcher], timeout=1200)
+    peak = int(run.stderr.split()[-1])
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -1,12 +1,11 @@
 """Peak memory and growth in time of an index rebuild, doctor, clear and gc, on one huge inbox."""
 
 import json
-import os
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 
+from tests.bench.timing import peak_megabytes
 from tests.world import event, message
 
 MESSAGES = 1_000_000
@@ -45,8 +44,5 @@ def _run(bench, team: str, count: int) -> dict[str, tuple[float, float]]:
 
 def _cost(bench, *words: str) -> tuple[float, float]:
     start = time.perf_counter()
-    process = bench.start(*words, stdout=subprocess.DEVNULL, stderr=None)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10)
+    megabytes = peak_megabytes(bench, None, *words)
+    return time.perf_counter() - start, megabytes
