@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -84,8 +85,10 @@ def test_mail_that_atm_showed_or_withdrew_leaves_the_native_inbox(dev, claude):
 def test_a_member_who_is_listening_or_on_hold_gets_nothing_natively(dev, claude):
     reader = dev.start("read", "--timeout", "60", who="worker")
     until(lambda: "listening" in dev.atm("status").stdout)
+    reader.send_signal(signal.SIGSTOP)  # or it may have stopped listening by the time that the sender looks
     dev.send("worker", "straight to you")
     assert claude.entries("worker") == []
+    reader.send_signal(signal.SIGCONT)
     assert "straight to you" in finish(reader).stdout
     dev.atm("hold", "on", who="worker")
     assert dev.json("send", "worker", "later", who="builder")["delivery"] == "stored"
