@@ -103,7 +103,7 @@ def without_terminal(marks: Collection[str]) -> set[str]:
     """Those that still have processes, though no tmux server has their window any more."""
     import psutil
 
-    found, shown = running(marks), set()
+    found, shown = running(marks), set[str]()
     for process, marked in found.items():
         with suppress(psutil.Error):
             if sys.platform != "win32" and is_window(process) and process.terminal():
