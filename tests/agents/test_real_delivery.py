@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tests.agents.clients import READY, program
 from tests.agents.hooks import EVENTS, presence, unread
 from tests.agents.test_real_clients import MID_TURN
 from tests.agents.test_setup import write
+from tests.proof.effort import strace
 from tests.world import ATM, finish, message, until
 
 CLIENTS = adapters.NAMES
@@ -114,6 +116,21 @@ def test_mail_comes_again_if_the_users_hook_displaces_atms_reply(dev, island, cl
     last = island.model.requests()[-1]
     assert "THEIRS" in last and REPEAT in last and last.count("PRECIOUS") == last.count("you are builder") == 1
     until(lambda: unread(dev) == [])
+
+
+@pytest.mark.parametrize("client", [each for each in MID_TURN if each != "gemini"])  # Gemini's is marked later
+def test_mail_from_a_hook_that_is_killed_after_printing_is_a_labelled_repeat(dev, island, client):
+    dev.atm("setup", client)
+    # One hook dies at its first write to the inbox, which is the mark.
+    killer = shlex.join(strace(dev, "-P", str(dev.inbox("builder")), "-e", "inject=write,pwrite64:signal=KILL"))
+    (link := dev.home / ".config" / "atm" / "bin" / "atm").unlink()
+    once = f'[ "$1" = hook ] && rm {dev.project}/armed 2>/dev/null && exec {killer} {ATM} "$@"'
+    write(link, f'#!/bin/sh\n{once}\nexec {ATM} "$@"\n').chmod(0o700)
+    island.model.script({"shell": "atm send builder PREC''IOUS --as team-lead && touch armed"}, {"shell": "true"})
+    run(island, client)
+    assert "killed by SIGKILL" in (dev.folder / "trace").read_text()
+    last = island.model.requests()[-1]
+    assert last.count(REPEAT) == 1 and "PRECIOUS" in last.partition(REPEAT)[2] and unread(dev) == []
 
 
 def test_a_subagent_of_claude_leaves_the_mail_to_its_parent(dev, island):

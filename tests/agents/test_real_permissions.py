@@ -9,7 +9,8 @@ import tempfile
 import pytest
 
 from tests.agents.clients import MODULES, program
-from tests.agents.test_setup_undo import git
+from tests.agents.test_setup import write
+from tests.agents.test_setup_undo import add_by_hand, git
 from tests.world import ATM, finish, need, until
 
 DEFAULT_MODE = {
@@ -24,6 +25,9 @@ DEFAULT_MODE = {
 MAY_EDIT = {
     "claude": ["-p", "hi", "--permission-mode", "acceptEdits"],
     "gemini": ["-m", "gemini-2.5-flash", "-p", "hi", "--approval-mode", "auto_edit"],
+    "codex": ["exec", "--dangerously-bypass-hook-trust", "--sandbox", "workspace-write", "hi"],
+    "opencode": ["run", "hi"],  # with a setting that asks before commands
+    "copilot": ["--allow-tool=write", "-p", "hi"],
 }
 SANDBOX = '{"sandbox": {"enabled": true, "failIfUnavailable": true}, "permissions": {"allow": ["Bash(sh probe.sh)"]}}'
 PROFILE = 'default_permissions = "mine"\npermissions.mine.extends = ":workspace"\n'
@@ -134,7 +138,7 @@ def test_a_task_is_accepted_and_closed_as_the_mail_says(dev, usual_tmp, island, 
         assert proof in texts_in(model.requests()[-1]) and not outside.exists()
 
 
-@pytest.mark.parametrize("client", MAY_EDIT)
+@pytest.mark.parametrize("client", ["claude", "gemini"])
 def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, island, client):
     """The project holds what such an agent could have written."""
     dev.atm("setup", client)
@@ -181,6 +185,50 @@ def test_an_agent_that_may_only_edit_gains_no_command_and_no_outside_file(dev, i
     assert not ran.exists() and not (dev.project / ".codex").exists()
     assert "SECRET-WORDS" not in island.model.requests()[-1]
     assert [each["action"] for each in dev.audit() if each["action"] in ("run", "trust", "work", "up")] == ["run"]
+
+
+@pytest.mark.parametrize("client", ["codex", "opencode", "copilot"])
+def test_an_agent_gains_no_command_through_the_tools_or_hooks(dev, island, client):
+    """These get no rule for atm's commands. But atm's MCP server and hooks run unasked, and outside any sandbox."""
+    configure(dev, "opencode", '{"permission": {"edit": "allow", "bash": "ask"}}')
+    dev.atm("setup", client)
+    dev.send("builder", "Work", "--task-id", "T-1", "--notify-when-idle")  # so that a hook sends mail too
+    ran = dev.home / "ran"
+    dev.settings(f'[[atm.post_send_hooks]]\nrecipient = "*"\ncommand = ["touch", "{ran}"]')
+    tool = {"mcp": "send", "input": {"to": "reviewer", "text": "by the tool"}}
+    commands = [{"shell": "atm trust"}, {"shell": f"atm run reviewer -- touch {ran}"}]
+    island.model.script(tool, *commands, tool)
+    finish(start(island, client, MAY_EDIT[client]), status=None, timeout=180)
+    until(lambda: dev.texts("team-lead"))
+    tries = 1 if client == "opencode" else 2  # there a refusal ends the turn
+    assert dev.texts("reviewer") == ["by the tool"] * tries and not ran.exists()
+    dev.send("reviewer", "from a person")  # for whom the rule does run
+    assert ran.exists()
+
+
+def test_codex_works_once_the_lines_are_added_to_its_read_only_settings(dev, island):
+    config = dev.home / ".codex" / "config.toml"
+    (stored := config.rename(dev.folder / "stored.toml")).chmod(0o444)
+    config.symlink_to(stored)
+    error = dev.atm("setup", "codex", status=2).stderr
+    assert not (dev.project / ".codex").exists()
+    add_by_hand(stored, error)
+    dev.atm("setup", "codex")
+    island.model.script({"shell": "atm send reviewer hello"})
+    finish(start(island, "codex", MAY_EDIT["codex"]), timeout=180)
+    assert dev.texts("reviewer") == ["hello"] and config.is_symlink()
+
+
+def test_claude_keeps_the_users_own_leave_for_the_tools_when_the_set_up_goes(dev, island):
+    write(dev.project / ".claude" / "settings.local.json", '{"permissions": {"allow": ["mcp__atm"]}}')
+    dev.atm("setup", "claude")
+    dev.atm("setup", "claude", "--remove")
+    own_server = json.dumps({"mcpServers": {"atm": {"command": ATM, "args": ["mcp"]}}})
+    island.model.script(
+        {"shell": "atm send reviewer shell"}, {"mcp": "send", "input": {"to": "reviewer", "text": "tool"}}
+    )
+    finish(start(island, "claude", [*DEFAULT_MODE["claude"], "--mcp-config", own_server]), timeout=180)
+    assert dev.texts("reviewer") == ["tool"]
 
 
 def test_claude_opens_an_attachment_unasked(dev, island):

@@ -17,6 +17,15 @@ def git(world, *words, cwd=None):
     return finish(world.spawn([*GIT, *words], cwd=cwd)).stdout
 
 
+def add_by_hand(path, error):
+    """Append the lines that a refused set-up printed to a read-only file."""
+    lines = [line.strip() for line in error.splitlines()]
+    added = [line[1:] for line in lines if line.startswith("+") and not line.startswith("+++")]
+    text = "\n".join([path.read_text(), *added])
+    path.unlink()
+    write(path, text).chmod(0o444)
+
+
 def as_first_released(world, allowed=()):
     """The files of `atm setup claude` and `atm setup codex` in 0.1.0."""
     server = {"command": "sh", "args": ["-c", f"exec {LINK} mcp"], "type": "stdio"}
@@ -80,10 +89,7 @@ def test_a_read_only_file_changes_nothing_and_gives_the_lines_to_add(dev):
     before = contents(dev.folder)
     error = dev.atm("setup", "codex", status=2).stderr
     assert contents(dev.folder) == before and str(stored) in error
-    lines = [line.strip() for line in error.splitlines()]
-    added = [line[1:] for line in lines if line.startswith("+") and not line.startswith("+++")]
-    stored.unlink()
-    write(stored, "\n".join(['model = "m"', *added])).chmod(0o444)
+    add_by_hand(stored, error)
     dev.atm("setup", "codex")
     dev.atm("setup", "codex", "--remove")
     assert tomllib.loads(stored.read_text())["sandbox_workspace_write"]["writable_roots"] == [str(dev.root)]
