@@ -65,7 +65,7 @@ def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:
     if there.held:
         yield Finding("info", "ATM_MAIL_HELD", f"{waiting} on hold", f"Run `atm hold off --as {address}`.")
     elif not there.sessions:
-        advice = f"Start it with `atm run {address} -- CLIENT`, or run `atm read --as {address}`."
+        advice = f"{presence.summary(team, name).remedy(str(address))}, or run `atm read --as {address}`."
         yield Finding("info", "ATM_MAIL_UNHEARD", f"{waiting}, and no running session to deliver to", advice)
     elif there.state == "idle":
         idle, info, _ = there.sessions[0]

@@ -36,9 +36,8 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
         )
     elif folders:
         message = f"{client} is set up in {paths}, but its hooks have never run for a member"
-        yield Finding(
-            "warning", "ATM_HOOKS_NEVER_RAN", message, f"{adapter.trust_step} Use `atm run NAME -- {client}`."
-        )
+        advice = f"{adapter.trust_step} A member must be started by `atm up` or `atm run NAME -- {client}`."
+        yield Finding("warning", "ATM_HOOKS_NEVER_RAN", message, advice)
     if not folders:
         if any(setup.is_installed(adapter, place, each) for each in (place.project.here, *place.project.elsewhere)):
             message = f"{client} is set up for this project, but would not find that when started in {place.cwd}"

@@ -291,10 +291,15 @@ def _admit(caller: Caller, sender: Address, recipients: list[Address], dry_run: 
 
 
 def _require_live(caller: Caller, recipients: list[Address]) -> None:
-    if absent := [str(to) for to in recipients if to.machine or not caller.extensions.presence(to).live]:
+    if absent := [to for to in recipients if to.machine or not caller.extensions.presence(to).live]:
+        first = absent[0]
+        if first.machine:
+            remedy = "Send only to members on this machine"
+        else:
+            remedy = caller.extensions.presence(first).remedy(str(first))
         raise Refused(
-            f"nobody is there to receive it: {', '.join(absent)}. Nothing was stored",
-            "Start that agent with `atm run NAME -- COMMAND`, or leave out --require-live.",
+            f"nobody is there to receive it: {', '.join(map(str, absent))}. Nothing was stored",
+            f"{remedy}, or leave out --require-live.",
             code="ATM_NOT_LIVE",
         )
 

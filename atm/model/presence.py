@@ -30,3 +30,14 @@ class Presence(NamedTuple):
     worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member
     running: bool = False  # a client session or a worker is known to be alive
     where: Whereabouts = Whereabouts()
+
+    def remedy(self, address: str) -> str:
+        """What to do for a member that mail would not reach. Starting one that runs would give it two sessions."""
+        if self.held:
+            return f"Run `atm hold off --as {address}`"
+        if self.state != BLOCKED and not self.where.running:
+            return f"Start it with `atm up`, or with `atm run {address} -- CLIENT`"
+        trouble = f"It is blocked ({self.reason})" if self.state == BLOCKED else "It has not run a hook lately"
+        pane = self.where.pane or ""  # an agent can write this, and the person may paste it
+        way = f" with `tmux attach -t {pane}`" if pane.removeprefix("%").isdigit() else ""
+        return f"{trouble}. Look at its window{way}"

@@ -90,6 +90,11 @@ def test_a_dialog_is_named_and_left_to_the_person(world, crew):
     )
     assert (crew.member("builder")["presence"], crew.member("builder")["pane"]) == ("blocked", pane)
     assert states(world.json("up", "--timeout", "0", status=4)) == {"team-lead": "ready", "builder": "blocked"}
+    refusal = world.atm("send", "builder", "now", "--require-live", who="human", status=2).stderr
+    world.send("builder", "later", who="human")
+    [unheard] = [each for each in world.json("doctor", status=None)["findings"] if each["code"] == "ATM_MAIL_UNHEARD"]
+    for advice in (refusal, str(unheard)):  # starting it again would give the name two sessions
+        assert "trust this folder" in advice and f"tmux attach -t {pane}" in advice and "atm run" not in advice
     crew.tmux("send-keys", "-t", pane, "Enter")
     until(lambda: crew.member("builder")["presence"] == "busy")
     world.atm("up")
