@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 import pytest
@@ -42,9 +43,18 @@ def island(dev):
         yield made
 
 
+@pytest.fixture(scope="session")
+def new_team(tmp_path_factory):
+    """One real `atm init`, which `dev` copies: running it for every test would add half a minute."""
+    made = World(tmp_path_factory.mktemp("new-team"))
+    made.atm("init", "dev", "builder", "reviewer")
+    return made
+
+
 @pytest.fixture
-def dev(world):
+def dev(world, new_team):
     """The team `dev`: team-lead, builder and reviewer. No settings file, so no test pays to validate one."""
-    world.atm("init", "dev", "builder", "reviewer")
-    (world.project / ".atm.toml").unlink()
+    shutil.copytree(new_team.root, world.root, copy_function=shutil.copy)
+    for roster in world.team().glob("config*.json"):
+        roster.write_text(roster.read_text().replace(str(new_team.project), str(world.project)))
     return world
