@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from atm.agents.session import LiveSession, Session
 
 _REPORT_MILLIS = 3000
+_FILE_CLOCK_MILLIS = 20  # the times of files lag the clock by a tick
+_MARKING_SECONDS = 0.5
 _RESTING = ("idle", "failed")
 
 
@@ -38,7 +40,7 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
             caller.warn(f"{to.name} has paused delivery, until it runs `atm hold off`")
         return STORED
     if not there.sessions:
-        return STORED
+        return LIVE if there.last_seen and _was_taken_at_once(caller, to, message) else STORED
     if there.reason and records.wakes(message):
         caller.warn(f"stored, but {to.name} is blocked: {there.reason}")
     if not records.wakes(message) or not (chosen := to_nudge(there)) or chosen.activity.state not in _RESTING:
@@ -52,6 +54,24 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
 def to_nudge(there: presence.MemberPresence) -> LiveSession | None:
     """Of a member's sessions, the one whose waker acts, so that two never both do."""
     return next((each for each in there.sessions if each.info.process and each.info.route), None)
+
+
+def _was_taken_at_once(caller: Caller, to: Address, message: Record) -> bool:
+    """A reader can find the mail and stop listening before the sender looks. It marks the mail a moment later."""
+    left_at = os.lstat(presence.folder(caller.root.team(to.team), to.name).path).st_mtime_ns // 1_000_000
+    if left_at < parse_timestamp(message["timestamp"]) - _FILE_CLOCK_MILLIS:
+        return False
+    from atm.store.changes import Changes
+
+    inbox = caller.inbox(to)
+
+    def taken() -> bool:
+        stored = inbox.message(message["message_id"])
+        return stored is not None and not stored.unread
+
+    changes = Changes([inbox.path])
+    left_after_the_write = left_at >= os.lstat(inbox.path).st_mtime_ns // 1_000_000
+    return taken() or (left_after_the_write and changes.wait(_MARKING_SECONDS) and taken())
 
 
 def _was_nudged(caller: Caller, to: Address, message: Record, session: Session) -> bool:

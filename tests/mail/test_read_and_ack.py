@@ -195,3 +195,21 @@ def test_a_body_cannot_move_the_cursor_or_forge_a_header(dev):
         shown = dev.atm(*words, who="builder").stdout
         assert "\\x1b[2Jhi" in shown and all(line.isprintable() for line in shown.split("\n"))
         assert not any(line.startswith(forged) for line in shown.splitlines())
+
+
+def test_mail_that_a_waiting_reader_took_at_once_was_delivered_live(dev):
+    reader = dev.start("read", "--timeout", "100", who="builder")
+    until(lambda: list(dev.team().glob("presence/builder/listen.any.*[0-9a-f]")))
+    slow_sender = """
+import time
+from atm import Client
+from atm.agents import presence
+look = presence.look
+def once_the_reader_has_left(team, name):
+    while look(team, name).waiting_for:
+        time.sleep(0.01)
+    return look(team, name)
+presence.look = once_the_reader_has_left
+print(Client("team-lead").send("builder", "quick").to_json()["delivery"])
+"""
+    assert dev.run_python(slow_sender) == "live\n" and "quick" in finish(reader).stdout
