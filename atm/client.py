@@ -36,6 +36,7 @@ from atm.tasks import plan as plans
 from atm.tasks.add import AddResult, add
 from atm.tasks.listing import TaskList, list_tasks
 from atm.tasks.plan import NewTask, listed
+from atm.tasks.reassign import reassign
 from atm.tasks.release import release
 from atm.tasks.remove_member import MemberRemoved, remove_member
 from atm.tasks.report import WorkReport
@@ -106,7 +107,7 @@ class Client:
         due: Duration | None = None,
         metadata: Json | None = None,
         after: Names = (),
-        paths: Names = (),
+        paths: Files = (),
         wait: str | None = None,
         timeout: Duration | None = None,
         wake: bool = True,
@@ -135,7 +136,13 @@ class Client:
         goal = check_request(wait, timeout, task=task_id is not None)
         names = to if isinstance(to, str) else ",".join(to) + ","
         sent = send(
-            caller, names, draft, after=listed(after), paths=listed(paths), dry_run=dry_run, require_live=require_live
+            caller,
+            names,
+            draft,
+            after=listed(after),
+            paths=listed(_paths(paths)),
+            dry_run=dry_run,
+            require_live=require_live,
         )
         with waiting_after(caller, sent, goal, timeout) as result:
             return result
@@ -288,17 +295,17 @@ class Client:
         *,
         for_: Names = (),
         after: Names = (),
-        paths: Names = (),
+        paths: Files = (),
         due: Duration | None = None,
         dry_run: bool = False,
     ) -> AddResult:
         """Put a task on the board."""
-        task = NewTask(id, text, after=listed(after), for_=listed(for_), paths=listed(paths), due=due)
+        task = NewTask(id, text, after=listed(after), for_=listed(for_), paths=listed(_paths(paths)), due=due)
         return add(self._caller(), [task], dry_run=dry_run)
 
-    def add_plan(self, plan: str | Sequence[Json], *, dry_run: bool = False) -> AddResult:
+    def add_plan(self, plan: str | Iterable[Json], *, dry_run: bool = False) -> AddResult:
         """Put every task on the board, or none. `plan` is TOML text, or a list of dicts with the same keys."""
-        tasks = plans.parse(plan.encode(), "the plan") if isinstance(plan, str) else plans.from_entries(plan)
+        tasks = plans.parse(plan.encode(), "the plan") if isinstance(plan, str) else plans.from_entries([*plan])
         return add(self._caller(), tasks, dry_run=dry_run)
 
     def next_task(self, *, timeout: Duration | None = None, stop: Stop = None) -> NextResult:
@@ -335,7 +342,7 @@ class Client:
     def reassign(
         self, id: str, to: str, note: str | None = None, *, assignee: str | None = None
     ) -> life_cycle.TaskResult:
-        return life_cycle.reassign(self._caller(), id, to, note, assignee=assignee)
+        return reassign(self._caller(), id, to, note, assignee=assignee)
 
     def work(
         self,

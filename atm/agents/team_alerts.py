@@ -26,7 +26,7 @@ GRACE_MILLIS = 20_000  # for a member to come back, as after a restart
 PROMPT_MILLIS = 30_000  # for someone to answer a permission dialog
 _STOPPING_MILLIS = 60_000  # for a member that was asked to stop to do so
 _LOOK_MILLIS = 10_000  # a member may have run this long after it was last seen to
-_STOPPED, _SEEN = "stopped", "seen-running"
+_STOPPED, _SEEN, _REPORTED = "stopped", "seen-running", "reported-gone"
 
 
 def expect_absence(team: Team, name: str) -> None:
@@ -88,14 +88,20 @@ def _gone(caller: Caller, team: Team, name: str) -> None:
         for task in _tasks(caller, member)
         if not task.first.unread or task.first.sent_at <= left_at + _LOOK_MILLIS or task.first.record.get("from_board")
     ]
-    if owed:
+    # The board may hand it more while it is away. The file has when it left, and the tasks that were reported since.
+    path = presence.folder(team, name).file(_REPORTED)
+    reported = (files.read_file(path) or b"").decode("ascii", "replace").split()
+    if reported[:1] != [str(left_at)]:
+        reported = [str(left_at)]
+    if owed := [task for task in owed if task.first.message_id not in reported]:
         first = shell_word(owed[0].name)
         others = f" and {plural(len(owed) - 1, 'other')}" if len(owed) > 1 else ""
         text = (
             f"{name} is no longer running, and still has task {first}{others}. Start it again, "
             f"or see what it left in its folder and give the task to another: atm tasks release {first}"
         )
-        _send(caller, "worker_gone", member, str(left_at), text, owed)
+        _send(caller, "worker_gone", member, f"{left_at} {len(reported)}", text, owed)
+        files.write_file(path, " ".join([*reported, *(task.first.message_id for task in owed)]).encode())
 
 
 def _blocked(caller: Caller, member: Address, there: presence.MemberPresence) -> None:

@@ -6,7 +6,7 @@ from atm.cli import output
 from atm.cli.pages import page_for
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.text import shell_word
-from atm.render import listings, waits
+from atm.render import waits
 
 UNFINISHED, UNSUCCESSFUL = 4, 6
 _PAST = {"read": "Read", "ack": "Acknowledged", "answer": "Answered", "done": "Done"}
@@ -24,7 +24,7 @@ def describe(*results: WaitResult) -> str:
 def _outcome(result: WaitResult) -> list[str]:
     team, first, lines = result.me.team, result.progress[0].copy, []
     name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
-    states = {listings.recipient_state(each.copy, team): each.lost for each in result.progress if not each.reached}
+    states = {waits.state(each, team): each.lost for each in result.progress if not each.reached}
     if result.reached:
         everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)
         if result.goal != "answer" or not result.answers:

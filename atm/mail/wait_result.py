@@ -24,6 +24,8 @@ class Progress(NamedTuple):
     answer: Message | None
     taken_back: bool = False  # its answer was retracted
     stuck_behind: Sequence[str] = ()  # its prerequisites that ended without success
+    waiting_on: Sequence[str] = ()  # after a time-out, what keeps it on the board
+    trouble: str = ""  # after a time-out, that its recipient is offline, blocked or held
 
     @property
     def lost(self) -> bool:

@@ -95,7 +95,7 @@ def waited_for_all(found: WaitResults, page: Page) -> str:
     team, lines, entries = found[0].me.team, [], waits.mail(found.results, page)
     for result in found:
         first = result.progress[0]
-        who = ", ".join(listings.recipient_state(each.copy, team) for each in result.progress)[:200]
+        who = ", ".join(waits.state(each, team) for each in result.progress)[:200]
         stuck = f", behind {', '.join(first.stuck_behind[:5])}, which did not succeed" if first.stuck_behind else ""
         lines.append(f"{first.copy.task_id or first.copy.short_id}: {who}{stuck}")
     ending = {REACHED: "Finished.", TIMED_OUT: "Not yet. To keep waiting, call wait again."}
@@ -110,9 +110,7 @@ def unseen(messages: Sequence[Message], page: Page) -> list[str]:
 
 def waited(result: WaitResult, page: Page) -> str:
     team = result.me.team
-    states = ", ".join(
-        listings.recipient_state(each.copy, team) for each in result.progress if each.reached == result.reached
-    )[:1000]
+    states = ", ".join(waits.state(each, team) for each in result.progress if each.reached == result.reached)[:1000]
     lines = _framed(waits.mail([result], page))
     if result.timed_out:
         lines.append(f"No answer yet from {states}. {resume(result.progress[0].copy.short_id)}")

@@ -26,6 +26,7 @@ from atm.tasks.add import add
 from atm.tasks.listing import list_tasks
 from atm.tasks.plan import NewTask, from_entries, listed
 from atm.tasks.read_part import reading_part
+from atm.tasks.reassign import reassign
 from atm.tasks.release import release
 from atm.tasks.retract import retract
 from atm.tasks.sending import send
@@ -201,7 +202,7 @@ class Tasks(Tool):
         if self.action == "reassign":
             if self.to is None:
                 raise BadUsage("reassign needs to", "Name the new owner.")
-            return results.changed(life_cycle.reassign(caller, self.id, self.to, self.text), page)
+            return results.changed(reassign(caller, self.id, self.to, self.text), page)
         state = states.DONE if self.action == "done" else states.FAILED
         closing = life_cycle.finishing(
             caller, self.id, state, self.text, take_next=self.next, check_fits=page.check_fits

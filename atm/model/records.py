@@ -169,7 +169,11 @@ def _check_tombstone(record: Record) -> None:
 def _check_board_task(record: Record) -> None:
     _check_message(record)
     _check_board_record(record)
-    _check_types(record, {"due": int, "plan": str})
+    _check_types(record, {"due": int, "plan": str, "follow_ups": list})
+    for each in record.get("follow_ups", []):
+        if not isinstance(each, dict):
+            raise ValueError('"follow_ups" is not a list of messages')
+        _check_message(each)
     _check_addresses([*record.get("for", []), *record.get("not_for", [])])
 
 

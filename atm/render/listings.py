@@ -28,8 +28,8 @@ def no_matches(found: SearchResult) -> str:
     return f"No mail in {found.team} matches."
 
 
-def recipient_state(copy: Message, team: str) -> str:
+def recipient_state(copy: Message, team: str, more: str = "") -> str:
     """Who has this copy, and how far it has got."""
     why = f": {one_line(reason)}" if (reason := copy.ending.get("reason")) else ""
     holder = "the board" if copy.to.name == NOBODY else copy.to.seen_from(team)
-    return f"{holder} ({copy.task_state or copy.state}{why})"
+    return f"{holder} ({copy.task_state or copy.state}{more}{why})"

@@ -1,15 +1,21 @@
-"""The mail that a wait ends with, for the command and the MCP tools alike."""
+"""What a wait ends with, for the command and the MCP tools alike."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from atm.mail.wait_result import WaitResult
-from atm.render import present
+from atm.mail.wait_result import Progress, WaitResult
+from atm.render import listings, present
 from atm.render.page import Page
 from atm.store import clock
 
 _MOST_QUESTIONS = 5
+
+
+def state(progress: Progress, team: str) -> str:
+    """How far one copy has got, and what may be holding it up."""
+    more = f" on {', '.join(progress.waiting_on[:5])}" if progress.waiting_on else ""
+    return listings.recipient_state(progress.copy, team, f", {progress.trouble}" if progress.trouble else more)
 
 
 def mail(results: Sequence[WaitResult], page: Page) -> list[str]:

@@ -116,10 +116,16 @@ class Board:
     def ready_pools(self) -> list[str]:
         return self._column(f"SELECT DISTINCT pool FROM tasks INDEXED BY ready WHERE {_READY}")
 
-    def hopeful_pools(self) -> list[str]:
-        """Those of the tasks that are on the board and not behind one that ended without success."""
+    def hopeful_pools(self, empty_pools: list[str]) -> list[str]:
+        """Those of the tasks on the board that are not behind a failure, or behind a ready task in an empty pool."""
         sql = f"SELECT DISTINCT pool FROM tasks WHERE state='{QUEUED}'"
-        return self._column(f"{_STUCK} {sql} AND task NOT IN (SELECT task FROM stuck)" if self.blocking() else sql)
+        if not (empty_pools or self.blocking()):
+            return self._column(sql)
+        stuck = f"""WITH RECURSIVE stuck (task) AS (
+        SELECT task FROM tasks INDEXED BY blocking WHERE {_BLOCKING}
+        UNION SELECT task FROM tasks INDEXED BY ready WHERE {_READY} AND pool IN (SELECT value FROM json_each(?))
+        UNION SELECT edges.task FROM edges JOIN stuck ON after=stuck.task)"""
+        return self._column(f"{stuck} {sql} AND task NOT IN (SELECT task FROM stuck)", json.dumps(empty_pools))
 
     def held_with_paths(self) -> list[Row]:
         return self._rows(f"state='{HELD}' AND paths>'[' AND paths<'[]'")
@@ -165,6 +171,13 @@ class Board:
 
     def waiting_for(self, task_id: str, limit: int) -> list[str]:
         return self._column("SELECT task FROM edges WHERE after=? LIMIT ?", task_id, limit)
+
+    def behind(self, task_id: str) -> set[str]:
+        """The tasks that wait on this one, however far on, by `task_key`."""
+        sql = """WITH RECURSIVE later (task) AS (
+        SELECT task FROM edges WHERE after=? UNION SELECT edges.task FROM edges JOIN later ON after=later.task)
+        SELECT task FROM later"""
+        return set(map(task_key, self._column(sql, task_id)))
 
     def blocking(self) -> list[Row]:
         """Tasks that ended without success while others wait on them."""

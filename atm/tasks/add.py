@@ -55,7 +55,7 @@ def add(caller: Caller, tasks: Sequence[NewTask], *, dry_run: bool = False) -> A
         added = put(caller, me, asked, [task.place for task in tasks], dry_run=dry_run)
         event.update(team=me.team, sender=me.name, task_id=asked[0]["task_id"], count=len(added))
         standing = (
-            _as_planned(caller, me.team, asked)
+            _as_planned(caller, me.team, asked, set(added))
             if dry_run
             else listing.with_ids(caller, me.team, [each["task_id"] for each in asked])
         )
@@ -81,7 +81,9 @@ def record_of(caller: Caller, me: Address, task: NewTask) -> Record:
             "paths": checked_paths(caller, task.paths) or None,
             "due": None if task.due is None else int(parse_duration(task.due, "due") * 1000),
         }
-    content = digest(json.dumps([me.key, text, wanted]))
+    # By the names as typed, so that `*` or a group is the same whoever has joined since.
+    typed = [each.lower().removesuffix(f"@{me.team.lower()}") for each in task.for_]
+    content = digest(json.dumps([me.key, text, wanted | {"for": typed or None}]))
     message_id = derived_id("board", new_id())  # a derived id, so that `gc` leaves a tombstone
     keys = {"requires_ack": True, "task_id": task_id, "not_for": [str(me)], "content": content, **wanted}
     return records.message(message_id, me, clock.now(), text, **keys) | {"type": "board_task"}
@@ -124,6 +126,8 @@ def _admitted(
         with _at(place):
             if _is_new(caller, board, record, rows.get(task_key(record["task_id"])), in_mail):
                 new.append(record)
+    if len(new) < len(asked):  # a plan that is being repeated must not undo a cancel
+        new = [record for record in new if not _was_called_off(caller, board, record, rows)]
     plan.check_size(board.open_count() + len(new))
     known = {*place_of, *(key for key, row in rows.items() if row.state != states.MISSING)}
     outside: dict[str, Record] = {}
@@ -149,6 +153,17 @@ def _is_new(caller: Caller, board: Board, record: Record, row: Row | None, in_ma
         raise WrongState(
             f"task {name} is already open, with other content", f"Use another id, or: atm tasks cancel {name}"
         )
+    return True
+
+
+def _was_called_off(caller: Caller, board: Board, record: Record, rows: dict[str, Row]) -> bool:
+    row = rows.get(task_key(record["task_id"]))
+    if not (row and row.message_id and row.state in (states.CANCELLED, states.RETRACTED)):
+        return False
+    if board.record(row).get("content") != record["content"]:
+        return False
+    again = on_board.command_to_add(board, row)
+    caller.warn(f"task {shell_word(row.task_id)} was {row.state} and was not added again. To try again: {again}")
     return True
 
 
@@ -193,18 +208,28 @@ def _refuse_a_cycle(new: list[Record], edges: list[tuple[str, str]], place_of: d
             ) from None
 
 
-def _as_planned(caller: Caller, team: str, asked: list[Record]) -> list[Task]:
+def _as_planned(caller: Caller, team: str, asked: list[Record], added: set[str]) -> list[Task]:
     """For a dry run: each task as it would stand on the board."""
-    board, planned = on_board.board_of(caller, team), []
-    rows = board.rows(each for record in asked for each in record.get("after", [])) if board else {}
+    board, new = on_board.open_board(caller, team), set(map(task_key, added))
+    earlier = {task_key(each): each for record in asked for each in record.get("after", [])}
+    rows, held = board.rows(earlier.values()), on_board.held_paths(board)
     done = {key for key, row in rows.items() if row.state == states.DONE}
-    for record in asked:
+    for key in earlier.keys() - rows.keys() - new:
+        mailed = find.in_inboxes(caller, earlier[key], team)
+        if mailed and all(task.state == states.DONE for task in find.standing(mailed, None)):
+            done.add(key)
+    done -= new
+    old = [record["task_id"] for record in asked if record["task_id"] not in added]
+    found = dict(zip(old, listing.with_ids(caller, team, old), strict=True)) if old else {}
+    for record in (each for each in asked if each["task_id"] in added):
         unmet = [each for each in record.get("after", []) if task_key(each) not in done]
-        mail, place = on_board.as_mail(record), Round(on_board=states.WAITING if unmet else states.READY)
-        planned.append(Task([Message(mail, Address(NOBODY, team), records.first_status(mail), round=place)]))
-        planned[-1].waiting_on = unmet
-        on_board.describe(planned[-1], record, team)
-    return planned
+        waiting_on = unmet or held.holders(record.get("paths", []))
+        mail, place = on_board.as_mail(record), Round(on_board=states.WAITING if waiting_on else states.READY)
+        task = Task([Message(mail, Address(NOBODY, team), records.first_status(mail), round=place)])
+        task.waiting_on = waiting_on
+        on_board.describe(task, record, team)
+        found[record["task_id"]] = task
+    return [found[record["task_id"]] for record in asked]
 
 
 @contextmanager

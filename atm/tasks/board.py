@@ -15,7 +15,7 @@ from atm.caller import Caller
 from atm.mail import claim, lookup, post
 from atm.model import records, states
 from atm.model.address import HUMAN, Address, parse_address
-from atm.model.ids import derived_id, task_key
+from atm.model.ids import task_key
 from atm.model.message import Message
 from atm.model.presence import ANY_MAIL
 from atm.model.records import Record
@@ -26,7 +26,7 @@ from atm.store import clock, roster
 from atm.store.board import Board, Row
 from atm.store.index import Query
 from atm.store.lock import is_held
-from atm.tasks import board_alerts, find, moving, on_board
+from atm.tasks import board_alerts, find, moving, on_board, returning
 from atm.tasks.on_board import Pool
 from atm.tasks.task import Task
 
@@ -142,29 +142,6 @@ class Step:
                 news.append(record)
         self.board.append(news)
 
-    def offer(self, task_id: str, mover: Address, note: str | None, *, only_to: Address | None = None) -> bool:
-        """Release or reassign a task that no inbox has: it is on the board, or failed and `gc` took its mail.
-
-        False if that changes nothing.
-        """
-        row = self.board.rows([task_id])[task_key(task_id)]
-        record = self.board.record(row)
-        context = record.get("task_context", [])
-        if row.state == states.FAILED:
-            owner = parse_address(row.by or "")
-            context.append(moving.had_it(owner.seen_from(self.team.name), row.state, row.note))
-            record |= _for_another(record, records.sender_of(record), owner)
-            record |= {"message_id": derived_id("released", record["message_id"]), "timestamp": timestamp(clock.now())}
-        elif only_to is None or record.get("for") == [str(only_to)]:
-            return False
-        if only_to:
-            record["for"] = [str(only_to)]
-        if note:
-            context.append(f"{mover.name} adds: {note}")
-        record.pop("plan", None)
-        self.board.append([record | {"first_id": row.first_id} | ({"task_context": context} if context else {})])
-        return True
-
     def hand_over(self, taker: Address | None) -> None:
         pools = {text: on_board.pool(text) for text in self.board.ready_pools()}
         pools = {text: pool for text, pool in pools.items() if self.has_member(pool)}
@@ -195,6 +172,10 @@ class Step:
             with self.caller.best_effort(f"a task is not yet in the inbox of {owner}"):
                 self._deliver(owner, [row for row, to in chosen if to == owner], now)
 
+    def empty_pools(self) -> list[str]:
+        """Those of the ready tasks that no member may take."""
+        return [text for text in self.board.ready_pools() if not self.has_member(on_board.pool(text))]
+
     def has_member(self, pool: Pool) -> bool:
         if pool.only and ((named := parse_address(pool.only)).machine or named.team != self.team.name):
             return True
@@ -224,11 +205,11 @@ class Step:
         return free
 
     def _deliver(self, owner: Address, rows: list[Row], now: int) -> None:
-        messages = [self._as_given(record, owner, now) for record in self.board.records(rows)]
+        messages = [each for record in self.board.records(rows) for each in self._as_given(record, owner, now)]
         fresh = post.store(self.caller, owner, messages, once=True, always_fits=True)
         self.stored += [post.Stored(owner, message, new) for message, new in zip(messages, fresh, strict=True)]
 
-    def _as_given(self, record: Record, owner: Address, now: int) -> Record:
+    def _as_given(self, record: Record, owner: Address, now: int) -> list[Record]:
         now = max(now, parse_timestamp(record["timestamp"]))
         context = [f"Paths: {', '.join(record['paths'])}"] if record.get("paths") else []
         before = self.board.rows(record.get("after", []))
@@ -241,12 +222,14 @@ class Step:
             elif row.note:
                 line += f": {row.note}"
             context.append(line)
-        message = on_board.as_mail(record) | {"timestamp": timestamp(now), "from_board": True}
+        given = {"timestamp": timestamp(now), "from_board": True}
+        message = on_board.as_mail(record) | given
         if context := context + record.get("task_context", []):
             message["task_context"] = context
         if "due" in record:
             message["due_at"] = timestamp(now + record["due"])
-        return moving.with_file_for(self.caller, message, self.team.address(""), owner)
+        mail = [message, *(each | given for each in record.get("follow_ups", []))]
+        return [moving.with_file_for(self.caller, each, self.team.address(""), owner) for each in mail]
 
     def _news(self, row: Row) -> Record | None:
         caller, owners = self.caller, self.board.owners(row.task_id)
@@ -272,46 +255,12 @@ class Step:
         # Other boards may follow a task too, as a prerequisite. It goes back only to its assigner's.
         released = [task for task in tasks if task.ending.get("released") is True and self._sent(task.first)]
         if released and not any(task.is_open for task in tasks):
-            return self._back_on_board(row, released[0])
+            return returning.released(caller, self.board, row, released[0])
         record = word_of(caller, row, tasks)
         return None if (record.get("state", HELD), record.get("owners", {})) == (row.state, owners) else record
 
     def _sent(self, message: Message) -> bool:
         return (message.sender.team, message.sender.machine) == (self.team.name, "")
-
-    def _back_on_board(self, row: Row, task: Task) -> Record:
-        first, owner = task.first, task.first.to
-        before = self.board.record(row) if row.message_id else {}
-        record = moving.with_file_for(
-            self.caller, moving.copy_of(first, derived_id("released", first.message_id)), owner, self.team.address("")
-        )
-        if record.pop("due_at", None) and task.due_at and "due" not in before:
-            record["due"] = max(parse_timestamp(task.due_at) - first.sent_at, 0)
-        record.pop("copies", None)
-        added = [f"{each.sender.name} added: {each.text}" for each in task.messages[1:]]
-        releaser = parse_address(task.ending.get("by", str(owner)))
-        earlier = [line for line in first.task_context if not line.startswith(("Paths: ", "After "))]
-        return (
-            record
-            | {key: before[key] for key in ("after", "due", "content") if key in before}
-            | _for_another(before, task.assigner, owner)
-            | {
-                "type": "board_task",
-                "timestamp": timestamp(max(clock.now(), task.messages[-1].sent_at + 1)),
-                "paths": row.paths,
-                "task_context": [
-                    *earlier,
-                    *added,
-                    *moving.history(self.caller, task, releaser, task.ending.get("reason")),
-                ],
-            }
-        )
-
-
-def _for_another(record: Record, assigner: Address, owner: Address) -> Record:
-    """Who may take a task that `owner` has given up."""
-    others = [name for name in record.get("for", []) if name.lower() != owner.key]
-    return {"for": others, "not_for": [str(assigner), str(owner)]}
 
 
 def _stamp(path: str) -> str:

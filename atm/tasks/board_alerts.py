@@ -29,7 +29,8 @@ class _Alert(NamedTuple):
 def store_due(caller: Caller, board: Board, has_member: Callable[[Pool], bool]) -> list[post.Stored]:
     """Every alert follows from the board as it stands, so whoever comes after a crash finds the same ones."""
     stored = []
-    for alert in (*_failed_prerequisites(board), *_without_a_member(board, has_member), *_all_done(board)):
+    stopped = (*_failed_prerequisites(board, has_member), *_without_a_member(board, has_member))
+    for alert in (*stopped, *_all_done(board)):
         alert_id = derived_id(alert.kind, board.team.name, alert.occurrence)
         if not board.was_alerted(alert_id):
             stored += alerts.store(caller, alert.kind, alert_id, alert.text, alert.to, task_id=alert.task_id)
@@ -37,12 +38,17 @@ def store_due(caller: Caller, board: Board, has_member: Callable[[Pool], bool]) 
     return stored
 
 
-def _failed_prerequisites(board: Board) -> Iterator[_Alert]:
+def _failed_prerequisites(board: Board, has_member: Callable[[Pool], bool]) -> Iterator[_Alert]:
     for row in board.blocking():
         name, waiting = shell_word(row.task_id), board.waiting_for(row.task_id, _MOST_NAMES)
         others = f" and {row.waiters - len(waiting)} more" if row.waiters > len(waiting) else ""
         what = {states.FAILED: "failed", states.EXPIRED: "expired"}.get(row.state, f"is {row.state}")
-        again = f"atm tasks release {name}" if row.state == states.FAILED else f"atm tasks add {name} TEXT"
+        if row.state != states.FAILED:
+            again = on_board.command_to_add(board, row)
+        elif row.by is None or has_member(Pool([], [row.assigner or "", row.by])):
+            again = f"atm tasks release {name}"
+        else:  # a release is for another member, and there is none
+            again = f"atm tasks reassign {name} {parse_address(row.by).seen_from(board.team.name)}"
         text = (
             f"Task {name} {what}, so {', '.join(map(shell_word, waiting))}{others} cannot start. "
             f"To try again: {again}. To give up: atm tasks cancel {shell_word(waiting[0])}"

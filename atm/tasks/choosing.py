@@ -52,13 +52,19 @@ def chosen(
         tasks = list(filter(preferred, tasks)) or tasks
     if not tasks[0].is_open:
         tasks = find.standing(tasks, me)
+    if owner_may and all(task.state == states.FAILED for task in tasks):
+        tasks = tasks[:1]  # one goes back to the board, in place of them all
     if len(tasks) > 1:
         names = ", ".join(sorted(task.first.to.seen_from(me.team) for task in tasks))
-        raise Refused(f"task {tasks[0].name} has several owners: {names}", "Pick one with --assignee NAME.")
+        name = shell_word(tasks[0].name)
+        way = f"`atm tasks reassign {name} NAME --assignee NAME`" if owner_may else "--assignee NAME"
+        raise Refused(f"task {tasks[0].name} has several owners: {names}", f"Pick one with {way}.")
     [task] = tasks
     in_charge = me.name.lower() == LEAD or directory.is_the_person(caller, me)
     is_lead = in_charge and lookup.concerns(me.team)(task.first)
     if task.assigner.key != me.key and not is_lead and not (owner_may and _was_mine(caller, task, me)):
+        if owner_may:
+            raise NotAllowed(f"only its owner, {task.assigner} or {LEAD} may release task {task.name}", "Ask them to.")
         raise NotAllowed(
             f"only {task.assigner} or {LEAD} may cancel or reassign task {task.name}",
             f"Its owner can decline it: atm tasks fail {shell_word(task.name)} REASON",

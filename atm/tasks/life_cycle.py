@@ -1,4 +1,4 @@
-"""Closing, cancelling and reassigning a task.
+"""Closing and cancelling a task, and taking it from its owner.
 
 Each change stores its notice first, under a derived id, and its record last. Killed in between,
 the task is still open, and running the command again finishes it without a second notice.
@@ -25,8 +25,8 @@ from atm.model.text import check_body, shortened
 from atm.store import clock
 from atm.tasks import deadlines, find, moving
 from atm.tasks.choosing import chosen, locked
-from atm.tasks.task import Task, moved_id
-from atm.teams import directory, identity
+from atm.tasks.task import Task
+from atm.teams import identity
 
 if TYPE_CHECKING:
     from atm.tasks.board import Step
@@ -130,27 +130,6 @@ def cancel(caller: Caller, wanted: str, text: str | None = None, *, assignee: st
             stored = end_on_board(step, task, me, states.CANCELLED, text) if step else call_off(caller, task, me, text)
         ended(caller, task, stored)
         return result_of(caller, event, "cancel", task, states.CANCELLED)
-
-
-def reassign(
-    caller: Caller, wanted: str, to: str, note: str | None = None, *, assignee: str | None = None
-) -> TaskResult:
-    with caller.audited("tasks reassign") as event:
-        me = identity.me(caller)
-        check_note(caller, note)
-        target, stored = directory.resolve(caller, to, me.team), []
-        found = chosen(caller, wanted, me, assignee, moving_to=target)
-        with locked(caller, found, follow=assignee is None) as (task, step):
-            if step:
-                check_movable(caller, task)
-                repeat = not step.offer(task.name, me, note, only_to=target)
-            elif not (repeat := task.moved_to == str(target) or (task.assignee == target and task.is_open)):
-                stored = _move(caller, task, me, target, note)
-        ended(caller, task, stored)
-        state = task.state if task.state == states.WAITING else states.ASSIGNED
-        result = result_of(caller, event, "reassign", task, state)
-        result.assignee, result.duplicate = target, repeat
-        return result
 
 
 def end_on_board(step: Step, task: Task, me: Address, state: str, note: str | None) -> list[post.Stored]:
@@ -276,22 +255,18 @@ def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
         owner = task.moved_to if now_at.message_id == task.first.message_id else now_at.to
         raise WrongState(f"task {task.name} was reassigned to {owner}", "Stop work on it, and tell its new owner.")
     if task.state != repeat_of:
-        raise WrongState(f"task {task.name} is already {task.state}", "To reopen it, send mail with its --task-id.")
+        raise WrongState(f"task {task.name} is already {task.state}", _way_to_reopen(caller, task))
 
 
-def _move(caller: Caller, task: Task, me: Address, to: Address, note: str | None) -> list[post.Stored]:
-    check_movable(caller, task)
-    copies = [_copy_for(caller, each, to, me) for each in task.messages]
-    copies[0]["task_context"] = [*task.first.task_context, *moving.history(caller, task, me, note)]
-    reported = [moved_id(each.message_id, to) for each in task.messages if each.status.alerted]
-    no_second_alert = [records.event("overdue", reported, clock.now())] if reported else []
-    fresh = post.store(caller, to, copies, no_second_alert, once=True)
-    stored = [post.Stored(to, copy, new) for copy, new in zip(copies, fresh, strict=True)]
-    if to == task.assignee:
-        why = f"Task {task.task_id} is yours again; try again."
-    else:
-        why = f"Task {task.task_id} was reassigned to {to.seen_from(task.first.to.team)}; stop work on it."
-    return stored + withdraw(caller, task, me, why, f"reassigned to {to}", moved_to=str(to))
+def _way_to_reopen(caller: Caller, task: Task) -> str:
+    """Mail would start a task of the board's at once, whatever it has to wait for."""
+    planned = task.assignee is None or task.first.record.get("from_board")
+    if planned and not task.assigner.machine and task.state in (states.CANCELLED, states.EXPIRED):
+        from atm.tasks import on_board
+
+        if (board := on_board.board_of(caller, task.assigner.team)) and (row := board.row(task.name)):
+            return f"To try again: {on_board.command_to_add(board, row)}"
+    return "To reopen it, send mail with its --task-id."
 
 
 def _notice(caller: Caller, task: Task, me: Address, about: str, text: str) -> Record:
@@ -302,11 +277,3 @@ def _notice(caller: Caller, task: Task, me: Address, about: str, text: str) -> R
 
 def _ending(task: Task, state: str, me: Address, **details: object) -> Record:
     return records.event(state, [each.message_id for each in task.messages], clock.now(), by=str(me), **details)
-
-
-def _copy_for(caller: Caller, message: Message, to: Address, me: Address) -> Record:
-    copy = moving.copy_of(message, moved_id(message.message_id, to))
-    if message.sender.machine and to.machine:  # a relay can vouch only for its own members
-        del copy["source_machine"]
-        copy |= {"from": me.name, "source_team": me.team}
-    return moving.with_file_for(caller, copy, message.to, to)

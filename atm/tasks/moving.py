@@ -24,7 +24,7 @@ def copy_of(message: Message, message_id: str) -> Record:
 def history(caller: Caller, task: Task, mover: Address, note: str | None) -> list[str]:
     """What the next owner is told of the last."""
     said = find.last_note(caller, task)
-    lines = [had_it(task.first.to.seen_from(task.assigner.team), task.state, said)]
+    lines = [had_it(task.first.to.seen_from(task.assigner.team), task.ending.get("was", task.state), said)]
     if note and note != said:
         lines.append(f"{mover.name} adds: {note}")
     return lines

@@ -15,13 +15,14 @@ from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.records import Record
 from atm.model.states import HELD, QUEUED, Round, Status
+from atm.model.text import shell_word
 from atm.model.times import parse_timestamp
 from atm.store.board import Board, Row
 from atm.tasks.paths import HeldPaths
 from atm.tasks.task import Task
 
 _BRIEF_CHARS = 2000
-_BOARD_KEYS = ("after", "for", "not_for", "paths", "due", "plan", "content")
+_BOARD_KEYS = ("after", "for", "not_for", "paths", "due", "plan", "content", "follow_ups")
 
 
 class Pool(NamedTuple):
@@ -91,7 +92,11 @@ def tasks(board: Board, rows: Sequence[Row], *, brief: bool = False) -> Iterator
     held = held_paths(board)
     for row, unmet, record in zip(rows, board.unmet(row.task_id for row in rows), board.records(rows), strict=True):
         waiting_on = (unmet or held.holders(row.paths)) if row.state == QUEUED else []
-        found = Task([_message(board, row, record, waiting=bool(waiting_on))])
+        mail = [record] if brief else [record, *record.get("follow_ups", [])]
+        messages = [_message(board, row, each, waiting=bool(waiting_on)) for each in mail]
+        for each in messages[1:]:
+            each.round = each.round._replace(follows=True)
+        found = Task(messages)
         if brief and len(record["text"]) > _BRIEF_CHARS:
             found.first.drop_body(partial(_mail_of, board, row))
         found.waiting_on = waiting_on
@@ -116,6 +121,16 @@ def describe_all(board: Board, owned: list[Task]) -> None:
     for (each, _), record in zip(planned, board.records([row for _, row in planned]), strict=True):
         if each.first.first_id == record.get("first_id", record["message_id"]):
             describe(each, record, board.team.name)
+
+
+def command_to_add(board: Board, row: Row) -> str:
+    """What puts a task that has ended on the board again, with the same place in the plan."""
+    record: Record = board.record(row) if row.message_id else {"paths": row.paths}
+    lists = {key: record.get(key, []) for key in ("after", "for", "paths")}
+    lists["for"] = [name.removesuffix(f"@{board.team.name}") for name in lists["for"]]
+    flags = [f" --{key} {shell_word(','.join(values))}" for key, values in lists.items() if values]
+    due = f" --due {record['due'] // 1000}s" if "due" in record else ""
+    return f"atm tasks add {shell_word(row.task_id)} TEXT{''.join(flags)}{due}"
 
 
 def _mail_of(board: Board, row: Row) -> Record:

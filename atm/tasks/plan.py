@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 
 from atm.model import limits
 from atm.model.errors import OverLimit, Refused, nearest
@@ -94,6 +95,6 @@ def _list(value: Any, key: str, place: str) -> list[str]:
 
 
 def _text(value: Any, key: str, place: str) -> str:
-    if type(value) not in (str, int):
+    if type(value) not in (str, int) and not isinstance(value, PathLike):
         raise Refused(f"{place}: {key} must be text", "Put it in double quotes.")
     return str(value)

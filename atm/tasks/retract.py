@@ -60,6 +60,8 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
         for copy in _left_behind(caller, copies[0]):
             new = withdraw(caller, copy, reason)
             outcomes[copy.to] = outcomes.get(copy.to) or new
+        if copies[0].kind == "notice" and copies[0].task_id:
+            _drop_closing_note(caller, copies[0])
         reached = sorted(to for to, new in outcomes.items() if new is not None)
         for to in outcomes.keys() - reached:
             caller.warn(f"the copy of {to} is already closed, and stays as it is")
@@ -84,12 +86,25 @@ def _withdraw_where_it_is(caller: Caller, copy: Message, reason: str | None) -> 
     with choosing.locked_message(caller, copy) as (copy, step):
         if step is None:
             stored = _store(caller, copy, reason)
+        elif copy.round.follows:
+            from atm.tasks import returning
+
+            return copy.to, returning.drop_follow_up(step.board, copy)
         elif "retracted" in states.NEXT[copy.status.state] or copy.status.state == states.RETRACTED:
             life_cycle.end_on_board(step, Task([copy]), copy.sender, states.RETRACTED, reason)
             return copy.to, copy.status.state != states.RETRACTED
         else:
             return copy.to, None
     return copy.to, _announce(caller, copy, stored)
+
+
+def _drop_closing_note(caller: Caller, notice: Message) -> None:
+    from atm.tasks import on_board, returning
+
+    for team in dict.fromkeys(each.team for each in (notice.sender, notice.to) if not each.machine):
+        if board := on_board.board_of(caller, team):
+            with board.lock():
+                returning.drop_note(board, notice)
 
 
 def _left_behind(caller: Caller, message: Message) -> list[Message]:

@@ -103,5 +103,7 @@ def _await_task(caller: Caller, me: Address, seconds: float, drain: bool) -> boo
 def _more_to_come(caller: Caller, me: Address) -> bool:
     if not os.path.lexists(caller.root.team(me.team).board_active):
         return False
-    its = on_board.board_of(caller, me.team)
-    return its is not None and any(on_board.pool(text).admits(me) for text in its.hopeful_pools())
+    if (its := on_board.board_of(caller, me.team)) is None:
+        return False
+    pools = its.hopeful_pools(board.Step(caller, its).empty_pools())
+    return any(on_board.pool(text).admits(me) for text in pools)

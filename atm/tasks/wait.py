@@ -27,7 +27,7 @@ from atm.model.message import Message
 from atm.model.times import Duration
 from atm.store.index import Query
 from atm.tasks import find
-from atm.teams import identity
+from atm.teams import directory, identity
 
 
 @contextmanager
@@ -124,6 +124,7 @@ class _Awaited:
         if outcome == TIMED_OUT:
             owed = self.caller.inbox(self.me).index.select(Query("owed"), limit=100, brief=True)
             asked = [each for each in owed if each.status.role == "question"]
+            self.progress = [each if each.reached else self._explained(each) for each in self.progress]
         return WaitResult(
             me=self.me,
             goal=self.goal,
@@ -132,6 +133,15 @@ class _Awaited:
             questions_for_me=asked,
             warnings=self.caller.warnings,
         )
+
+    def _explained(self, progress: Progress) -> Progress:
+        caller, copy = self.caller, progress.copy
+        if copy.to.name == NOBODY:
+            return progress._replace(waiting_on=find.round_of(caller, copy).waiting_on)
+        if copy.to.machine or directory.is_the_person(caller, copy.to):
+            return progress
+        state = caller.extensions.presence(copy.to).state
+        return progress._replace(trouble=state if state in ("offline", "blocked", "held") else "")
 
     def _look(self, copy: Message) -> Progress:
         caller, goal = self.caller, self.goal

@@ -11,6 +11,7 @@ from textual.widgets import Input, Static
 from atm.model.text import one_line
 from atm.tasks import life_cycle
 from atm.tasks.life_cycle import TaskResult
+from atm.tasks.reassign import reassign
 from atm.tasks.release import release
 from atm.tasks.task import Task
 from atm.tui import background
@@ -59,7 +60,7 @@ class ChangeTask(ModalScreen[None]):
         if self._verb == "release":
             return release(caller, task.first.message_id, note)
         if self._verb == "reassign":
-            return life_cycle.reassign(caller, task.name, to, note, assignee=owner)
+            return reassign(caller, task.name, to, note, assignee=owner)
         return life_cycle.cancel(caller, task.name, note, assignee=owner)
 
     def _changed(self, result: TaskResult) -> None:

@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import records, states
-from atm.model.address import NOBODY
+from atm.model.address import NOBODY, parse_address
 from atm.model.finding import Finding
 from atm.model.ids import digest, new_id, task_key
 from atm.model.jsontext import to_line
@@ -21,7 +21,7 @@ from atm.store import clock, files
 from atm.store.board import Board, Row
 from atm.store.layout import Team
 from atm.store.log import Line, Log
-from atm.tasks import on_board
+from atm.tasks import find, on_board
 from atm.upkeep import backup_files, rewriting
 from atm.upkeep.checks import fix_command
 from atm.upkeep.compact import HEADER, Compacted
@@ -32,9 +32,9 @@ def compact(caller: Caller, team: Team, closed_before: int, *, dry_run: bool = F
     if (board := on_board.board_of(caller, team.name)) is None:
         return Compacted()
     if dry_run:
-        return Compacted(len(_removable(board, closed_before)), _damaged(board))
+        return Compacted(len(_removable(caller, board, closed_before)), _damaged(board))
     with rewriting.lock(team), board.lock():
-        gone, unfinished = _removable(board, closed_before), board.unfinished_plans()
+        gone, unfinished = _removable(caller, board, closed_before), board.unfinished_plans()
         if not (gone or unfinished or _damaged(board)):
             return Compacted()
         size, damage, plans = os.path.getsize(board.path), [], set()
@@ -113,13 +113,13 @@ def findings(caller: Caller, team: Team) -> Iterator[Finding]:
         yield Finding("info", "ATM_BOARD_WAITING", message, "See `atm tasks`.")
 
 
-def _removable(board: Board, closed_before: int) -> dict[str, Row]:
+def _removable(caller: Caller, board: Board, closed_before: int) -> dict[str, Row]:
     rows = board.every_row()
     old = {
         task_key(row.task_id): row
         for row in rows
         if row.state not in (QUEUED, HELD, MISSING) and parse_timestamp(row.changed_at or "") <= closed_before
-        if not row.waiters
+        if not row.waiters and not _can_be_released(caller, row)
     }
     # A task that may yet be released needs its prerequisites. The last one done keeps `board_done` from coming twice.
     may_return = [row for row in rows if row.state in (HELD, states.FAILED) and row.message_id]
@@ -130,6 +130,13 @@ def _removable(board: Board, closed_before: int) -> dict[str, Row]:
     ended_last = {row.assigner: key for key, row in sorted(old.items(), key=lambda each: each[1].changed_at or "")}
     needed |= {key for assigner, key in ended_last.items() if assigner and assigner in with_done}
     return {key: row for key, row in old.items() if key not in needed}
+
+
+def _can_be_released(caller: Caller, row: Row) -> bool:
+    """A failed task can, for as long as its owner has its mail. Only the board knows its place in the plan."""
+    if row.state != states.FAILED or row.by is None:
+        return False
+    return bool(find.with_id(caller, row.task_id, [parse_address(row.by)]))
 
 
 def _lacking(caller: Caller, board: Board, old: Board) -> tuple[dict[str, Row], dict[str, Record]]:

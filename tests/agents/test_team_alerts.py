@@ -162,3 +162,19 @@ def test_a_dialog_is_reported_after_a_while_and_an_api_error_at_once(dev):
     hook(dev, "failure", who=LEAD, session="lead", keys={"error": "rate_limit"})
     look_again(dev)
     assert "rate_limit" in alerts(dev, "blocked", "human")[1] and len(alerts(dev, "blocked")) == 1
+
+
+def test_a_task_handed_to_a_member_who_was_reported_gone_is_reported_too(dev):
+    at_work(dev).process.kill()
+    until(lambda: presence(dev) == "offline")
+    time_passes(dev)
+    look_again(dev)
+    dev.atm("tasks", "add", "later", "--for", "builder", who=LEAD)
+    dev.atm("tasks", "add", "last", "--after", "later", who=LEAD)
+    look_again(dev)
+    timed_out = dev.atm("wait", "later", "last", "--timeout", "0", who=LEAD, status=4).stdout
+    assert "builder (assigned, offline)" in timed_out and "the board (waiting on later)" in timed_out
+    dev.atm("tasks", "release", "later", who=LEAD)
+    look_again(dev)
+    first, second = alerts(dev, "worker_gone")
+    assert "task T-1" in first and "task later" in second
