@@ -174,7 +174,7 @@ def _check_board_task(record: Record) -> None:
         if not isinstance(each, dict):
             raise ValueError('"follow_ups" is not a list of messages')
         _check_message(each)
-    _check_addresses([*record.get("for", []), *record.get("not_for", [])])
+    _check_addresses([*record.get("for", []), *record.get("was_for", []), *record.get("not_for", [])])
 
 
 def _check_board_plan(record: Record) -> None:
@@ -199,11 +199,9 @@ def _check_board_closed(record: Record) -> None:
 
 def _check_board_record(record: Record) -> None:
     _check_time(record, "timestamp")
-    _check_types(record, dict.fromkeys(("after", "for", "not_for", "paths"), list))
-    texts = [
-        record.get("task_id"),
-        *(each for key in ("after", "for", "not_for", "paths") for each in record.get(key, [])),
-    ]
+    lists = ("after", "for", "was_for", "not_for", "paths")
+    _check_types(record, dict.fromkeys(lists, list))
+    texts = [record.get("task_id"), *(each for key in lists for each in record.get(key, []))]
     if not all(isinstance(each, str) and each and each.isprintable() for each in texts):
         raise ValueError("a task id, a name or a path is missing or is not printable text")
 

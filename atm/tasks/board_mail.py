@@ -28,10 +28,12 @@ def send_now(
     with caller.audited("send", quiet=True, dry_run=dry_run):
         team = identity.find(caller, target_team=directory.team_named_in(caller, to)).address.team
         task_id, held = check_label(draft.task_id or "", "task id"), add.checked_paths(caller, listed(paths))
-        row = None
+        row, kept = None, held
         if its := on_board.board_of(caller, team):
             row = its.row(task_id)
-            for other in on_board.held_paths(its).holders(held):
+            if row and not held and row.state not in (states.QUEUED, states.HELD):
+                kept = row.paths  # the mail reopens the task, and it holds its paths again
+            for other in on_board.held_paths(its).holders(kept):
                 if task_key(other) != task_key(task_id):
                     caller.warn(f"its paths overlap with those of task {other}. To wait for that, use --after.")
         if row and row.state == states.QUEUED:
@@ -40,8 +42,8 @@ def send_now(
                 f"task {name} is on the board, and has no owner yet",
                 f"To choose one: atm tasks reassign {name} NAME NOTE. For other work, use another id.",
             )
-    if held:
-        draft = draft._replace(task_context=[f"Paths: {', '.join(held)}"])
+    if kept:
+        draft = draft._replace(task_context=[f"Paths: {', '.join(kept)}"])
     sent = mail.send(caller, to, draft, dry_run=dry_run, require_live=require_live)
     if (held or row) and not dry_run:
         with caller.best_effort("it was sent, but the board was not told"), board.changing(caller, team) as step:

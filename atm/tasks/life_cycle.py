@@ -21,7 +21,7 @@ from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import CheckFits, Message
 from atm.model.records import Record
 from atm.model.result import Result
-from atm.model.text import check_body, shortened
+from atm.model.text import check_body, shell_word, shortened
 from atm.store import clock
 from atm.tasks import deadlines, find, moving
 from atm.tasks.choosing import chosen, locked
@@ -154,7 +154,8 @@ def withdraw(caller: Caller, task: Task, me: Address, why: str, outcome: str, **
     """Take a task from its owner, who is told. So is the assigner, when someone else does it."""
     owner, stored = task.first.to, []
     if task.assigner not in (me, owner) and post.can_receive(caller, task.assigner):
-        copy = _notice(caller, task, me, f"told {outcome}", f"Task {task.task_id} of {owner} was {outcome}.")
+        because = f": {reason}" if (reason := details.get("reason")) else "."
+        copy = _notice(caller, task, me, f"told {outcome}", f"Task {task.task_id} of {owner} was {outcome}{because}")
         if "released" in details:
             copy["wake"] = False  # the work goes on
         stored.append(post.store_once(caller, task.assigner, copy))
@@ -261,6 +262,9 @@ def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
 def _way_to_reopen(caller: Caller, task: Task) -> str:
     """Mail would start a task of the board's at once, whatever it has to wait for."""
     planned = task.assignee is None or task.first.record.get("from_board")
+    if planned and not task.assigner.machine and task.state == states.FAILED:
+        name = shell_word(task.name)
+        return f"To try again: atm tasks release {name}. To choose its owner: atm tasks reassign {name} NAME"
     if planned and not task.assigner.machine and task.state in (states.CANCELLED, states.EXPIRED):
         from atm.tasks import on_board
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.caller import Caller
-from atm.model import records
+from atm.model import records, states
 from atm.model.address import Address
 from atm.model.message import Message
 from atm.model.records import Record
@@ -27,7 +27,17 @@ def history(caller: Caller, task: Task, mover: Address, note: str | None) -> lis
     lines = [had_it(task.first.to.seen_from(task.assigner.team), task.ending.get("was", task.state), said)]
     if note and note != said:
         lines.append(f"{mover.name} adds: {note}")
-    return lines
+    return [*_first_round(caller, task), *lines]
+
+
+def _first_round(caller: Caller, task: Task) -> list[str]:
+    """Mail that reopens a task may say only "try again", which is not enough for someone new."""
+    if task.first.record.get("from_board") or task.first.first_id != task.first.message_id:
+        return []  # it has its own text, or has moved before
+    for first in find.earlier_rounds(caller, task, task.assigner.team)[:1]:
+        if first.state != states.RETRACTED and first.first.text != task.first.text:
+            return [f"An earlier round ({first.state}): {shortened(first.first.text, NOTE_CHARS)}"]
+    return []
 
 
 def had_it(owner: str, state: str, said: str | None) -> str:

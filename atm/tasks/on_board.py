@@ -22,7 +22,7 @@ from atm.tasks.paths import HeldPaths
 from atm.tasks.task import Task
 
 _BRIEF_CHARS = 2000
-_BOARD_KEYS = ("after", "for", "not_for", "paths", "due", "plan", "content", "follow_ups")
+_BOARD_KEYS = ("after", "for", "was_for", "not_for", "paths", "due", "plan", "content", "follow_ups")
 
 
 class Pool(NamedTuple):

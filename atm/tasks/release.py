@@ -33,7 +33,11 @@ def release(caller: Caller, wanted: str, note: str | None = None) -> TaskResult:
         life_cycle.ended(caller, task, stored)
         now = find.in_team(caller, task.name, task.assigner.team)
         after = next((each for each in now if each.is_open), None)
-        if after and not repeat:
+        if after and task.is_open and task.assignee is None and was_for:
+            names = ", ".join(name.removesuffix(f"@{me.team}") for name in was_for)
+            other = f"atm tasks reassign {shell_word(task.name)} NAME"
+            caller.warn(f"it had no owner yet, and is still for {names}. For someone else: {other}")
+        elif after and not repeat:
             _say_who_is_left(caller, task, after, was_for)
         result = life_cycle.result_of(caller, event, "release", task, after.state if after else states.READY)
         result.assignee, result.duplicate = after.assignee if after else None, repeat

@@ -25,7 +25,7 @@ def released(caller: Caller, board: Board, row: Row, task: Task) -> Record:
     record |= {key: before[key] for key in ("due", "content") if key in before}
     record |= _place(board, row, before, task.assigner, owner)
     if "only_to" in ending:
-        record["for"] = [ending["only_to"]]
+        record |= _for_one(record, ending["only_to"])
     if follow_ups:
         record["follow_ups"] = follow_ups
     releaser = parse_address(ending.get("by", str(owner)))
@@ -53,7 +53,7 @@ def offer(board: Board, task_id: str, mover: Address, note: str | None, *, only_
         changes = _place(board, row, before, records.sender_of(before), owner)
         changes |= {"message_id": derived_id("released", before["message_id"]), "timestamp": timestamp(clock.now())}
     if only_to:
-        changes["for"] = [str(only_to)]
+        changes |= _for_one(before | changes, str(only_to))
     if note and (line := f"{mover.name} adds: {note}") not in context[-1:]:
         context.append(line)
     if context:
@@ -95,8 +95,21 @@ def _place(board: Board, row: Row, before: Record, assigner: Address, owner: Add
     """Who may take a task that `owner` has given up, and what it waits on."""
     # A prerequisite that was done may have been added again since, to follow this task. Both would wait for ever.
     behind = board.behind(row.task_id) if row.waiters and before.get("after") else set()
+    left = [name for name in _first_for(before) if name.lower() != owner.key]
     return {
         "after": [each for each in before.get("after", []) if task_key(each) not in behind],
-        "for": [name for name in before.get("for", []) if name.lower() != owner.key],
+        "for": left,
+        "was_for": left,
         "not_for": [str(assigner), str(owner)],
     }
+
+
+def _for_one(record: Record, name: str) -> Record:
+    """Those that the task was for get it again if this member gives it up."""
+    if record.get("for") == [name]:
+        return {}
+    return {"for": [name], "was_for": _first_for(record)}
+
+
+def _first_for(record: Record) -> list[str]:
+    return [*record.get("was_for" if "was_for" in record else "for", [])]

@@ -227,3 +227,61 @@ lead.add_task("b", paths=Path("src"))
 lead.add_plan({"id": name, "paths": [Path("src")]} for name in "cd")
 """)
     assert [each["paths"] for each in dev.json("tasks")["tasks"]] == [["src"]] * 4
+
+
+def test_the_advice_for_a_failed_task_keeps_its_paths(dev):
+    add(dev, "a", "--paths", "a.py")
+    fail(dev, "a")
+    add(dev, "x", "--paths", "a.py")
+    take(dev, "reviewer")
+    follow(dev, dev.atm("tasks", "cancel", "a", who=LEAD, status=2).stderr, "To try again")
+    assert board(dev)["a"] == ("waiting", None)
+
+
+@pytest.mark.parametrize("move", [["release", "a"], ["reassign", "a", "reviewer"]])
+def test_a_task_that_mail_reopened_moves_with_its_first_text_and_paths(dev, move):
+    add(dev, "a", "Write the parser", "--paths", "a.py")
+    fail(dev, "a")
+    dev.send("builder", "Try again", "--task-id", "a")
+    dev.atm("tasks", *move, who=LEAD)
+    assert "(failed): Write the parser" in take(dev, "reviewer")["text"]
+    dev.atm("tasks", "reassign", "a", "builder", who=LEAD)
+    text = take(dev)["text"]
+    assert text.count("Write the parser") == text.count("Paths: a.py") == 1
+
+
+def test_mail_that_reopens_a_task_warns_of_its_paths(dev):
+    add(dev, "a", "--paths", "a.py")
+    fail(dev, "a")
+    add(dev, "x", "--paths", "a.py")
+    take(dev, "reviewer")
+    assert "overlap with those of task x" in dev.atm("send", "builder", "Again", "--task-id", "a", who=LEAD).stderr
+    assert not dev.atm("send", "builder", "And this", "--task-id", "a", who=LEAD).stderr
+
+
+@pytest.mark.parametrize("collected", [False, True])
+def test_a_reassigned_task_is_released_to_those_it_was_first_for(world, collected):
+    world.atm("init", "dev", "builder", "reviewer", "tester")
+    add(world, "a", "--for", "reviewer,tester", "--paths", "a.py")
+    add(world, "b", "--after", "a")
+    fail(world, "a", "tester")
+    if collected:
+        collect(world)
+    world.atm("tasks", "reassign", "a", "tester", who=LEAD)
+    take(world, "tester")
+    assert not world.atm("tasks", "release", "a", who=LEAD).stderr
+    assert board(world)["a"] == ("assigned", "reviewer")
+
+
+def test_the_assigner_is_told_why_a_task_was_released(dev):
+    add(dev, "a")
+    take(dev)
+    dev.atm("tasks", "release", "a", "It needs a GPU", who="builder")
+    assert "Task a of builder@dev was released: It needs a GPU" in dev.texts(LEAD)
+
+
+def test_releasing_a_task_that_has_no_owner_says_whom_it_is_still_for(dev):
+    add(dev, "p")
+    add(dev, "q", "--after", "p", "--for", "reviewer")
+    said = dev.atm("tasks", "release", "q", "reviewer is gone", who=LEAD).stderr
+    assert "still for reviewer" in said and "atm tasks reassign q NAME" in said
