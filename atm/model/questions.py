@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from atm.model.errors import Refused
 from atm.model.jsontext import Json
 from atm.model.light_typing import Any
@@ -9,6 +11,7 @@ from atm.model.text import indented, one_line, utf8_size
 
 MOST = 3
 _CHARS = {"id": 64, "question": 2000, "label": 80, "description": 240}
+_WITH_COLON = r"(\d\d?:\d\d|[a-z]+://\S+?)(?::\s+(.*))?"  # a time or a URL as the label, and perhaps why
 _SHAPE = 'Give a JSON array of 1 to 3 {"id", "question", "options": [{"label", "description"}]}.'
 
 
@@ -32,8 +35,13 @@ def check_questions(value: Any, source: str = "questions") -> list[Json]:
 
 def from_options(text: str, options: list[str]) -> list[Json]:
     """The one question that `--option LABEL[:WHY]` describes."""
-    pairs = [option.partition(":") for option in options]
-    entries = [{"label": label, "description": why} for label, _, why in pairs]
+    if len(options) > MOST:
+        raise Refused(f"a question has at most {MOST} options", "Leave some out, or list them in its text.")
+    entries = []
+    for option in options:
+        whole = re.fullmatch(_WITH_COLON, option.strip())
+        label, why = whole.groups("") if whole else option.partition(":")[::2]
+        entries.append({"label": label, "description": why})
     return check_questions([{"id": "q1", "question": text, "options": entries}], "--option")
 
 

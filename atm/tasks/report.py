@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from atm.caller import Caller
+from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import Result
 from atm.model.times import Since, parse_since, timestamp
+from atm.store.index import Query
 from atm.tasks.listing import list_tasks
 from atm.tasks.task import Task
 
@@ -54,4 +56,8 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
 
 def _answer(caller: Caller, question: Task) -> Message | None:
     inbox = caller.inbox(question.assigner)
-    return inbox.message(question.ending["note"]) if "note" in question.ending and inbox.exists else None
+    answer = inbox.message(question.ending["note"]) if "note" in question.ending and inbox.exists else None
+    if answer and answer.defaulted:  # whoever was asked may have overruled it since
+        replies = inbox.index.select(Query(reply_to=question.first.message_id, sender=question.first.to.key))
+        return next((each for each in replies if each.kind == "answer" and each.state != states.RETRACTED), answer)
+    return answer

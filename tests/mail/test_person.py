@@ -81,6 +81,27 @@ def test_a_default_settles_an_unanswered_question_once(dev):
     assert "| sqlite | nobody: it is the default |" in dev.atm("report").stdout
     assert "already told: sqlite" in dev.atm("reply", late["message_id"], "1", who="human").stderr
     assert dev.json("wait", late["message_id"], who="builder")["answer"]["choice"] == "postgres"
+    assert "| postgres | human |" in dev.atm("report").stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "label", "why"),
+    [
+        ("10:00", "10:00", ""),
+        ("10:00: before lunch", "10:00", "before lunch"),
+        ("https://a.example:8443/x", "https://a.example:8443/x", ""),
+        ("a:10 minutes", "a", "10 minutes"),
+        ("1:10 workers", "1", "10 workers"),
+    ],
+)
+def test_an_option_may_be_a_time_or_a_url(dev, typed, label, why):
+    dev.atm("ask", "human", "Which?", "--option", typed, "--no-wait", who="builder")
+    assert dev.records("human")[0]["questions"][0]["options"] == [{"label": label, "description": why}]
+
+
+def test_a_fourth_option_is_refused_in_the_words_that_were_typed(dev):
+    said = dev.atm("ask", "human", "Which?", *(f"--option={each}" for each in "abcd"), who="builder", status=2).stderr
+    assert "at most 3" in said and "JSON" not in said
 
 
 @pytest.mark.parametrize(
