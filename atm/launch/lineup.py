@@ -124,6 +124,8 @@ def _parse(words: Sequence[str]) -> dict[str, str]:
     asked: dict[str, str] = {}
     for word in (each for several in words for each in several.split(",") if each.strip()):
         typed, equals, given = word.partition("=")
+        if not equals and word.partition(":")[2].lower() in adapters.NAMES:
+            raise BadUsage("a client goes after =", f"Did you mean {shell_word(word.replace(':', '='))}?")
         name, client = rosters.new_name(typed), adapters.named(given).name if equals else ""
         name = spelled(name, list(asked)) or name
         if client and asked.get(name, "") not in ("", client):

@@ -170,6 +170,9 @@ class _Launch:
         if not has_top and (self.to_start or self.has_windows()):
             environ = self.environ | {"ATM_HOOK_TRUST": "approved"}
             self._open("top", Order(self.team, started.TOP, self.caller.cwd, environ))
+        for member in self.chosen if fresh else ():
+            if member not in self.to_start:
+                self.caller.warn(f"{member.name} keeps its conversation until you stop it: atm down {member.name}")
         for member in self.to_start:
             self.tell(f"Starting {member.name} ({member.client})")
             order = Order(

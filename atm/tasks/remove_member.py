@@ -11,7 +11,7 @@ from atm.model.result import Result
 from atm.store import clock, files, roster
 from atm.tasks.listing import on_the_board, tasks_in
 from atm.tasks.task import Task
-from atm.teams import directory
+from atm.teams import directory, roles
 
 
 class MemberRemoved(Result):
@@ -43,6 +43,8 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
             files.touch(roster.removed_path(team, member.name))
         if member.name == LEAD:
             caller.warn(f"without {LEAD}, nobody is sure to see alerts")
+        if roles.settings_of(caller, team.name, member.name).client:
+            caller.warn(f"`atm up` would add it again. Take [atm.members.{member.name}] out of the settings too.")
         caller.extensions.sync_roster(team)
         event.update(team=team.name, agent=member.name)
         address, orphaned = team.address(member.name), []

@@ -63,3 +63,9 @@ def test_a_bad_table_names_the_file_and_the_key(dev, text, cause):
 def test_a_misspelt_key_is_a_warning(dev):
     dev.settings("[atm.members.builder]\nworktre = true")
     assert "unknown key 'worktre'. Did you mean worktree?" in dev.atm("status").stderr
+
+
+def test_removing_a_member_says_that_up_would_bring_it_back(dev):
+    dev.settings(ROLES.format("Reviews"))
+    assert "[atm.members.builder]" in dev.atm("teams", "remove-member", "dev", "builder").stderr
+    assert not dev.atm("teams", "remove-member", "dev", "reviewer").stderr

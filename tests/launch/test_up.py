@@ -48,7 +48,7 @@ def test_one_command_starts_a_team_and_the_next_resumes_it(world, crew):
         before, after = crew.starts(name)
         assert before["session"] in after["words"] and before["cwd"] == after["cwd"]
     world.atm("down", "builder")
-    world.atm("up", "--fresh")
+    assert "tester keeps its conversation" in world.atm("up", "--fresh").stderr
     assert [len({each["session"] for each in crew.starts(name)}) for name in ("builder", "tester")] == [2, 1]
 
 

@@ -31,6 +31,7 @@ def refused(world, crew, *words, status=2, **options):
         (["a=claude", "b=codx"], "unknown client 'codx'. Did you mean codex?"),
         (["a=claude", "b="], "unknown client ''"),
         (["a=claude", "A=codex"], "two clients"),
+        (["a:claude"], "Did you mean a=claude?"),
         (["a;b=claude"], "not a valid member name"),
         (["atm=claude"], "reserved for alerts"),
         ([f"m{at}=claude" for at in range(17)], "17 members to start, and the most is 16"),
