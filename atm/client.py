@@ -260,7 +260,7 @@ class Client:
 
     def search(
         self,
-        query: str,
+        query: str = "",
         *,
         sender: str | None = None,
         to: str | None = None,

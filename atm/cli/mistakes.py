@@ -14,16 +14,26 @@ _FLAG = re.compile(r"--[a-zA-Z][\w-]*(=.*)?|-[a-zA-Z]", re.DOTALL)
 _DASHED = "\0"  # put before text that starts with -, while the line is split. No argument can hold it
 _LONGEST_WORD = 200  # a longer one is not said back
 # What other tools call a command or an option that atm has.
-_COMMANDS = {
-    **dict.fromkeys(("list", "ls", "check", "mail", "messages", "receive"), ("read",)),
-    **dict.fromkeys(("message", "msg", "tell", "post"), ("send",)),
+_FOR_TASKS = {
     **dict.fromkeys(("complete", "finish", "close"), ("tasks", "done")),
     **dict.fromkeys(("take", "claim"), ("tasks", "next")),
+    "create": ("tasks", "add"),
+    "accept": ("ack",),
+}
+_AFTER_TASKS = {
+    **_FOR_TASKS,
+    **dict.fromkeys(("stop", "kill", "delete", "remove", "rm"), ("tasks", "cancel")),
+    **dict.fromkeys(("assign", "move"), ("tasks", "reassign")),
+    "start": ("ack",),
+    "ls": ("tasks",),
+}
+_COMMANDS = {
+    **_FOR_TASKS,
+    **dict.fromkeys(("list", "ls", "check", "mail", "messages", "receive"), ("read",)),
+    **dict.fromkeys(("message", "msg", "tell", "post"), ("send",)),
     **dict.fromkeys(("start", "launch", "spawn", "resume"), ("up",)),
     **dict.fromkeys(("stop", "kill", "shutdown"), ("down",)),
     **dict.fromkeys(("attach", "dashboard"), ("top",)),
-    "create": ("tasks", "add"),
-    "accept": ("ack",),
     "answer": ("reply",),
     "who": ("status",),
     "version": ("--version",),
@@ -33,11 +43,17 @@ _OPTIONS = {
     "--attach": "--file",
     "--subject": "--summary",
     "--wait": "--timeout",
+    "--to": "--for",
     "-n": "--limit",
 }
-# Options that stand for an argument, which comes first or last.
-_FIRST = ("--to", "--id", "--task", "--task-id", "--message-id")
-_LAST = ("--text", "--message", "--body", "--note", "--reason", "-m")
+# Options that stand for an argument, and the names that commands have for it.
+_ARGUMENTS = {
+    "--to": ("to",),
+    **dict.fromkeys(("--id", "--task", "--task-id", "--message-id"), ("id",)),
+    **dict.fromkeys(
+        ("--text", "--message", "--body", "--note", "--reason", "--question", "-m"), ("text", "note", "reason", "reply")
+    ),
+}
 
 
 def advice(arguments: list[str], command: str) -> str:
@@ -80,9 +96,9 @@ def _other_commands(arguments: list[str]) -> Iterator[list[str]]:
             if word in inner:  # after an option or an id
                 yield [first, word, *others]
             elif at == 0:
-                if first == "tasks" and word in _COMMANDS:
-                    yield [*_COMMANDS[word], *others]
-                yield from ([first, near, *others] for near in get_close_matches(word, inner, n=1))
+                if first == "tasks" and word in _AFTER_TASKS:
+                    yield [*_AFTER_TASKS[word], *others]
+                yield from ([first, near, *others] for near in get_close_matches(word, inner, n=1, cutoff=0.7))
     elif first not in known:
         typed = first.lower()
         if typed in _COMMANDS:
@@ -97,19 +113,19 @@ def _mended(line: Line, typed: list[str]) -> list[str]:
     flags = [shortcut.flag(name) for name in line.function.__kwdefaults__ or ()]
     end = typed.index("--") if "--" in typed else len(typed)
     words: list[str] = []
-    first: list[str] = []
-    last: list[str] = []
+    named: list[tuple[int, str]] = []
     rest = iter(typed[:end])
     for word in rest:
         flag, equals, value = word.partition("=")
+        places = [at for at, name in enumerate(line.parameters()) if name in _ARGUMENTS.get(flag, ())]
         if not word.startswith("-") or flag in flags:
             words.append(word)
         elif not _FLAG.fullmatch(word) and line.takes_text():
             words.append(_DASHED + word)
-        elif flag in _FIRST + _LAST and line.parameters() and _OPTIONS.get(flag) not in flags:
-            (first if flag in _FIRST else last).append(value if equals else next(rest, ""))
         elif _OPTIONS.get(flag) in flags:
             words.append(_OPTIONS[flag] + equals + value)
+        elif places:
+            named.append((places[0], value if equals else next(rest, "")))
         else:
             near = get_close_matches(flag.lower().replace("_", "-"), flags, n=1, cutoff=0.75)
             words.append(near[0] + equals + value if near else word)
@@ -117,6 +133,8 @@ def _mended(line: Line, typed: list[str]) -> list[str]:
     assert mended
     if mended.name != line.name:
         return [*line.name, *typed]
-    positional = [*first, *(word.removeprefix(_DASHED) for word in mended.positional), *last]
+    positional = [word.removeprefix(_DASHED) for word in mended.positional]
+    for at, value in sorted(named):
+        positional.insert(at, value)
     options = [[word.removeprefix(_DASHED) for word in option] for option in mended.options]
     return mended._replace(positional=positional, options=options).words()

@@ -68,7 +68,8 @@ def _input_is_waiting() -> bool:
     if giver.endswith("sh"):  # a pipeline, whose first command may be slower to start than atm
         import select
 
-        select.select([0], [], [], _SLOW_WRITER_SECONDS)
+        if not select.select([0], [], [], _SLOW_WRITER_SECONDS)[0]:
+            return True  # it is still at work
     if sys.platform == "linux":
         import fcntl
 

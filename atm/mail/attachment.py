@@ -79,7 +79,7 @@ def examine(caller: Caller, paths: Sequence[str], recipients: list[Address], *, 
         try:
             content = None if by_path and not remote else files.read_file(real, limits.FILE_BYTES, follow=True)
         except OSError as error:
-            raise BadFile(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+            raise files.unreadable(error, path, BadFile) from None
         if (size := size + len(content or b"")) > limits.FILE_BYTES:
             raise OverLimit(f"the files to copy are more than {limits.FILE_BYTES} bytes in all", "Send them apart.")
         attached.append(_File(real, by_path=by_path, content=content))

@@ -185,6 +185,7 @@ class Tasks(Tool):
 
     def run(self, call: Call) -> str:
         caller, page = call.caller, call.page
+        self._check_details()
         if self.action == "add":
             return board.added(add(caller, self._new_tasks()), clock.now())
         if (self.action in ("list", "next")) != (self.id is None):
@@ -210,6 +211,20 @@ class Tasks(Tool):
         result = call.show(closing)
         call.refused = result.error is not None
         return results.changed(result, page)
+
+    def _check_details(self) -> None:
+        """To ignore one of these would give the task to the wrong member, or at the wrong time."""
+        unused, advice = ["after", "paths", "due"], "They go with add."
+        if self.action == "add" and self.plan:
+            unused, advice = ["to", *unused], "Give them in each task of the plan, with for in place of to."
+        elif self.action == "release" and self.to:
+            unused, advice = ["to"], "To name the new owner, use reassign."
+        elif self.action == "cancel" and self.to:
+            unused, advice = ["to"], "It ends the task for every owner. Leave that out."
+        elif self.action not in ("release", "reassign"):
+            return
+        if given := [name for name in unused if getattr(self, name)]:
+            raise BadUsage(f"this {self.action} cannot use {', '.join(given)}", advice)
 
     def _new_tasks(self) -> list[NewTask]:
         if bool(self.plan) == (self.id is not None):
@@ -263,7 +278,7 @@ class Search(Tool):
 
     only_looks = True
 
-    query: str = Field(description="All must appear")
+    query: str = Field("", description="All must appear")
     sender: str | None = None
     to: str | None = None
     since: str | None = Field(None, description="e.g. 2h")

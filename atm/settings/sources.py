@@ -106,7 +106,7 @@ def read(path: str) -> File | None:
     try:
         content = files.read_file(path, follow=True)
     except OSError as error:
-        raise BadSettings(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+        raise files.unreadable(error, path, BadSettings) from None
     return None if content is None else File(path, content)
 
 

@@ -10,8 +10,9 @@ import sys
 from atm.model import limits
 from atm.model.errors import AtmError, BadFile, Failed
 
-# O_NONBLOCK lets us open a FIFO, see what it is and refuse it, without hanging.
 READ_ONLY = "ATM_MAILBOX_LOCK_READ_ONLY_FILESYSTEM"
+_OUT_OF_FILES = (errno.EMFILE, errno.ENFILE)
+# O_NONBLOCK lets us open a FIFO, see what it is and refuse it, without hanging.
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
@@ -204,4 +205,13 @@ def explain(error: OSError, root: str) -> AtmError:
         )
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return Failed(f"cannot write {cause}", "Free some disk space (`atm clear`, `atm gc`) and try again.")
+    if error.errno in _OUT_OF_FILES:
+        return Failed(f"cannot use {cause}", "Make fewer calls at once, or raise the limit with `ulimit -n`.")
     return Failed(f"cannot use {cause}")
+
+
+def unreadable(error: OSError, path: str, kind: type[AtmError]) -> AtmError:
+    """For a file of the user's, which is to blame unless this process could open none."""
+    if error.errno in _OUT_OF_FILES:
+        return explain(error, path)
+    return kind(f"cannot read {path}: {error.strerror}", "Check its permissions.")

@@ -14,6 +14,7 @@ from atm.model.text import decode
 _KEYS = ["id", "text", "after", "for", "paths", "due"]
 _HEADER = re.compile(r"^[ \t]*\[\[[ \t]*tasks?[ \t]*\]\]", re.MULTILINE | re.IGNORECASE)
 _SHAPE = 'Write each task as [[task]], with id = "..." and text = "...", and perhaps after, for, paths and due.'
+_TASK_SHAPE = "A task has id and text, and perhaps after, for, paths and due."
 
 
 class NewTask(NamedTuple):
@@ -72,16 +73,16 @@ def check_size(count: int) -> None:
 
 def _task(entry: Any, place: str) -> NewTask:
     if not isinstance(entry, Mapping):
-        raise Refused(f"{place}: a task must be a table", _SHAPE)
+        raise Refused(f"{place}: a task must be a table", _TASK_SHAPE)
     given = {}
     for typed, value in entry.items():
         key = str(typed).strip().lower().removesuffix("_")
         if key not in _KEYS or key in given:
-            raise Refused(f"{place}: unknown or repeated key {str(typed)[:40]!r}", nearest(key, _KEYS) or _SHAPE)
+            raise Refused(f"{place}: unknown or repeated key {str(typed)[:40]!r}", nearest(key, _KEYS) or _TASK_SHAPE)
         if value is not None and value != "":
             given[key] = value
     if "id" not in given:
-        raise Refused(f"{place}: the task has no id", _SHAPE)
+        raise Refused(f"{place}: the task has no id", _TASK_SHAPE)
     after, names, paths = (_list(given.get(key, []), key, place) for key in ("after", "for", "paths"))
     text = _text(given["text"], "text", place) if "text" in given else None
     task_id = _text(given["id"], "id", place)

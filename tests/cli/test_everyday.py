@@ -10,6 +10,7 @@ from atm.cli import app, help, shortcut, spelling
 from atm.model.errors import Refused
 from atm.model.times import parse_duration, parse_since
 from tests.interface import reference
+from tests.mcp.raw import Server
 from tests.world import finish, message
 
 LEAD = "team-lead"
@@ -55,6 +56,11 @@ def test_piped_data_is_sent_with_the_text_or_draws_a_warning(dev):
     assert UNREAD_INPUT in dev.json("send", "builder", "hi", who=LEAD, input="data")["warnings"][0]
 
 
+def test_a_pipe_whose_writer_is_slow_draws_the_warning_too(dev):
+    writer = f"until grep -qs Review {dev.inbox('builder')}; do sleep 0.1; done; echo the diff"
+    assert UNREAD_INPUT in shell(dev, f"({writer}) | atm send builder Review").stderr
+
+
 @pytest.mark.parametrize(
     "script",
     [
@@ -77,6 +83,8 @@ def test_search_with_no_words_lists_recent_mail_in_order(dev):
     cut = dev.json("search", "--since", "1d", "--limit", "2")
     assert [each["text"] for each in cut["messages"]] == ["two", "three"] and "--limit" in cut["warnings"][0]
     assert "--since" in dev.atm("search", status=2).stderr
+    assert dev.run_python("from atm import Client; print(len(Client().search(since='1d')))") == "3\n"
+    assert "three" in Server(dev, who=LEAD).call("search", since="1d")
 
 
 def test_durations():
@@ -108,6 +116,14 @@ def test_durations():
         ("send builder '- a list' --json", "send --json -- builder '- a list'"),
         ("tasks T-1 done", "tasks done T-1"),
         ("tasks complete T-1 --note green", "tasks done T-1 green"),
+        ("tasks add T-1 Fix --to builder", "tasks add T-1 Fix --for builder"),
+        ("tasks reassign T-1 --to builder", "tasks reassign T-1 builder"),
+        ("tasks reassign --note Yours --to builder --id T-1", "tasks reassign T-1 builder Yours"),
+        ("tasks stop T-1", "tasks cancel T-1"),
+        ("tasks delete T-1", "tasks cancel T-1"),
+        ("tasks start T-1", "ack T-1"),
+        ("tasks relase T-1", "tasks release T-1"),
+        ("ask --to human --question Which", "ask human Which"),
         ("next", "tasks next"),
         ("stop builder", "down builder"),
         ("read --timout 5", "read --timeout 5"),
@@ -115,6 +131,17 @@ def test_durations():
 )
 def test_a_usage_error_shows_the_corrected_command(world, typed, meant):
     assert world.atm(*shlex.split(typed), status=2).stderr.endswith(f"Recovery: Did you mean: atm {meant}\n")
+
+
+@pytest.mark.parametrize("typed", ["tasks resume T-1", "tasks done T-1 --to builder", "send builder --id 7"])
+def test_no_correction_has_another_meaning(world, typed):
+    assert "Did you mean" not in world.atm(*typed.split(), status=2).stderr
+
+
+def test_a_plan_named_as_an_id_is_refused(dev):
+    (dev.project / "plan.toml").write_text('[[task]]\nid = "a"\n')
+    assert "atm tasks add --plan plan.toml" in dev.atm("tasks", "add", "plan.toml", who=LEAD, status=2).stderr
+    assert dev.json("tasks", "add", "plan.toml", "Review it", who=LEAD)["added"] == ["plan.toml"]
 
 
 def test_with_no_correction_it_shows_an_example(world):
@@ -145,3 +172,18 @@ def test_a_name_may_start_with_an_at_sign_wherever_it_is_typed(dev):
     dev.atm("send", "builder", "Fix it", "--task-id", "T-1", "--as", "@team-lead")
     assert "Fix it" in dev.atm("read", "@builder", "--from", "@team-lead", who=LEAD).stdout
     assert dev.json("tasks", "reassign", "T-1", "@reviewer", who=LEAD)["assignee"] == "reviewer"
+
+
+def test_running_out_of_files_is_worth_a_retry_and_blames_no_setting(dev):
+    code = """
+import os, resource
+from atm import Client
+Client().status()
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+try:
+    Client().status()
+except Exception as error:
+    print(type(error).__name__, error.recovery)
+"""
+    said = dev.run_python(code)
+    assert said.startswith("Failed") and "ulimit -n" in said

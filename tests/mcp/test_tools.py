@@ -116,6 +116,17 @@ def test_a_lead_and_a_worker_run_the_board(dev):
     assert [task["task_id"] for task in dev.json("tasks")["tasks"]] == ["c"]
 
 
+def test_an_argument_that_would_be_ignored_is_refused(dev):
+    lead = Server(dev, who="team-lead")
+    lead.call("tasks", action="add", id="a", text="First", plan=[])
+    said = lead.call("tasks", action="add", plan=[{"id": "b"}], to="reviewer", after=["a"], error=True)
+    assert "to, after" in said and "each task" in said
+    assert "reassign" in lead.call("tasks", action="release", id="a", to="reviewer", error=True)
+    assert "due" in lead.call("tasks", action="reassign", id="a", to="reviewer", due="1h", error=True)
+    assert "[[task]]" not in lead.call("tasks", action="add", plan=[{"id": "b", "owner": "x"}], error=True)
+    assert [(task["task_id"], task["assignee"]) for task in dev.json("tasks")["tasks"]] == [("a", None)]
+
+
 def test_closing_gives_newer_mail_as_an_error(dev):
     server = Server(dev, who="builder")
     dev.send("builder", "Work", "--task-id", "T-1")

@@ -7,6 +7,7 @@ from atm.mail.named_file import permitted_path
 from atm.model import limits
 from atm.model.errors import BadFile, BadUsage, OverLimit
 from atm.model.light_typing import TYPE_CHECKING, Annotated
+from atm.model.text import shell_word
 from atm.render import board
 from atm.store import clock, files
 from atm.tasks import plan as plans
@@ -39,6 +40,8 @@ def command(
         tasks = _plan_in(caller, plan)
     elif id is None:
         raise BadUsage("the task has no id", "Write: atm tasks add ID TEXT, or: atm tasks add --plan FILE")
+    elif text is None and not stdin and id.lower().endswith(".toml"):
+        raise BadUsage(f"{shell_word(id)} looks like a plan", f"Did you mean: atm tasks add --plan {shell_word(id)}")
     else:
         lists = {"after": plans.listed(after), "for_": plans.listed(for_), "paths": plans.listed(paths)}
         tasks = [plans.NewTask(id, text_from(caller, text, stdin), due=due, place="", **lists)]
@@ -54,7 +57,7 @@ def _plan_in(caller: Caller, path: str) -> list[plans.NewTask]:
     try:
         data = files.read_file(permitted_path(caller, path, "--plan"), limits.PLAN_BYTES, follow=True)
     except OSError as error:
-        raise BadFile(f"cannot read {path}: {error.strerror}", "Check its permissions.") from None
+        raise files.unreadable(error, path, BadFile) from None
     if data is None:
         raise BadFile(f"--plan {path} does not exist", "Name a TOML file, or - for standard input.")
     return plans.parse(data, path)
