@@ -330,10 +330,10 @@ class Client:
         with life_cycle.finishing(
             self._caller(), id, state, text, take_next=take_next, files=_paths(file), copy=copy
         ) as result:
-            pass
-        if result.error:
-            result.error.add_note("\n".join(present.unseen(result.messages, clock.now())))
-            raise result.error
+            if result.error:  # raised in the block, so the mail stays unread: a caller may never look at an error
+                result.error.add_note("\n".join(present.unseen(result.messages, clock.now())))
+                result.error.recovery = "Read it with read() or claim(), and call again if it still applies."
+                raise result.error
         return result
 
     def cancel(self, id: str, text: str | None = None, *, assignee: str | None = None) -> life_cycle.TaskResult:

@@ -52,6 +52,7 @@ def test_newer_mail_reaches_json_and_python_too(dev):
     assign(dev, "Stop again")
     code = "import atm\ntry: atm.Client('builder').done('T-1')\nexcept atm.Refused as e: print(e.messages[0].text)"
     assert dev.run_python(code) == "Stop again\n"
+    assert unread(dev) == ["Stop again"]  # a caller that only catches the error has not seen it
 
 
 def test_newer_mail_that_a_client_would_cut_is_left_for_read(dev):
