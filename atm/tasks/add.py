@@ -146,7 +146,8 @@ def _is_new(caller: Caller, board: Board, record: Record, row: Row | None, in_ma
     stands = row is not None and row.message_id is not None and row.state in (QUEUED, HELD, states.DONE, states.FAILED)
     if row and stands and board.record(row).get("content") == record["content"]:
         if row.state == states.FAILED:
-            caller.warn(f"task {name} has failed and was not added again. To try again: atm tasks release {name}")
+            again = on_board.command_to_retry(board, row, flow.Step(caller, board).has_member)
+            caller.warn(f"task {name} has failed and was not added again. To try again: {again}")
         record["message_id"] = row.message_id
         return False
     if task_key(record["task_id"]) in in_mail or (row and row.state in (QUEUED, HELD)):

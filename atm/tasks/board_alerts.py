@@ -43,12 +43,10 @@ def _failed_prerequisites(board: Board, has_member: Callable[[Pool], bool]) -> I
         name, waiting = shell_word(row.task_id), board.waiting_for(row.task_id, _MOST_NAMES)
         others = f" and {row.waiters - len(waiting)} more" if row.waiters > len(waiting) else ""
         what = {states.FAILED: "failed", states.EXPIRED: "expired"}.get(row.state, f"is {row.state}")
-        if row.state != states.FAILED:
+        if row.state == states.FAILED:
+            again = on_board.command_to_retry(board, row, has_member)
+        else:
             again = on_board.command_to_add(board, row)
-        elif row.by is None or has_member(Pool([], [row.assigner or "", row.by])):
-            again = f"atm tasks release {name}"
-        else:  # a release is for another member, and there is none
-            again = f"atm tasks reassign {name} {parse_address(row.by).seen_from(board.team.name)}"
         text = (
             f"Task {name} {what}, so {', '.join(map(shell_word, waiting))}{others} cannot start. "
             f"To try again: {again}. To give up: atm tasks cancel {shell_word(waiting[0])}"

@@ -21,7 +21,7 @@ from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import CheckFits, Message
 from atm.model.records import Record
 from atm.model.result import Result
-from atm.model.text import check_body, shell_word, shortened
+from atm.model.text import check_body, shortened
 from atm.store import clock
 from atm.tasks import deadlines, find, moving
 from atm.tasks.choosing import chosen, locked
@@ -262,13 +262,13 @@ def _check_open(caller: Caller, task: Task, repeat_of: str | None) -> None:
 def _way_to_reopen(caller: Caller, task: Task) -> str:
     """Mail would start a task of the board's at once, whatever it has to wait for."""
     planned = task.assignee is None or task.first.record.get("from_board")
-    if planned and not task.assigner.machine and task.state == states.FAILED:
-        name = shell_word(task.name)
-        return f"To try again: atm tasks release {name}. To choose its owner: atm tasks reassign {name} NAME"
-    if planned and not task.assigner.machine and task.state in (states.CANCELLED, states.EXPIRED):
+    if planned and not task.assigner.machine and task.state in (states.FAILED, states.CANCELLED, states.EXPIRED):
         from atm.tasks import on_board
+        from atm.tasks.board import Step
 
         if (board := on_board.board_of(caller, task.assigner.team)) and (row := board.row(task.name)):
+            if task.state == states.FAILED:
+                return f"To try again: {on_board.command_to_retry(board, row, Step(caller, board).has_member)}"
             return f"To try again: {on_board.command_to_add(board, row)}"
     return "To reopen it, send mail with its --task-id."
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from atm.caller import Caller
 from atm.model import records, states
-from atm.model.address import HUMAN, LEAD, NOBODY, Address
+from atm.model.address import HUMAN, LEAD, NOBODY, Address, parse_address
 from atm.model.ids import id_prefix, task_key
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
@@ -131,6 +131,15 @@ def command_to_add(board: Board, row: Row) -> str:
     flags = [f" --{key} {shell_word(','.join(values))}" for key, values in lists.items() if values]
     due = f" --due {record['due'] // 1000}s" if "due" in record else ""
     return f"atm tasks add {shell_word(row.task_id)} TEXT{''.join(flags)}{due}"
+
+
+def command_to_retry(board: Board, row: Row, has_member: Callable[[Pool], bool]) -> str:
+    """For a failed task. A release is for another member, so it is no use unless the task was for another too."""
+    name, names, owner = shell_word(row.task_id), pool(row.pool).names, row.by or ""
+    others = Pool([each for each in names if each.lower() != owner.lower()], [row.assigner or "", owner])
+    if not owner or ((others.names or not names) and has_member(others)):
+        return f"atm tasks release {name}"
+    return f"atm tasks reassign {name} {parse_address(owner).seen_from(board.team.name)}"
 
 
 def _mail_of(board: Board, row: Row) -> Record:

@@ -285,3 +285,13 @@ def test_releasing_a_task_that_has_no_owner_says_whom_it_is_still_for(dev):
     add(dev, "q", "--after", "p", "--for", "reviewer")
     said = dev.atm("tasks", "release", "q", "reviewer is gone", who=LEAD).stderr
     assert "still for reviewer" in said and "atm tasks reassign q NAME" in said
+
+
+@pytest.mark.parametrize("source", ["alert", "add"])
+def test_the_advice_for_a_failed_task_keeps_it_with_the_one_member_that_it_is_for(dev, source):
+    add(dev, "review", "--for", "reviewer")
+    add(dev, "ship", "--after", "review")
+    dev.atm("tasks", "fail", "review", "Flaky", who="reviewer")
+    said = dev.texts(LEAD)[-1] if source == "alert" else add(dev, "review", "--for", "reviewer")["warnings"][0]
+    follow(dev, said, "To try again")
+    assert board(dev)["review"] == ("assigned", "reviewer")
