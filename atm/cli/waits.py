@@ -5,6 +5,7 @@ from __future__ import annotations
 from atm.cli import output
 from atm.cli.pages import page_for
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
+from atm.model.address import NOBODY
 from atm.model.text import shell_word
 from atm.render import waits
 
@@ -26,9 +27,11 @@ def _outcome(result: WaitResult) -> list[str]:
     name = shell_word(first.task_id or "") if result.goal == "done" else first.short_id
     states = {waits.state(each, team): each.lost for each in result.progress if not each.reached}
     if result.reached:
-        everyone = dict.fromkeys(each.copy.to.seen_from(team) for each in result.progress)
+        # Only the board knows of a task whose mail `gc` has deleted.
+        owners = [each.copy.to.seen_from(team) for each in result.progress if each.copy.to.name != NOBODY]
+        by = f" by {', '.join(dict.fromkeys(owners))}" if owners else ""
         if result.goal != "answer" or not result.answers:
-            lines.append(f"{_PAST[result.goal]} by {', '.join(everyone)}.")
+            lines.append(f"{_PAST[result.goal]}{by}.")
     elif result.timed_out:
         lines.append(f"Timed out. Still waiting for: {', '.join(states)}. Do not send it again.")
         lines.append(f"Resume with: atm wait {name} --for {result.goal}")

@@ -70,6 +70,10 @@ def on_the_board(caller: Caller, team: str, *, closed: bool = False) -> list[Tas
     from atm.tasks import on_board
 
     board = on_board.open_board(caller, team)
+    damage, being_written = board.index.damage(1)
+    if damage and not being_written:
+        cause = f"line {damage[0].line}: {damage[0].cause}"
+        caller.warn(f"tasks may be missing, since {board.path} cannot all be read ({cause}). See `atm doctor`.")
     return list(on_board.tasks(board, [*(board.never_given() if closed else ()), *board.queued()], brief=True))
 
 

@@ -22,7 +22,7 @@ from atm.store.board import Board, Row
 from atm.store.layout import Team
 from atm.store.log import Line, Log
 from atm.tasks import find, on_board
-from atm.upkeep import backup_files, rewriting
+from atm.upkeep import backup_files, rewriting, saved_team
 from atm.upkeep.checks import fix_command
 from atm.upkeep.compact import HEADER, Compacted
 
@@ -32,12 +32,13 @@ def compact(caller: Caller, team: Team, closed_before: int, *, dry_run: bool = F
     if (board := on_board.board_of(caller, team.name)) is None:
         return Compacted()
     if dry_run:
-        return Compacted(len(_removable(caller, board, closed_before)), _damaged(board))
+        return Compacted(len(_removable(caller, board, closed_before)[0]), _damaged(board))
     with rewriting.lock(team), board.lock():
-        gone, unfinished = _removable(caller, board, closed_before), board.unfinished_plans()
-        if not (gone or unfinished or _damaged(board)):
+        gone, spent = _removable(caller, board, closed_before)
+        unfinished, damaged = board.unfinished_plans(), _damaged(board)
+        if not (gone or spent or unfinished or damaged):
             return Compacted()
-        size, damage, plans = os.path.getsize(board.path), [], set()
+        size, aside, plans = os.path.getsize(board.path), [], set()
         with Log(board.path) as log, rewriting.draft(draft := files.aside(board.path)) as out:
             out.write(
                 to_line(
@@ -45,22 +46,27 @@ def compact(caller: Caller, team: Team, closed_before: int, *, dry_run: bool = F
                 )
             )
             for line, record in _lines(log):
-                if record is None:
-                    damage.append(log.read(line.offset, line.end))
+                # The line that would finish a plan may be the damaged one.
+                if record is None or (damaged and record.get("plan") in unfinished):
+                    aside.append(log.read(line.offset, line.end))
                 elif record["type"] == "board_plan" and record["plan"] not in plans:
                     continue
                 elif record["type"] != HEADER and _task_of(record) not in gone and record.get("plan") not in unfinished:
                     plans.add(record.get("plan"))
-                    out.write((line.data or b"") + b"\n")
-            quarantine = team.folder("quarantine").file(f"board.{digest(*damage)[:12]}.txt") if damage else None
+                    forgotten = _task_of(record) in spent and record.pop("content", None)
+                    out.write(records.encode(record) if forgotten else (line.data or b"") + b"\n")
+            quarantine = team.folder("quarantine").file(f"board.{digest(*aside)[:12]}.txt") if aside else None
             if quarantine:
-                files.write_file(quarantine, b"".join(damage))
+                files.write_file(quarantine, b"".join(aside))
+            if len(aside) > damaged:
+                tasks = plural(len(aside) - damaged, "task")
+                caller.warn(f"a plan of {tasks} lacks its last line, and is now in {quarantine}. Add the plan again.")
             if ledger := backup_files.ledger(caller.root, team.name, NOBODY):
                 with Log(ledger, writable=True) as removed:
                     removed.append("".join(f"{row.first_id}\n" for row in gone.values() if row.first_id).encode())
             freed = max(size - out.tell(), 0)
             rewriting.publish(out, draft, board.path)
-    return Compacted(len(gone), len(damage), freed, quarantine)
+    return Compacted(len(gone), damaged, freed, quarantine)
 
 
 def restore(caller: Caller, team: Team, saved: Team, *, dry_run: bool) -> int:
@@ -71,7 +77,9 @@ def restore(caller: Caller, team: Team, saved: Team, *, dry_run: bool) -> int:
     old.index.database.work_on_a_copy()
     with closing(old.index.database), nullcontext() if dry_run else board.lock():
         lacking, since = _lacking(caller, board, old)
-        if lacking and not dry_run:
+        if damage := old.index.damage(1000)[0]:
+            caller.warn(f"{saved.board} has {plural(len(damage), 'damaged line')}, the first at line {damage[0].line}")
+        if (lacking or not os.path.lexists(board.path)) and not dry_run:
             files.touch(team.board_active)
             with (
                 Log(board.path) as log,
@@ -90,6 +98,11 @@ def restore(caller: Caller, team: Team, saved: Team, *, dry_run: bool) -> int:
 
 def findings(caller: Caller, team: Team) -> Iterator[Finding]:
     if (board := on_board.board_of(caller, team.name)) is None:
+        for path in saved_team.newest_first(caller, team.name)[:1]:
+            if os.path.lexists(Team(path, team.name).board):  # atm never deletes the file
+                message = f"{team.board} is missing, though the latest backup has one"
+                remedy = f"Run `atm teams restore {team.name}`. If you deleted it on purpose, make a new backup."
+                yield Finding("error", "ATM_BOARD_MISSING", message, remedy)
         return
     with board.lock():
         damage, _ = board.index.damage(1000)
@@ -113,7 +126,8 @@ def findings(caller: Caller, team: Team) -> Iterator[Finding]:
         yield Finding("info", "ATM_BOARD_WAITING", message, "See `atm tasks`.")
 
 
-def _removable(caller: Caller, board: Board, closed_before: int) -> dict[str, Row]:
+def _removable(caller: Caller, board: Board, closed_before: int) -> tuple[dict[str, Row], set[str]]:
+    """The tasks to delete, and those that stay only for `board_done` and must no longer count as added."""
     rows = board.every_row()
     old = {
         task_key(row.task_id): row
@@ -123,13 +137,15 @@ def _removable(caller: Caller, board: Board, closed_before: int) -> dict[str, Ro
     }
     # A task that may yet be released needs its prerequisites. The last one done keeps `board_done` from coming twice.
     may_return = [row for row in rows if row.state in (HELD, states.FAILED) and row.message_id]
-    needed = {task_key(each) for record in board.records(may_return) for each in record.get("after", [])}
-    needed |= {task_key(last.rpartition(" ")[0]) for *_, last in board.finished_assigners()}
+    earlier = {task_key(each) for record in board.records(may_return) for each in record.get("after", [])}
+    needed = earlier | {task_key(last.rpartition(" ")[0]) for *_, last in board.finished_assigners()}
     # Nor may an assigner's work seem to end with a task that is done, because a later failure has gone.
     with_done = {row.assigner for row in rows if row.state == states.DONE and task_key(row.task_id) in needed}
     ended_last = {row.assigner: key for key, row in sorted(old.items(), key=lambda each: each[1].changed_at or "")}
     needed |= {key for assigner, key in ended_last.items() if assigner and assigner in with_done}
-    return {key: row for key, row in old.items() if key not in needed}
+    last = [row for key, row in old.items() if key in needed and key not in earlier and row.message_id]
+    spent = {_task_of(record) for record in board.records(last) if "content" in record}
+    return {key: row for key, row in old.items() if key not in needed}, spent
 
 
 def _can_be_released(caller: Caller, row: Row) -> bool:

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.tasks.test_board import LEAD, PLAN, add, alerts, board, take
 
 
@@ -77,3 +79,50 @@ def test_search_finds_a_task_once_wherever_it_is(dev):
     assert found() == ["builder@dev"]
     dev.atm("retract", "parser", who=LEAD)
     assert found() == []
+
+
+def add_plan(world, after="after"):
+    steps = [{"id": "a"}, {"id": "b", after: "a"}, {"id": "c", after: "b"}]
+    tables = ["[[task]]\n" + "".join(f'{key} = "{value}"\n' for key, value in step.items()) for step in steps]
+    return add(world, "--plan", "-", input="".join(tables))["added"]
+
+
+def damage(path, word):
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(f"X{line}" if word in line else line for line in lines))
+
+
+@pytest.mark.parametrize("after", ["after", "text"])
+def test_a_plan_that_gc_has_deleted_is_added_again_whole(dev, after):
+    for _ in range(2):
+        assert add_plan(dev, after) == ["a", "b", "c"]
+        dev.atm("wait", "c", "--timeout", "0", who=LEAD, status=4)
+        dev.atm("work", "builder", "--drain", "--", "true")
+        assert add_plan(dev, after) == []
+        dev.atm("clear", who="builder")
+        dev.atm("gc", "--older-than", "0s")
+        assert "(board)" not in dev.atm("wait", "c", who=LEAD).stdout
+    assert len([each for each in dev.records(LEAD) if each.get("atmAlertKind") == "board_done"]) == 2
+
+
+@pytest.mark.parametrize("repair", [["gc"], ["doctor", "--fix"]])
+def test_a_plan_whose_last_line_is_damaged_can_be_brought_back(dev, repair):
+    add_plan(dev)
+    damage(path := dev.team() / "board.jsonl", "board_plan")
+    assert "3 tasks" in dev.atm(*repair).stderr
+    [kept] = dev.team().glob("quarantine/board.*")
+    path.write_text(path.read_text() + kept.read_text().replace("X{", "{"))
+    assert list(board(dev)) == ["a", "b", "c"]
+
+
+def test_a_damaged_or_missing_board_does_not_pass_for_an_empty_one(dev):
+    add_plan(dev)
+    dev.atm("teams", "backup", "dev")
+    damage(path := dev.team() / "board.jsonl", '"task_id":"c"')
+    assert "line 3" in dev.atm("tasks").stderr
+    path.unlink()
+    dev.atm("tasks")
+    assert "atm teams restore dev" in dev.atm("doctor", status=1).stdout
+    damage(next(dev.root.glob("backups/dev/*/board.jsonl")), '"task_id":"c"')
+    assert "1 damaged line, the first at line 3" in dev.atm("teams", "restore", "dev").stderr
+    assert list(board(dev)) == ["a", "b"] and "restore" not in dev.atm("doctor").stdout
