@@ -44,6 +44,10 @@ class Table(DataTable[Text]):
             return
         self.clear()
         self.add_rows(row.cells for row in rows)
+        # Textual measures only when idle, and keeps whatever it drew before then, cut to the old widths.
+        for row in rows:
+            for column, cell in zip(self.ordered_columns, row.cells, strict=True):
+                column.content_width = max(column.content_width, cell.cell_len)
         # On the first row the cursor stays put, and so follows what is newest.
         moved = next((place for place, row in enumerate(rows) if at and chosen and row.key == chosen.key), at)
         self.scroll_y = self.scroll_target_y = scrolled + (moved - at if scrolled else 0)

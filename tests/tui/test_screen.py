@@ -180,3 +180,15 @@ async def test_the_person_answers_with_one_key(top, dev):
     shown = dev.atm("wait", first, who="builder").stdout
     assert "the person's decision" in shown and dev.texts("builder") == ["An older task", "sqlite"]
     assert dev.texts("reviewer") == []
+
+
+@piloted()
+async def test_a_column_widens_even_if_the_screen_is_drawn_right_after_new_rows(top, dev):
+    from rich.text import Text
+
+    dev.send("builder", "Hello")
+    await top.open("Hello")
+    table = top.app.screen.query_one("#traffic")
+    (row,) = table.listed
+    table.fill("Traffic", [row._replace(cells=[*row.cells[:3], Text("a much longer state"), *row.cells[4:]])])
+    assert "a much longer state" in table.render_line(1).text
