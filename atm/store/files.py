@@ -8,9 +8,10 @@ import stat
 import sys
 
 from atm.model import limits
-from atm.model.errors import AtmError, BadFile, Failed
+from atm.model.errors import AtmError, BadFile, Failed, UnknownTeam
 
 READ_ONLY = "ATM_MAILBOX_LOCK_READ_ONLY_FILESYSTEM"
+_TEAMS = os.path.join(os.sep, ".atm", "teams")
 _OUT_OF_FILES = (errno.EMFILE, errno.ENFILE)
 # O_NONBLOCK lets us open a FIFO, see what it is and refuse it, without hanging.
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -32,7 +33,7 @@ def open_file(path: str, flags: int = os.O_RDONLY) -> int:
         except FileNotFoundError:
             if not flags & os.O_CREAT:
                 raise
-            make_folder(os.path.dirname(path))
+            _make_parent(path)
             fd = os.open(path, flags | _NO_WAIT | _NO_FOLLOW, 0o600)
     except OSError as error:
         if error.errno in (errno.ELOOP, errno.EISDIR, errno.ENXIO):
@@ -58,14 +59,22 @@ def is_folder(path: str) -> bool:
 def make_folder(path: str) -> None:
     if os.path.isdir(path):
         return
-    parent = os.path.dirname(path)
-    make_folder(parent)
+    parent = _make_parent(path)
     try:
         os.mkdir(path, 0o700)
     except FileExistsError:
         if not os.path.isdir(path):
             raise
     sync_folder(parent)
+
+
+def _make_parent(path: str) -> str:
+    """A team's folder is made only on purpose: a lock or a cache must not bring back one that was just moved."""
+    parent = os.path.dirname(path)
+    if os.path.dirname(parent).endswith(_TEAMS) and not os.path.isdir(parent):
+        raise UnknownTeam(f"{parent} was moved or removed", "See `atm teams` and `atm doctor`.")
+    make_folder(parent)
+    return parent
 
 
 def names_in(folder: str) -> list[str]:

@@ -91,6 +91,7 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
             team = directory.open_team(caller, name)
         except UnknownTeam:
             team = caller.root.team(check_name(name, "team name"))
+            files.make_folder(team.path)
         # Repeating `init` during an outage must not shrink the team to the names given now.
         start = files.read_file(roster.last_known_path(team)) or to_document({"name": team.name, "members": []})
         with roster.editing(team, start_from=start) as edited:

@@ -64,6 +64,7 @@ def restore(caller: Caller, team_name: str, *, source: str | None = None, dry_ru
         saved = saved_team.load(caller, team.name, saved_team.find(caller, team.name, source))
         roster.load(team)  # a broken config is refused before anything is written
         if not dry_run:
+            files.make_folder(team.path)
             stack.enter_context(rewriting.lock(team))
             files.write_file(team.file(backup_files.RESTORE_MARK), os.fsencode(saved.path))
         counts = {name: _restore_inbox(caller, team, saved, name, dry_run) for name in saved.inboxes}

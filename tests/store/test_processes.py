@@ -79,6 +79,26 @@ def test_a_team_that_is_renamed_under_a_wait_is_an_error(dev):
     assert not dev.team().exists()
 
 
+@pytest.mark.parametrize("call", ["read(timeout=1)", "send('builder', 'hello')"])
+def test_a_team_that_is_renamed_in_mid_command_is_not_made_again(dev, call):
+    # The rename comes just as the command first makes a file in the team.
+    program = f"""
+import os, sys, atm
+old, new = sys.argv[1:]
+def rename(event, args):
+    if event == "open" and str(args[0]).startswith(old) and args[2] & os.O_CREAT and not os.path.exists(new):
+        os.rename(old, new)
+sys.addaudithook(rename)
+try:
+    atm.Client("team-lead").{call}
+except atm.AtmError as error:
+    print(error.code, error)
+"""
+    said = dev.run_python(program, dev.team(), dev.team("other"))
+    assert not dev.team().exists()
+    assert said.startswith("ATM_TEAM_NOT_FOUND") and "moved or removed" in said
+
+
 @pytest.mark.parametrize("hold", ["IMMEDIATE", "EXCLUSIVE"])
 def test_an_index_that_a_stopped_process_holds_is_not_waited_for(dev, hold):
     sent = dev.send("builder", "work", "--task-id", "T-1")
