@@ -13,7 +13,8 @@ async def test_it_shows_the_team_live_and_looking_changes_nothing(top, dev):
     before, logged = dev.snapshot(), dev.audit()
     await top.open()
     await top.sees("Open tasks and questions: 2, 1 overdue", "For the lead", "you are team-lead", "Quit")
-    assert top.line(" builder ").split()[:5] == ["builder", "offline", "2", "2", "2"]
+    await top.until(lambda: top.line(" builder ").split()[:5] == ["builder", "offline", "2", "2", "2"])
+    await top.sees("OVERDUE by", "assigned, due in")
     assert top.text.index("OVERDUE by") < top.text.index("assigned, due in")
     assert top.colour("T-2") != top.colour("T-1")
     await top.press("enter")
@@ -171,7 +172,7 @@ async def test_the_person_answers_with_one_key(top, dev):
     dev.atm("ask", "human", "And for tests?", *options, "--due", "1h", "--default", "sqlite", who="reviewer")
     await top.open()
     await top.sees("2 waiting for you", "builder asks: Which database?", "1  postgres - has [b]JSONB", "0 of 3 here")
-    assert "Writes [b]code" in top.line(" offline ") + top.line(" builder  ")
+    await top.until(lambda: "Writes [b]code" in top.line(" builder  "))
     assert [row.task.name == "T-1" for row in top.app.screen.query_one("#tasks").listed] == [False, False, True]
     await top.press("3")
     for _ in range(2):  # a key that repeats
