@@ -96,7 +96,9 @@ def running(
         stdin = stack.enter_context(tempfile.TemporaryFile())  # not a pipe, since the command need not read it
         stdin.write(text.removesuffix("\n").encode(errors="replace") + b"\n")
         stdin.seek(0)
-        to_guard = stack.enter_context(_guard(lock))
+        guard = stack.enter_context(_guard(lock))
+        assert guard.stdin
+        to_guard = guard.stdin.fileno()
 
         def name_the_group() -> None:
             """From the child, so that there is no moment at which it runs and the guard does not know of it."""
@@ -121,15 +123,17 @@ def running(
                 "Its task is still open. Correct the command and start the worker again, or use `atm tasks release`.",
             ) from None
         started = TaskProcess(process, echo)
-        stack.callback(started.end)
-        yield started
+        try:
+            yield started
+        finally:
+            started.end()
+            guard.kill()  # only now: if a signal ends the block any sooner, the guard ends the group
 
 
-@contextmanager
-def _guard(lock: int) -> Iterator[int]:
-    """A shell that ends the command's group if this process dies. Yields the pipe to it."""
+def _guard(lock: int) -> subprocess.Popen[bytes]:
+    """A shell that ends the command's group once its input is closed, as it is when this process dies."""
     nowhere = subprocess.DEVNULL
-    with subprocess.Popen(
+    return subprocess.Popen(
         ["/bin/sh", "-c", _GUARD],
         bufsize=0,
         env={"PATH": os.defpath},
@@ -138,12 +142,7 @@ def _guard(lock: int) -> Iterator[int]:
         stderr=nowhere,
         pass_fds=[lock],
         start_new_session=True,
-    ) as guard:
-        assert guard.stdin
-        try:
-            yield guard.stdin.fileno()
-        finally:
-            guard.kill()
+    )
 
 
 @contextmanager

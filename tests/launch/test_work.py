@@ -160,6 +160,17 @@ def test_a_worker_that_is_ended_leaves_no_child_and_resumes(dev, number):
     assert event(resumed) == "done"
 
 
+def test_a_worker_that_is_ended_just_as_its_command_starts_leaves_no_child(dev):
+    add(dev, "a")
+    # Its first thread reads the command's output, so the worker is held where the command has only just begun.
+    held = "import threading, time; threading.Thread.start = lambda _: time.sleep(600)"
+    worker = dev.python(f"{held}; from atm.cli.main import run; run()", "work", "w", "--", "sh", "-c", LINGERS)
+    grandchild = child(dev)
+    worker.terminate()
+    finish(worker, status=128 + signal.SIGTERM)
+    until(lambda: not alive(grandchild))
+
+
 def test_the_lead_hears_of_a_worker_that_died(dev):
     add(dev, "a")
     worker = start(dev)
