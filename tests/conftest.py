@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -10,6 +11,12 @@ from tests.world import World
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_clients: runs a real agent client, so it is slow and needs `make clients`")
+    # `make test &` and nohup ignore these signals, and so would every process that a test signals.
+    # A handler, unlike "ignored", is not inherited.
+    for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)
