@@ -19,6 +19,7 @@ if "--version" in words:
     sys.exit(0)
 
 me = os.environ["ATM_IDENTITY"]
+(folder / f"{me}.told").unlink(missing_ok=True)  # `up` may return before this start has written its own
 does = (folder / f"{me}.does").read_text().split() if (folder / f"{me}.does").exists() else []
 resumed = next((word for word in words if word.startswith("id-")), None)
 session, children = resumed or f"id-{uuid.uuid4().hex}", []
