@@ -41,7 +41,7 @@ def repository_holder(top: str) -> str | None:
     if (shared := sources.shared_git_folder(top)) is None:
         return None
     holder = os.path.dirname(shared)
-    return holder if os.path.exists(os.path.join(holder, ".git")) else None
+    return holder if sources.work_tree(holder) == holder else None
 
 
 def _locate(folder: str, environ: Mapping[str, str]) -> tuple[str, str] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator, Mapping
 
 from atm.model.errors import BadFile, BadSettings
@@ -80,8 +81,19 @@ def upward(folder: str) -> Iterator[str]:
 
 
 def work_tree(cwd: str) -> str | None:
-    """The top of the git work tree around `cwd`."""
-    return next((each for each in upward(cwd) if os.path.lexists(os.path.join(each, ".git"))), None)
+    """The top of the git work tree around `cwd`.
+
+    While Codex runs a command, its sandbox puts an empty `.git` in its own folder and in /tmp. So an empty one marks
+    a project only where no repository does, and never in a folder that all users share.
+    """
+    marked = None
+    for folder in upward(cwd):
+        if os.path.lexists(git := os.path.join(folder, ".git")):
+            if os.path.isfile(git) or os.path.lexists(os.path.join(git, "HEAD")):
+                return folder
+            if marked is None and not os.stat(folder).st_mode & stat.S_ISVTX:
+                marked = folder
+    return marked
 
 
 def main_work_tree(folder: str) -> str | None:

@@ -259,6 +259,19 @@ def test_it_works_from_a_subfolder(dev, island, client, project):
     assert not any(folder.iterdir())
 
 
+@pytest.mark.parametrize("settings", ["claude-sandbox", "codex"])
+def test_a_sandbox_in_a_subfolder_still_has_the_whole_work_tree(dev, usual_tmp, island, settings):
+    need(shutil.which("bwrap") and shutil.which("socat"), "bubblewrap and socat")
+    client, text, *_ = SETTINGS[settings]
+    configure(dev, client, text)
+    dev.atm("setup", client)
+    (folder := dev.project / "pkg").mkdir()
+    notes = write(dev.project / "notes.txt", "at the top")
+    island.model.script({"shell": "atm send reviewer --file ../notes.txt"})
+    finish(start(island, client, DEFAULT_MODE[client], cwd=folder, env=usual_tmp), timeout=180)
+    assert dev.texts("reviewer") == [f"File reference: {notes}"]
+
+
 @pytest.mark.parametrize("layout", ["main lost its set-up", "bare"])
 def test_codex_has_its_hooks_in_a_linked_worktree(dev, island, layout):
     """It takes them from the folder that holds the repository, and only its MCP server from the worktree."""

@@ -120,8 +120,10 @@ def test_every_layout_of_work_trees_is_covered(dev, layout):
     git(dev, "commit", "--allow-empty", "-m", "start")
     first, second = dev.folder / "first", dev.folder / "second tree"
     if layout == "bare":
-        git(dev, "clone", "--bare", ".", dev.folder / "all.git")
-        git(dev, "worktree", "add", first, cwd=dev.folder / "all.git")
+        (shared := dev.folder / "tmp").chmod(0o1777)
+        (shared / ".git").mkdir()  # as Codex's sandbox has in /tmp
+        git(dev, "clone", "--bare", ".", shared / "all.git")
+        git(dev, "worktree", "add", first, cwd=shared / "all.git")
     elif layout == "separate":
         git(dev, "clone", "--separate-git-dir", dev.folder / "store", ".", first)
     else:
@@ -136,6 +138,25 @@ def test_every_layout_of_work_trees_is_covered(dev, layout):
     assert sorted(dev.folder.rglob("hooks.json")) == sorted(each / HOOKS["codex"] for each in (first, second))
     dev.atm("setup", "codex", "--remove", cwd=first if layout == "separate" else second)
     assert not [*dev.folder.rglob("hooks.json"), *dev.home.rglob("config.toml")]
+
+
+@pytest.mark.parametrize("place", ["temporary folder", "subfolder"])
+def test_the_empty_git_folder_of_a_sandbox_is_no_repository(dev, place):
+    """Codex's sandbox has one in /tmp and in its own folder for as long as a command runs."""
+    if place == "temporary folder":
+        (shared := dev.folder / "tmp").chmod(0o1777)
+        (top := shared / "work").mkdir()
+        here, empty = top, shared / ".git"
+    else:
+        git(dev, "init")
+        (here := dev.project / "pkg").mkdir()
+        top, empty = dev.project, here / ".git"
+    empty.mkdir()
+    dev.atm("setup", "codex", cwd=here)
+    assert [*dev.folder.rglob("hooks.json")] == [top / HOOKS["codex"]]
+    as_agent = {"who": "builder", "env": {"CODEX_SESSION_ID": "s"}, "cwd": here}
+    dev.send("reviewer", "ours", "--file", write(top / "notes", "ours"), **as_agent)
+    dev.atm("send", "reviewer", "--file", write(top.parent / "notes", "not ours"), status=2, **as_agent)
 
 
 def test_an_approval_holds_in_the_work_trees_of_a_bare_repository_and_no_other(dev):
