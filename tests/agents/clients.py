@@ -56,7 +56,7 @@ _NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "opencode": "opencode
 _CODEX_CONFIG = f"""model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
-mcp_optional_startup_grace_ms = 60000  # the mock answers sooner than any MCP server starts
+mcp_optional_startup_grace_ms = 120000  # the mock answers sooner than any MCP server starts
 
 [model_providers.mock]
 name = "mock"
@@ -97,6 +97,7 @@ class Island:
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",  # the mock answers sooner than any MCP server starts
             "MOCK_KEY": KEY,
             "GEMINI_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{PORT}",

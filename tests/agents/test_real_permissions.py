@@ -272,6 +272,16 @@ def test_a_sandbox_in_a_subfolder_still_has_the_whole_work_tree(dev, usual_tmp, 
     assert dev.texts("reviewer") == [f"File reference: {notes}"]
 
 
+def test_codex_waits_for_tools_that_are_slow_to_start(dev, island):
+    """It starts the server twice, and by default allows 30 seconds for both."""
+    dev.atm("setup", "codex")
+    (link := dev.home / ".config/atm/bin/atm").unlink()
+    write(link, f'#!/bin/sh\n[ "$1" = mcp ] && sleep 16\nexec "{ATM}" "$@"\n').chmod(0o755)
+    island.model.script({"mcp": "send", "input": {"to": "reviewer", "text": "tool"}})
+    finish(start(island, "codex", DEFAULT_MODE["codex"]), timeout=180)
+    assert dev.texts("reviewer") == ["tool"]
+
+
 @pytest.mark.parametrize("layout", ["main lost its set-up", "bare"])
 def test_codex_has_its_hooks_in_a_linked_worktree(dev, island, layout):
     """It takes them from the folder that holds the repository, and only its MCP server from the worktree."""

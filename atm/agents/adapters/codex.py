@@ -130,6 +130,7 @@ class Codex(Adapter):
         folder = os.path.join(project, ".codex") if project else self.user_folder(place)
         options = {
             "env_vars": ["ATM_HOME", "ATM_IDENTITY", "ATM_TEAM", "ATM_LOG"],
+            "startup_timeout_sec": 120,  # its own 30 can pass while a whole team starts on a small machine
             "tool_timeout_sec": entries.MCP_SECONDS,
             "default_tools_approval_mode": "approve",
         }
