@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from atm.agents import membership
-from atm.agents.setup import Setup, setup
+from atm.agents.sessions import membership
+from atm.agents.setup.installing import Setup, setup
+from atm.board import plan as plans
+from atm.board.plan import NewTask, listed
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
@@ -32,10 +34,8 @@ from atm.render import present
 from atm.render.report import written
 from atm.store import clock
 from atm.tasks import life_cycle
-from atm.tasks import plan as plans
 from atm.tasks.add import AddResult, add
 from atm.tasks.listing import TaskList, list_tasks
-from atm.tasks.plan import NewTask, listed
 from atm.tasks.reassign import reassign
 from atm.tasks.release import release
 from atm.tasks.remove_member import MemberRemoved, remove_member

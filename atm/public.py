@@ -1,7 +1,7 @@
 """The public Python names. `import atm` gives each of them."""
 
-from atm.agents.membership import Hold, Joined
-from atm.agents.setup import Setup
+from atm.agents.sessions.membership import Hold, Joined
+from atm.agents.setup.installing import Setup
 from atm.async_client import AsyncClient
 from atm.client import Client
 from atm.interop.adoption import Imported

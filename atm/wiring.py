@@ -41,23 +41,24 @@ class Wiring:
     def session_member(self) -> Address | None:
         if not os.path.lexists(self.caller.root.file("joined")):
             return None
-        from atm.agents import joins
+        from atm.agents.sessions import joins
 
         return joins.bound_member(self.caller.root, self.caller.environ, self.caller.session)
 
     def started_as(self) -> Address | None:
         if not os.path.lexists(self.caller.root.file("sessions")):
             return None
-        from atm.agents import joins
+        from atm.agents.sessions import joins
 
         return joins.started_as(self.caller.root, self.caller.environ, self.caller.session)
 
     def proves_delivery(self, session: str, ids: list[str]) -> bool:
-        from atm.agents import joins, proof
+        from atm.agents.hooks import transcripts
+        from atm.agents.sessions import joins
 
         root = self.caller.root
         inside = joins.runs_in(root, self.caller.environ, self.caller.session, session)
-        return inside and proof.session_has_mail(root, session, ids)
+        return inside and transcripts.session_has_mail(root, session, ids)
 
     def adopt_team(self, name: str) -> str | None:
         from atm.interop import adoption
@@ -115,7 +116,7 @@ class Wiring:
 
             board.advance_in_passing(self.caller, team)
         if not self.caller.dry_run and self._members_are_due_a_look(team):
-            from atm.agents import team_alerts
+            from atm.agents.hooks import team_alerts
 
             team_alerts.check(self.caller, team)
 
@@ -147,7 +148,7 @@ class Wiring:
         delivery = STORED
         bare_ack = message.get("kind") == "ack" and not message.get("wake", True)
         if message.get("notify_when_idle") or (not bare_ack and self._was_ever_present(to)):
-            from atm.agents import wake
+            from atm.agents.waking import wake
 
             delivery = wake.wake(caller, to, message)
         if self._is_linked(to):
@@ -158,17 +159,17 @@ class Wiring:
         return delivery
 
     def presence(self, address: Address) -> Presence:
-        from atm.agents import presence
+        from atm.agents.sessions import presence
 
         return presence.summary(self.caller.root.team(address.team), address.name)
 
     def listening(self, address: Address, waiting_for: str) -> AbstractContextManager[None]:
-        from atm.agents import presence
+        from atm.agents.sessions import presence
 
         return presence.listening(self.caller.root.team(address.team), address.name, waiting_for)
 
     def in_agent_shell(self) -> bool:
-        from atm.agents import agent_shell
+        from atm.agents.sessions import agent_shell
 
         return agent_shell.client_of(self.caller.environ) is not None
 
@@ -180,7 +181,7 @@ class Wiring:
         return health.look(self.caller).to_json()
 
     def findings(self, team: Team | None = None) -> Iterator[Finding]:
-        from atm.agents import checks
+        from atm.agents.setup import checks
         from atm.interop import adoption, link
         from atm.relay import health
 

@@ -5,24 +5,10 @@ from graphlib import TopologicalSorter
 
 from tests.world import REPOSITORY
 
-TOP_DOWN = [
-    *(
-        "__main__",
-        "__init__",
-        "public",
-        "cli",
-        "mcp",
-        "tui",
-        "async_client",
-        "client",
-        "wiring",
-        "launch",
-        "agents",
-        "relay",
-    ),
-    *("interop", "upkeep", "render", "tasks", "mail", "teams", "caller", "extensions", "audit", "settings", "store"),
-    "model",
-]
+TOP_DOWN = """
+__main__ __init__ public cli mcp tui async_client client wiring launch agents land relay interop upkeep render tasks
+board git mail teams caller extensions audit settings store model
+""".split()  # noqa: SIM905
 
 
 def imports():

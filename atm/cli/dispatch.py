@@ -41,7 +41,7 @@ def main(arguments: list[str]) -> int:
         with suppress(AtmError):
             output.current_caller().failed(arguments[0][:40] if arguments else "atm", failure)
     if failure.code == files.READ_ONLY:
-        from atm.agents.agent_shell import sandbox_advice
+        from atm.agents.sessions.agent_shell import sandbox_advice
 
         failure = sandbox_advice(failure, os.environ)
     output.error(failure, as_json="--json" in flags)

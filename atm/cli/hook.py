@@ -2,7 +2,7 @@
 
 import os
 
-from atm.agents import quiet_session
+from atm.agents.hooks import quiet_session
 
 _PAYLOAD_BYTES = 32 * 1024 * 1024
 
@@ -38,7 +38,8 @@ def _payload() -> bytes | None:
 def _nothing_to_do(words: list[str], data: bytes) -> bool:
     import json
 
-    from atm.agents import adapters, hook_shortcut
+    from atm.agents import adapters
+    from atm.agents.hooks import hook_shortcut
 
     client, *event_name = words
     adapter = adapters.named(client)

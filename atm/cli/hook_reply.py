@@ -6,9 +6,10 @@ import json
 import os
 from contextlib import suppress
 
-from atm.agents import adapters, hook
+from atm.agents import adapters
 from atm.agents.adapters.base import Reply
-from atm.agents.session import record_failure
+from atm.agents.hooks import hook
+from atm.agents.sessions.session import record_failure
 from atm.caller import Caller
 from atm.cli import output
 from atm.model.errors import AtmError, BadUsage, Refused

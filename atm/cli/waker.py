@@ -1,9 +1,9 @@
-"""`python -m atm.cli.waker SESSION PID KEY CLIENT TRANSCRIPT`, which a hook starts. See atm.agents.waker."""
+"""`python -m atm.cli.waker SESSION PID KEY CLIENT TRANSCRIPT`, which a hook starts. See atm.agents.waking.waker."""
 
 import sys
 
 from atm.agents import adapters
-from atm.agents.waker import watch_client
+from atm.agents.waking.waker import watch_client
 from atm.wiring import new_caller
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from atm.agents import presence, team_alerts, window_file
-from atm.agents.hook_shortcut import GONE
+from atm.agents.hooks import team_alerts
+from atm.agents.hooks.hook_shortcut import GONE
+from atm.agents.sessions import presence, window_file
 from atm.caller import Caller
+from atm.git.member_trees import Repository, Unmerged
 from atm.launch import lineup, started
-from atm.launch.member_trees import Repository, Unmerged
 from atm.launch.tmux import Tmux
 from atm.model.address import LEAD
 from atm.model.errors import UnknownMember, nearest

@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from atm.agents import adapters, versions, worktrees
-from atm.agents.place import Place
+from atm.agents import adapters
+from atm.agents.setup import versions
+from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
-from atm.launch import member_trees
+from atm.git import member_trees, worktrees
 from atm.model import limits
 from atm.model.address import LEAD, check_name, spelled
 from atm.model.errors import AtmError, BadUsage, NotAllowed, OverLimit, Refused, UnknownMember, nearest

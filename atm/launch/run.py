@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from atm.agents import adapters, processes, registration, setup
-from atm.agents.membership import member_named
-from atm.agents.place import Place
+from atm.agents import adapters
+from atm.agents.sessions import processes, registration
+from atm.agents.sessions.membership import member_named
+from atm.agents.setup import installing
+from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import BadUsage
@@ -34,7 +36,7 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
         if "ATM_HOME" in caller.environ:
             variables["ATM_HOME"] = caller.home
         if client := processes.client_in(command):
-            setup.ensure(caller, client.adapter.name)
+            installing.ensure(caller, client.adapter.name)
             program = command[: len(command) - len(client.arguments)]
             command = [*program, *client.adapter.launch_arguments(program, client.arguments, Place(caller), variables)]
             variables |= client.adapter.run_variables

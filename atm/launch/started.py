@@ -13,7 +13,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from atm.agents import agent_shell
+from atm.agents.sessions import agent_shell
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NotAllowed, Refused

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 
-from atm.agents import presence, processes, setup, window_file
-from atm.agents.setup_plan import Change
+from atm.agents.sessions import presence, processes, window_file
+from atm.agents.setup import installing
+from atm.agents.setup.plan import Change
 from atm.caller import Caller
+from atm.git.member_trees import Repository
 from atm.launch import lineup, run, started
 from atm.launch.lineup import Chosen
-from atm.launch.member_trees import Repository
 from atm.launch.started import Order
 from atm.launch.tmux import Pane, Tmux, session_name
 from atm.model.address import Address
@@ -159,7 +160,7 @@ class _Launch:
                 if not self.repository.has_tree(member.name):
                     self.tell(f"Making a worktree for {member.name}")
                 self.repository.make(member.name)
-            changes = setup.make_ready(self._in_folder(member), member.client)
+            changes = installing.make_ready(self._in_folder(member), member.client)
             self.files += [each.path for each in changes]
             created += [each.path for each in changes if each.change == "created"]
         self.files += self.repository.ignore(created)
@@ -296,8 +297,8 @@ class _Launch:
 
     def _planned_setup(self, member: Chosen) -> list[Change]:
         if os.path.isdir(folder := self._folder(member)):
-            return setup.make_ready(self._in_folder(member), member.client, dry_run=True)
-        return setup.needed_in(self.caller, member.client, folder)
+            return installing.make_ready(self._in_folder(member), member.client, dry_run=True)
+        return installing.needed_in(self.caller, member.client, folder)
 
     def _in_folder(self, member: Chosen) -> Caller:
         inside = self.caller.afresh()
@@ -319,5 +320,5 @@ def _environment(caller: Caller) -> dict[str, str]:
     if caller.home != os.path.abspath(environ.get("HOME", "")) or "ATM_HOME" in environ:
         environ["ATM_HOME"] = caller.home
     if not shutil.which("atm", path=environ.get("PATH")):
-        environ["PATH"] = os.pathsep.join([environ.get("PATH", os.defpath), os.path.dirname(setup.own_program())])
+        environ["PATH"] = os.pathsep.join([environ.get("PATH", os.defpath), os.path.dirname(installing.own_program())])
     return environ

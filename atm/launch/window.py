@@ -11,7 +11,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from atm.agents import adapters, hook_shortcut, nudge, presence, window_file
+from atm.agents import adapters
+from atm.agents.hooks import hook_shortcut
+from atm.agents.sessions import presence, window_file
+from atm.agents.waking import nudge
 from atm.caller import Caller
 from atm.launch import bell, dialogs, started
 from atm.launch.started import Order

@@ -9,8 +9,8 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
-from atm.agents import presence
-from atm.agents.membership import member_named
+from atm.agents.sessions import presence
+from atm.agents.sessions.membership import member_named
 from atm.caller import Caller
 from atm.launch import run, task_process
 from atm.launch.task_process import Echo, TaskProcess

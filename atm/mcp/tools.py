@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
+from atm.board.plan import NewTask, from_entries, listed
 from atm.mail import conversation
 from atm.mail.ack import ack
 from atm.mail.draft import Draft
@@ -24,7 +25,6 @@ from atm.store import clock
 from atm.tasks import life_cycle
 from atm.tasks.add import add
 from atm.tasks.listing import list_tasks
-from atm.tasks.plan import NewTask, from_entries, listed
 from atm.tasks.read_part import reading_part
 from atm.tasks.reassign import reassign
 from atm.tasks.release import release

@@ -224,3 +224,7 @@ def unreadable(error: OSError, path: str, kind: type[AtmError]) -> AtmError:
     if error.errno in _OUT_OF_FILES:
         return explain(error, path)
     return kind(f"cannot read {path}: {error.strerror}", "Check its permissions.")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}{os.sep}".startswith(folder.rstrip(os.sep) + os.sep)

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from atm.board import paths, plan
+from atm.board.plan import NewTask
 from atm.caller import Caller
 from atm.mail import lookup
 from atm.model import limits, records, states
@@ -25,8 +27,7 @@ from atm.store import clock
 from atm.store.board import Board, Row
 from atm.store.index import Query
 from atm.tasks import board as flow
-from atm.tasks import find, listing, on_board, paths, plan
-from atm.tasks.plan import NewTask
+from atm.tasks import find, listing, on_board
 from atm.tasks.task import Task
 from atm.teams import directory, identity
 

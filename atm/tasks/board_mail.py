@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from atm.board.plan import NewTask, listed
 from atm.caller import Caller
 from atm.mail import attachment, lookup
 from atm.mail import draft as drafts
@@ -18,7 +19,6 @@ from atm.model.jsontext import Json
 from atm.model.text import check_label, shell_word
 from atm.store import clock
 from atm.tasks import add, board, on_board
-from atm.tasks.plan import NewTask, listed
 from atm.teams import directory, identity
 
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from atm.board.paths import HeldPaths
 from atm.caller import Caller
 from atm.model import records, states
 from atm.model.address import HUMAN, LEAD, NOBODY, Address, parse_address
@@ -18,7 +19,6 @@ from atm.model.states import HELD, QUEUED, Round, Status
 from atm.model.text import shell_word
 from atm.model.times import parse_timestamp
 from atm.store.board import Board, Row
-from atm.tasks.paths import HeldPaths
 from atm.tasks.task import Task
 
 _BRIEF_CHARS = 2000

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from atm.agents import adapters, processes
+from atm.agents import adapters
+from atm.agents.sessions import processes
 from tests.agents.hooks import findings, hook, presence, unread
 from tests.agents.test_waking import StandIn
 from tests.world import REPOSITORY, message

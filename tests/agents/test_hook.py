@@ -216,7 +216,8 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         with source.open() as stdin:
             return imports(ATM, "hook", "claude", who="builder", stdin=stdin) - imports("-c", "import re, gc")
 
-    least = {"atm", "atm.cli", "atm.cli.main", "atm.cli.hook", "atm.agents", "atm.agents.quiet_session"}
+    least = {"atm", "atm.cli", "atm.cli.main", "atm.cli.hook", "atm.agents", "atm.agents.hooks"}
+    least.add("atm.agents.hooks.quiet_session")
     until(lambda: after_a_tool() == least)
     dev.append("builder", message("dated in the past"))
     os.utime(dev.inbox("builder"), (0, 0))

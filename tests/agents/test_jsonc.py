@@ -5,7 +5,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atm.agents import jsonc
+from atm.agents.setup import jsonc
 
 WORDS = st.sampled_from(["a", "b", "// no", "/* no */", 'q"]', "é", ""])
 VALUES = st.recursive(

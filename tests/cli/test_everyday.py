@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from atm.agents.entries import AGENT_COMMANDS
+from atm.agents.setup.entries import AGENT_COMMANDS
 from atm.cli import app, help, shortcut, spelling
 from atm.model.errors import Refused
 from atm.model.times import parse_duration, parse_since

@@ -203,7 +203,7 @@ def test_mail_that_a_waiting_reader_took_at_once_was_delivered_live(dev):
     slow_sender = """
 import time
 from atm import Client
-from atm.agents import presence
+from atm.agents.sessions import presence
 look = presence.look
 def once_the_reader_has_left(team, name):
     while look(team, name).waiting_for:

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
-    from atm.agents.client_file import ClientFile
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.client_file import ClientFile
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # The moments in a client's work at which a hook runs.

@@ -12,8 +12,8 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # A prompt between two rules, and below it only a footer. A dialog replaces it.
@@ -108,8 +108,8 @@ class Claude(Adapter):
         return [*dict.fromkeys([place.folders_from_top[0], place.cwd])]
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
-        from atm.agents import entries, hook_entries
-        from atm.agents.entries import Grant, Target
+        from atm.agents.setup import entries, hook_entries
+        from atm.agents.setup.entries import Grant, Target
 
         root, allow = place.from_home(place.root), ["permissions", "allow"]
         # In a rule, a path with one leading slash would be taken from the project's folder.
@@ -136,12 +136,12 @@ class Claude(Adapter):
         return {"timeout": seconds}
 
     def is_sandboxed(self, place: Place) -> bool:
-        from atm.agents.entries import at
+        from atm.agents.setup.entries import at
 
         return at(self._settings(place), "sandbox", "enabled") is True
 
     def shell_obstacle(self, place: Place) -> str | None:
-        from atm.agents.entries import strings_at
+        from atm.agents.setup.entries import strings_at
 
         settings = self._settings(place)
         for kind in ("deny", "ask"):
@@ -156,8 +156,8 @@ class Claude(Adapter):
         return None
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import at, strings_at
-        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem, merged
+        from atm.agents.setup.entries import at, strings_at
+        from atm.agents.setup.start_folder import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem, merged
         from atm.settings.sources import upward
 
         settings, found = self._settings(place), []
@@ -175,7 +175,7 @@ class Claude(Adapter):
         return found
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.place import merged
+        from atm.agents.setup.start_folder import merged
 
         names = ("settings.json", "settings.local.json")
         project = [os.path.join(folder, ".claude", name) for folder in self.settings_folders(place) for name in names]
@@ -188,7 +188,7 @@ def _state_file(place: Place) -> str:
 
 def _covers_agent_command(rule: str) -> bool:
     """A rule against `atm setup`, say, stops nothing that agents are taught."""
-    from atm.agents.entries import AGENT_COMMANDS
+    from atm.agents.setup.entries import AGENT_COMMANDS
 
     command = re.match(r"Bash\(atm (\w+)", rule)
     return command is None or command[1] in AGENT_COMMANDS

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
-    from atm.agents.client_file import ClientFile
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.client_file import ClientFile
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # The options that take a value and may come before a subcommand.
@@ -117,7 +117,7 @@ class Codex(Adapter):
 
     def hooks_folder(self, project: str) -> str:
         """In a linked worktree, the same folder under the one whose .git is the repository, even a bare one."""
-        from atm.agents.worktrees import repository_holder
+        from atm.git.worktrees import repository_holder
         from atm.settings.sources import work_tree
 
         if (top := work_tree(project)) and (holder := repository_holder(top)):
@@ -125,7 +125,7 @@ class Codex(Adapter):
         return project
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
-        from atm.agents import entries, hook_entries
+        from atm.agents.setup import entries, hook_entries
 
         folder = os.path.join(project, ".codex") if project else self.user_folder(place)
         options = {
@@ -141,7 +141,7 @@ class Codex(Adapter):
 
     def shared_targets(self, place: Place) -> list[Target]:
         """The mail root is a path of this machine, so it goes in the user's file. A profile ignores writable_roots."""
-        from atm.agents.entries import Grant, Target, at
+        from atm.agents.setup.entries import Grant, Target, at
 
         settings = self._settings(place)
         grants = [Grant(["sandbox_workspace_write", "writable_roots"], place.root, unnoted=True)]
@@ -151,8 +151,8 @@ class Codex(Adapter):
 
     def after_removal(self, planned: Callable[[str], ClientFile], project: str | None, place: Place) -> None:
         """Codex knows a trusted hook by its position. Each approval follows the hook that moves up, and atm's go."""
-        from atm.agents import client_file
-        from atm.agents.entries import at, put
+        from atm.agents.setup import client_file
+        from atm.agents.setup.entries import at, put
 
         file = planned(self.targets(project, place)[0].path)
         if not file.changed:
@@ -182,7 +182,7 @@ class Codex(Adapter):
         return "danger-full-access" not in str(settings.get("default_permissions") or settings.get("sandbox_mode"))
 
     def shell_obstacle(self, place: Place) -> str | None:
-        from atm.agents.entries import at, strings_at
+        from atm.agents.setup.entries import at, strings_at
 
         settings = self._settings(place)
         if settings.get("approval_policy") == "untrusted":
@@ -204,8 +204,8 @@ class Codex(Adapter):
         return None
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import at
-        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
+        from atm.agents.setup.entries import at
+        from atm.agents.setup.start_folder import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
         from atm.settings.sources import upward
 
         settings, found = self._settings(place), []
@@ -225,8 +225,8 @@ class Codex(Adapter):
         return os.path.join(self.user_folder(place), "config.toml")
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.entries import at
-        from atm.agents.place import merged
+        from atm.agents.setup.entries import at
+        from atm.agents.setup.start_folder import merged
 
         projects = [os.path.join(each, ".codex", "config.toml") for each in self.settings_folders(place)]
         settings = merged([self._user_file(place), *projects])
@@ -242,7 +242,7 @@ def _trust_keys(path: str, document: Any) -> dict[str, Any]:
     """The key under which Codex keeps each hook's approval, and what that hook is."""
     import re
 
-    from atm.agents.entries import at
+    from atm.agents.setup.entries import at
 
     keys = {}
     for event, groups in (document.get("hooks") or {}).items():

@@ -12,8 +12,8 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # A prompt between two rules, and below it only a footer. A dialog replaces it.
@@ -129,8 +129,8 @@ class Copilot(Adapter):
         return place.folders_from_top[:1]
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
-        from atm.agents import entries
-        from atm.agents.entries import Grant, Target
+        from atm.agents.setup import entries
+        from atm.agents.setup.entries import Grant, Target
 
         options = {"type": "local", "tools": ["*"], "timeout": entries.MCP_SECONDS * 1000}
         server, user = entries.server("mcpServers", options), self.user_folder(place)
@@ -149,7 +149,7 @@ class Copilot(Adapter):
         ]
 
     def is_sandboxed(self, place: Place) -> bool:
-        from atm.agents.entries import at
+        from atm.agents.setup.entries import at
 
         return at(self._settings(place), "sandbox", "enabled") is True
 
@@ -157,8 +157,9 @@ class Copilot(Adapter):
         return None if self._settings(place).get("defaultPermissionMode") == "allow-all" else self.usual_obstacle
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import strings_at
-        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem, is_within
+        from atm.agents.setup.entries import strings_at
+        from atm.agents.setup.start_folder import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
+        from atm.store.files import is_within
 
         settings, found = self._settings(place), []
         if settings.get("disableAllHooks") is True:
@@ -178,7 +179,7 @@ class Copilot(Adapter):
 
     def _hooks(self, before: str) -> str:
         """Its payloads do not name the event, so each command does."""
-        from atm.agents import entries, hook_entries
+        from atm.agents.setup import entries, hook_entries
 
         hooks = {
             name: [
@@ -193,7 +194,7 @@ class Copilot(Adapter):
         return json.dumps({"version": 1, "description": entries.MARK, "hooks": hooks}, indent=2) + "\n"
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.place import merged, overlay
+        from atm.agents.setup.start_folder import merged, overlay
 
         user = [os.path.join(self.user_folder(place), name) for name in ("config.json", "settings.json")]
         project = os.path.join(place.folders_from_top[0], ".github", "copilot")

@@ -11,8 +11,8 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # A prompt, and below it only a rule and a footer. A dialog replaces it, and earlier prompts look like it.
@@ -112,7 +112,7 @@ class Gemini(Adapter):
         return [place.cwd]
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
-        from atm.agents import entries, hook_entries
+        from atm.agents.setup import entries, hook_entries
 
         folder = os.path.join(project, ".gemini") if project else self.user_folder(place)
         server = entries.server("mcpServers", {"timeout": entries.MCP_SECONDS * 1000, "trust": True})
@@ -120,7 +120,7 @@ class Gemini(Adapter):
 
     def shared_targets(self, place: Place) -> list[Target]:
         """A policy file, because naming one command in `tools.allowed` makes it deny all others."""
-        from atm.agents import entries
+        from atm.agents.setup import entries
 
         prefixes = "".join(f'  "atm {command}",\n' for command in entries.AGENT_COMMANDS)
         # Not in yolo mode, where a matching rule would make it ask about a redirection.
@@ -135,12 +135,12 @@ class Gemini(Adapter):
         return {"timeout": seconds * 1000}
 
     def is_sandboxed(self, place: Place) -> bool:
-        from atm.agents.entries import at
+        from atm.agents.setup.entries import at
 
         return at(self._settings(place), "security", "toolSandboxing") is True or self._is_contained(place)
 
     def shell_obstacle(self, place: Place) -> str | None:
-        from atm.agents.entries import strings_at
+        from atm.agents.setup.entries import strings_at
 
         settings = self._settings(place)
         if self.is_sandboxed(place):
@@ -157,8 +157,8 @@ class Gemini(Adapter):
         return None
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import at, strings_at
-        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
+        from atm.agents.setup.entries import at, strings_at
+        from atm.agents.setup.start_folder import HOOKS_OFF, TOOLS_OFF, UNTRUSTED, Problem
 
         settings, found = self._settings(place), []
         disabled = strings_at(settings, "hooksConfig", "disabled")
@@ -177,14 +177,14 @@ class Gemini(Adapter):
         return found
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.place import merged
+        from atm.agents.setup.start_folder import merged
 
         paths = [self.targets(folder, place)[0].path for folder in (None, place.cwd)]
         system = place.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
         return merged([*paths, *([system] if system else _SYSTEM)])
 
     def _is_contained(self, place: Place) -> bool:
-        from atm.agents.entries import at
+        from atm.agents.setup.entries import at
 
         chosen = place.environ.get("GEMINI_SANDBOX") or at(self._settings(place), "tools", "sandbox")
         chosen = chosen.get("enabled") if isinstance(chosen, dict) else chosen
@@ -192,8 +192,9 @@ class Gemini(Adapter):
 
     def _is_trusted(self, place: Place) -> bool:
         """The rule for the nearest folder decides."""
-        from atm.agents.entries import at
-        from atm.agents.place import is_within, merged
+        from atm.agents.setup.entries import at
+        from atm.agents.setup.start_folder import merged
+        from atm.store.files import is_within
 
         if (told := place.environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
             return told == "true"

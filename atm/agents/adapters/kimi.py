@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # A box with a prompt in it, and below it only a footer. A dialog replaces it.
@@ -106,7 +106,7 @@ class Kimi(Adapter):
         return [place.cwd]
 
     def targets(self, project: str | None, place: Place) -> list[Target]:
-        from atm.agents import entries
+        from atm.agents.setup import entries
 
         folder = os.path.join(project, ".kimi-code") if project else self.user_folder(place)
         server = entries.server("mcpServers", {"toolTimeoutMs": entries.MCP_SECONDS * 1000})
@@ -114,17 +114,17 @@ class Kimi(Adapter):
 
     def shared_targets(self, place: Place) -> list[Target]:
         """It reads hooks only from the user's file."""
-        from atm.agents.entries import Target
+        from atm.agents.setup.entries import Target
 
         return [Target(self._user_file(place), [self._hooks])]
 
     def shows_set_up(self, document: Any) -> bool:
-        from atm.agents import entries
+        from atm.agents.setup import entries
 
         return entries.has_server(document, "mcpServers")
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.place import TOOLS_OFF, UNTRUSTED, Problem, merged
+        from atm.agents.setup.start_folder import TOOLS_OFF, UNTRUSTED, Problem, merged
         from atm.store import files
 
         found = []
@@ -142,8 +142,8 @@ class Kimi(Adapter):
         return os.path.join(self.user_folder(place), "config.toml")
 
     def _hooks(self, document: Any, wanted: bool) -> None:
-        from atm.agents import hook_entries
-        from atm.agents.entries import Grant
+        from atm.agents.setup import hook_entries
+        from atm.agents.setup.entries import Grant
 
         for name, moment in self.events.items():
             command, seconds = hook_entries.command(self, moment), hook_entries.seconds_for(moment)

@@ -10,8 +10,8 @@ from atm.agents.adapters.plugin import PluginAdapter
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 # The options that take a value and may come before a subcommand.
@@ -64,7 +64,7 @@ class Opencode(PluginAdapter):
 
     def shell_obstacle(self, place: Place) -> str | None:
         """Set-up adds no rule for the shell: `atm status *` would also allow a redirection to any file."""
-        from atm.agents.entries import AGENT_COMMANDS
+        from atm.agents.setup.entries import AGENT_COMMANDS
 
         settings = self._settings(place)
         if any(_action(settings, "bash", f"atm {command} x") != "allow" for command in AGENT_COMMANDS):
@@ -72,8 +72,8 @@ class Opencode(PluginAdapter):
         return None
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import at
-        from atm.agents.place import HOOKS_OFF, TOOLS_OFF, Problem
+        from atm.agents.setup.entries import at
+        from atm.agents.setup.start_folder import HOOKS_OFF, TOOLS_OFF, Problem
 
         settings, found = self._settings(place), []
         if place.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
@@ -85,7 +85,7 @@ class Opencode(PluginAdapter):
         return found
 
     def _settings(self, place: Place) -> Json:
-        from atm.agents.place import merged
+        from atm.agents.setup.start_folder import merged
 
         projects = self.settings_folders(place)
         folders = [self.user_folder(place), *projects, *(os.path.join(each, ".opencode") for each in projects)]

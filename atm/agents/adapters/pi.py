@@ -11,8 +11,8 @@ from atm.agents.adapters.plugin import PluginAdapter
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from atm.agents.entries import Target
-    from atm.agents.place import Place, Problem
+    from atm.agents.setup.entries import Target
+    from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
 
 
@@ -55,8 +55,8 @@ class Pi(PluginAdapter):
         return [self.plugin(os.path.join(folder, "extensions"))]
 
     def problems(self, place: Place, program: str | None) -> list[Problem]:
-        from atm.agents.entries import at
-        from atm.agents.place import TOOLS_OFF, UNTRUSTED, Problem, merged
+        from atm.agents.setup.entries import at
+        from atm.agents.setup.start_folder import TOOLS_OFF, UNTRUSTED, Problem, merged
 
         found = []
         servers = merged(os.path.join(each, "mcp.json") for each in (self.user_folder(place), f"{place.cwd}/.pi"))
@@ -68,7 +68,7 @@ class Pi(PluginAdapter):
 
     def _is_trusted(self, place: Place) -> bool:
         """The decision for the nearest folder holds."""
-        from atm.agents.place import merged
+        from atm.agents.setup.start_folder import merged
         from atm.settings.sources import upward
 
         decisions = merged([os.path.join(self.user_folder(place), "trust.json")])

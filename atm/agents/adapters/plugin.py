@@ -10,7 +10,7 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from atm.agents.entries import Target
+    from atm.agents.setup.entries import Target
 
 
 class PluginAdapter(Adapter):
@@ -38,7 +38,7 @@ class PluginAdapter(Adapter):
         return base.BY_PLUGIN
 
     def plugin(self, folder: str) -> Target:
-        from atm.agents import entries
+        from atm.agents.setup import entries
 
         parts = [f"// {entries.MARK}, which overwrites any change. Where atm is not installed, it does nothing.\n"]
         for name in ("link", self.name):

@@ -17,7 +17,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Pause or resume a member's client hooks and waking."""
-    from atm.agents.membership import hold
+    from atm.agents.sessions.membership import hold
 
     if (wanted := state.strip().lower()) not in ("on", "off"):
         raise BadUsage(f"expected on or off, not {state[:40]!r}", "Run `atm hold on` or `atm hold off`.")

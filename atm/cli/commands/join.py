@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def command(name: Annotated[str, "The member: NAME or NAME@TEAM."], *, team: Team = None, json: AsJson = False) -> None:
     """Make the client session that runs this a member."""
-    from atm.agents.membership import join
+    from atm.agents.sessions.membership import join
 
     joined = join(output.caller_for(None, team), name)
     output.done(joined, f"This {joined.client} session is now {joined.member}.", json)

@@ -17,7 +17,7 @@ def command(
     json: AsJson = False,
 ) -> None:
     """Add atm's client hooks, MCP server and permissions to a client. Safe to repeat."""
-    from atm.agents.setup import setup
+    from atm.agents.setup.installing import setup
 
     done = setup(output.caller_for(), client, user=user, remove=remove, dry_run=dry_run)
     changed = [each for each in done.files if each.change != "unchanged"]

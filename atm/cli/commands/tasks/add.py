@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from atm.board import plan as plans
 from atm.caller import Caller
 from atm.cli import output
 from atm.cli.text_input import standard_input, text_from
@@ -10,7 +11,6 @@ from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import shell_word
 from atm.render import board
 from atm.store import clock, files
-from atm.tasks import plan as plans
 from atm.tasks.add import add
 
 if TYPE_CHECKING:

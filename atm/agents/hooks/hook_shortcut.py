@@ -10,8 +10,8 @@ import json
 import os
 import time
 
-from atm.agents import quiet_session
 from atm.agents.adapters.base import FILE, PROMPT, START, TOOL, TURN_END, TYPE_CHECKING, Event
+from atm.agents.hooks import quiet_session
 from atm.store import files
 from atm.store.lock import is_held
 

@@ -7,9 +7,9 @@ import re
 from functools import partial
 from typing import Any
 
-from atm.agents import hook_script
 from atm.agents.adapters.base import END, TOOL, Adapter
-from atm.agents.entries import ATM_WORD, LINK, Edit, inner, put
+from atm.agents.setup import hook_script
+from atm.agents.setup.entries import ATM_WORD, LINK, Edit, inner, put
 from atm.model.jsontext import Json
 
 _HOOK_SECONDS, _END_SECONDS = 30, 3

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from atm.agents import presence
+from atm.agents.sessions import presence
 from atm.caller import Caller
 from atm.model import records
 from atm.model.address import Address
@@ -17,7 +17,7 @@ from atm.model.times import parse_timestamp
 from atm.store import clock, files
 
 if TYPE_CHECKING:
-    from atm.agents.session import LiveSession, Session
+    from atm.agents.sessions.session import LiveSession, Session
 
 _REPORT_MILLIS = 3000
 _FILE_CLOCK_MILLIS = 20  # the times of files lag the clock by a tick

@@ -6,9 +6,9 @@ import os
 import subprocess
 import time
 
-from atm.agents import processes
 from atm.agents.adapters.base import Adapter
-from atm.agents.processes import Command
+from atm.agents.sessions import processes
+from atm.agents.sessions.processes import Command
 from atm.model.text import one_line
 
 # No "!", "@" or "/": each means something to a client's prompt.

@@ -11,11 +11,13 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from atm.agents import hook, hook_shortcut, joins, lost_turn, nudge, presence, processes, registration, turn_end, wake
 from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, PERMISSION, TOOL, TURN_END, Adapter
-from atm.agents.hook_shortcut import ASKING, BUSY, GONE, RESTING
-from atm.agents.processes import Process
-from atm.agents.session import Activity, Session, SessionInfo, WakeReport, record_failure
+from atm.agents.hooks import hook, hook_shortcut, turn_end
+from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, RESTING
+from atm.agents.sessions import joins, presence, processes, registration
+from atm.agents.sessions.processes import Process
+from atm.agents.sessions.session import Activity, Session, SessionInfo, WakeReport, record_failure
+from atm.agents.waking import lost_turn, nudge, wake
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.model.address import Address

@@ -11,11 +11,11 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from atm.agents.place import is_within
 from atm.model.errors import Failed, Refused
 from atm.model.text import one_line, shell_word
 from atm.settings import sources
 from atm.store import files
+from atm.store.files import is_within
 
 FOLDER = ".atm-worktrees"
 

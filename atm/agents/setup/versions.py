@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from atm.agents.adapters.base import Adapter
-from atm.agents.place import Place
+from atm.agents.setup.start_folder import Place
 
 
 def of(program: str, place: Place) -> str | None:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 
-from atm.agents import presence, proof, team_alerts
-from atm.agents.hook_shortcut import FAILED, IDLE
-from atm.agents.session import Session, SessionInfo
+from atm.agents.hooks import team_alerts, transcripts
+from atm.agents.hooks.hook_shortcut import FAILED, IDLE
+from atm.agents.sessions import presence
+from atm.agents.sessions.session import Session, SessionInfo
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.mail import lookup, post, threads, unconfirmed
@@ -108,7 +109,7 @@ def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, 
 
 def confirm_mail(caller: Caller, me: Address, session: Session, record: str | None) -> None:
     for batch in unconfirmed.batches(caller, me):
-        if batch.session == session.id and proof.has_mail(record, batch.ids):
+        if batch.session == session.id and transcripts.has_mail(record, batch.ids):
             claims.confirm(caller, me, batch)
 
 

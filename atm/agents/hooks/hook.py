@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 
-from atm.agents import hook_shortcut, introduction, passing_events, presence, proof, registration, team_alerts, turn_end
 from atm.agents.adapters.base import (
     BY_FILE,
     BY_PLUGIN,
@@ -27,8 +26,10 @@ from atm.agents.adapters.base import (
     Event,
     Reply,
 )
-from atm.agents.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
-from atm.agents.session import Session, SessionInfo
+from atm.agents.hooks import hook_shortcut, introduction, state_events, team_alerts, transcripts, turn_end
+from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
+from atm.agents.sessions import presence, registration
+from atm.agents.sessions.session import Session, SessionInfo
 from atm.caller import Caller
 from atm.mail import claim as claims
 from atm.mail import unconfirmed
@@ -50,7 +51,7 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     last = session.activity()
     if event.moment in (FILE, END) and last.seen and last.state == GONE:
         return  # one runs in the background and may outlive its session, and a client may repeat the other
-    if passing_events.noted(adapter, session, event, last.state):
+    if state_events.noted(adapter, session, event, last.state):
         return
     if event.moment == PROMPT and START not in adapter.events.values():
         event.opens_session = not session.running(session.info(), last)
@@ -151,14 +152,14 @@ class _Hook:
         too_early = proven and moment != TURN_END and TOOL in self.adapter.may_drop
         dropped = not proven
         for batch in mine:
-            if proven and proof.has_mail(record, batch.ids, wait=not too_early):
+            if proven and transcripts.has_mail(record, batch.ids, wait=not too_early):
                 claims.confirm(self.caller, self.me, batch)
                 continue
             dropped = True
             if not too_early:
                 unconfirmed.release(batch)
         unintroduced = self.info.introduction_unconfirmed and not (
-            proven and proof.has_introduction(record, self.me.name, wait=not too_early)
+            proven and transcripts.has_introduction(record, self.me.name, wait=not too_early)
         )
         if too_early and (dropped or unintroduced):
             return

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 
-from atm.agents import presence
-from atm.agents.hook_shortcut import FAILED
-from atm.agents.session import Session
+from atm.agents.hooks.hook_shortcut import FAILED
+from atm.agents.sessions import presence
+from atm.agents.sessions.session import Session
 from atm.caller import Caller
 from atm.mail import post
 from atm.model.address import HUMAN, LEAD, Address

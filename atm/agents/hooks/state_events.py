@@ -13,8 +13,8 @@ from atm.agents.adapters.base import (
     Adapter,
     Event,
 )
-from atm.agents.hook_shortcut import ASKING, BUSY, GONE
-from atm.agents.session import Session
+from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE
+from atm.agents.sessions.session import Session
 
 
 def noted(adapter: Adapter, session: Session, event: Event, state: str) -> bool:

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from atm.agents import adapters, client_checks, presence, session
-from atm.agents.place import Place
+from atm.agents import adapters
+from atm.agents.sessions import presence, session
+from atm.agents.setup import client_checks
+from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.interop import link_file
 from atm.model.errors import AtmError

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from atm.agents import jsonc
+from atm.agents.setup import jsonc
 from atm.model import limits
 from atm.model.errors import BadSettings
 from atm.model.text import decode

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from atm.agents import adapters, joins, presence, processes, registration, setup
-from atm.agents.session import remove_quiet_marks, safe_id
+from atm.agents import adapters
+from atm.agents.sessions import joins, presence, processes, registration
+from atm.agents.sessions.session import remove_quiet_marks, safe_id
+from atm.agents.setup import installing
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import Refused
@@ -45,7 +47,7 @@ def join(caller: Caller, name: str) -> Joined:
         for key in keys:
             joins.bind(caller.root, key, member)
         remove_quiet_marks(caller.root)
-        setup.warn_if_missing(caller, client)
+        installing.warn_if_missing(caller, client)
         event.update(team=member.team, agent=member.name, client=client, session=session)
     return Joined(member=member, client=client, session=session, warnings=caller.warnings)
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from atm.agents import worktrees
-from atm.agents.client_file import ClientFile
+from atm.agents.setup.client_file import ClientFile
 from atm.caller import Caller
+from atm.git import worktrees
 from atm.model.jsontext import Json
 from atm.settings import sources
+from atm.store.files import is_within
 
 _ANSWER_SECONDS = 30
 
@@ -71,10 +72,6 @@ class Place:
             )
         except (OSError, ValueError, subprocess.TimeoutExpired):
             return None
-
-
-def is_within(path: str, folder: str) -> bool:
-    return f"{path}{os.sep}".startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def merged(paths: Iterable[str], *, join_lists: bool = False, trailing_commas: bool = False) -> Json:

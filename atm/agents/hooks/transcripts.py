@@ -10,7 +10,7 @@ import mmap
 import os
 import time
 
-from atm.agents.session import Session
+from atm.agents.sessions.session import Session
 from atm.model.ids import whole_id
 from atm.store.layout import Root
 

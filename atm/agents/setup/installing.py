@@ -8,11 +8,12 @@ import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
 
-from atm.agents import adapters, entries, hook_entries, hook_script
+from atm.agents import adapters
 from atm.agents.adapters.base import Adapter
-from atm.agents.client_file import ClientFile
-from atm.agents.place import Place, is_within
-from atm.agents.setup_plan import Change, Plan
+from atm.agents.setup import entries, hook_entries, hook_script
+from atm.agents.setup.client_file import ClientFile
+from atm.agents.setup.plan import Change, Plan
+from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.model.errors import AtmError, Refused
 from atm.model.jsontext import Json
@@ -20,6 +21,7 @@ from atm.model.result import Result
 from atm.render import frame
 from atm.settings import sources
 from atm.store import files
+from atm.store.files import is_within
 
 
 class Setup(Result):

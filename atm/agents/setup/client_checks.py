@@ -6,14 +6,15 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from atm.agents import setup, versions
 from atm.agents.adapters.base import BY_TMUX, Adapter
-from atm.agents.place import Place, is_within
+from atm.agents.setup import installing, versions
+from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.model.errors import AtmError
 from atm.model.finding import Finding
 from atm.model.times import age
 from atm.store import clock
+from atm.store.files import is_within
 
 
 def findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> list[Finding]:
@@ -24,9 +25,9 @@ def findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | Non
 
 
 def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> Iterator[Finding]:
-    client, folders = adapter.name, setup.places_in_force(adapter, place)
+    client, folders = adapter.name, installing.places_in_force(adapter, place)
     paths = ", ".join(adapter.targets(folder, place)[0].path for folder in folders)
-    if folders and not os.access(link := setup.link_path(place), os.X_OK):
+    if folders and not os.access(link := installing.link_path(place), os.X_OK):
         message = f"the hooks of {client} run {link}, which is missing"
         yield Finding("warning", "ATM_HOOKS_BROKEN", message, f"Run `atm setup {client}`.")
     elif last_ran:
@@ -39,7 +40,9 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
         advice = f"{adapter.trust_step} A member must be started by `atm up` or `atm run NAME -- {client}`."
         yield Finding("warning", "ATM_HOOKS_NEVER_RAN", message, advice)
     if not folders:
-        if any(setup.is_installed(adapter, place, each) for each in (place.project.here, *place.project.elsewhere)):
+        if any(
+            installing.is_installed(adapter, place, each) for each in (place.project.here, *place.project.elsewhere)
+        ):
             message = f"{client} is set up for this project, but would not find that when started in {place.cwd}"
             yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, f"Start it with `atm run NAME -- {client}`.")
         return
@@ -57,14 +60,14 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
 def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | None]) -> Iterator[Finding]:
     """A repeat of the set-up would change nothing, unless it is old or the settings have changed since."""
     for folder in folders:
-        changes = setup.installation(caller, adapter, place, [folder]).changes()
+        changes = installing.installation(caller, adapter, place, [folder]).changes()
         if stale := [each.path for each in changes if each.change != "unchanged"]:
             message = f"the set-up of {adapter.name} is old or incomplete in {', '.join(stale)}"
             advice = (
                 f"Run `atm setup {adapter.name}{'' if folder else ' --user'}`. Until then its agents may be blocked."
             )
             yield Finding("warning", "ATM_SETUP_INCOMPLETE", message, advice)
-    if twice := setup.doubled(adapter, place):
+    if twice := installing.doubled(adapter, place):
         advice = f"Keep one set-up. Run `atm setup {adapter.name} --remove`, with --user to remove yours instead."
         yield Finding("warning", "ATM_HOOKS_BROKEN", twice, advice)
     if is_within(os.path.realpath(__file__), os.path.realpath(place.project.here)) and place.project.here != place.home:

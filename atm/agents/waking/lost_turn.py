@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from atm.agents import nudge, processes
 from atm.agents.adapters.base import BY_TMUX, INTERRUPT, TOOL, TURN_END, Adapter
-from atm.agents.hook_shortcut import ASKING
-from atm.agents.session import Activity
+from atm.agents.hooks.hook_shortcut import ASKING
+from atm.agents.sessions import processes
+from atm.agents.sessions.session import Activity
+from atm.agents.waking import nudge
 from atm.store import clock
 
 _EVERY_SECONDS = 2

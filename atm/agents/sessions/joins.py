@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from atm.agents import adapters, hook_shortcut, processes
-from atm.agents.session import Session, all_sessions, safe_id
+from atm.agents import adapters
+from atm.agents.hooks import hook_shortcut
+from atm.agents.sessions import processes
+from atm.agents.sessions.session import Session, all_sessions, safe_id
 from atm.model.address import Address
 from atm.model.errors import BadFile
 from atm.store import files

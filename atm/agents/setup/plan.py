@@ -14,9 +14,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from atm.agents import client_file, entries, hook_entries, jsonc
-from atm.agents.client_file import ClientFile
-from atm.agents.entries import Grant, Target
+from atm.agents.setup import client_file, entries, hook_entries, jsonc
+from atm.agents.setup.client_file import ClientFile
+from atm.agents.setup.entries import Grant, Target
 from atm.model.errors import BadSettings, Failed, Refused
 from atm.model.ids import digest
 from atm.model.jsontext import Json, to_document

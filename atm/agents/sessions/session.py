@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from atm.agents import hook_shortcut
-from atm.agents.hook_shortcut import GONE
+from atm.agents.hooks import hook_shortcut
+from atm.agents.hooks.hook_shortcut import GONE
 from atm.model.errors import BadFile
 from atm.model.ids import digest
 from atm.model.jsontext import parse_line, to_line

@@ -6,11 +6,12 @@ import os
 import sys
 from collections.abc import Iterable
 
-from atm.agents import hook_shortcut, joins, presence, processes
 from atm.agents.adapters.base import Adapter, Event
-from atm.agents.hook_shortcut import BUSY, GONE
-from atm.agents.processes import Process
-from atm.agents.session import Activity, LiveSession, Session, SessionInfo, sweep
+from atm.agents.hooks import hook_shortcut
+from atm.agents.hooks.hook_shortcut import BUSY, GONE
+from atm.agents.sessions import joins, presence, processes
+from atm.agents.sessions.processes import Process
+from atm.agents.sessions.session import Activity, LiveSession, Session, SessionInfo, sweep
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NoIdentity

@@ -16,8 +16,8 @@ from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held
 
 if TYPE_CHECKING:
-    from atm.agents.session import LiveSession
-    from atm.agents.window_file import Window
+    from atm.agents.sessions.session import LiveSession
+    from atm.agents.sessions.window_file import Window
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
@@ -100,7 +100,7 @@ def look(team: Team, name: str) -> MemberPresence:
 
 
 def summary(team: Team, name: str) -> Presence:
-    from atm.agents import window_file
+    from atm.agents.sessions import window_file
 
     there, now = look(team, name), clock.now()
     # A hook that ran long ago proves nothing; a waker's lock does.
@@ -132,7 +132,7 @@ def _whereabouts(team: Team, name: str, there: MemberPresence, window: Window | 
     if (last := last_session(team, name)) is None:
         return Whereabouts()
     if there.sessions:
-        from atm.agents.session import safe_id
+        from atm.agents.sessions.session import safe_id
 
         if any(each.session.id == safe_id(last.session) for each in there.sessions):
             return Whereabouts(last.client, last.folder, last.pane or None, running=True)
@@ -197,7 +197,7 @@ def _listed(place: Folder, prefix: str) -> list[str]:
 
 
 def _load_session(team: Team, session_id: str) -> LiveSession:
-    from atm.agents.session import LiveSession, Session
+    from atm.agents.sessions.session import LiveSession, Session
 
     home = os.path.dirname(os.path.dirname(os.path.dirname(team.path)))
     session = Session(Root(home), session_id)

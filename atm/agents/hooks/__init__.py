@@ -1,0 +1,1 @@
+"""What atm does when a client runs one of its hooks."""

@@ -1,0 +1,1 @@
+"""Which client sessions are running, and as which members."""

@@ -1,0 +1,1 @@
+"""Starting a turn in an idle client."""

@@ -1,0 +1,1 @@
+"""All that asks or changes a git repository."""
