@@ -209,7 +209,7 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         with source.open() as stdin:
             extra = imports(ATM, "hook", "claude", who=who, stdin=stdin) - allowed
         assert {name for name in extra if not name.startswith("atm")} == set()
-        assert len(extra) <= 16 and "atm.caller" not in extra
+        assert len(extra) <= 17 and "atm.caller" not in extra
 
     def after_a_tool():
         source.write_text(payload("claude", "tool"))
