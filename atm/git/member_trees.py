@@ -7,20 +7,17 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from atm.model.errors import Failed, Refused
-from atm.model.text import one_line, shell_word
+from atm.git.run import Git
+from atm.model.errors import Refused
+from atm.model.text import shell_word
 from atm.settings import sources
 from atm.store import files
 from atm.store.files import is_within
 
 FOLDER = ".atm-worktrees"
-
-# Set inside git's own hooks, they would make every folder answer for one repository.
-_OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
 class Unmerged(NamedTuple):
@@ -42,7 +39,8 @@ class Repository:
     def __init__(self, project: str, environ: Mapping[str, str]) -> None:
         self._project = project
         self._top = sources.work_tree(project) or project
-        self._environ = {name: value for name, value in environ.items() if name not in _OVERRIDES}
+        self._environ = environ
+        self.git = Git(self._top, environ)
 
     def folder_for(self, name: str) -> str:
         """Where the member works: the project's folder in its worktree."""
@@ -53,11 +51,11 @@ class Repository:
         path, branch, without = self._path(name), _branch(name), "or do without worktrees"
         if not shutil.which("git", path=self._environ.get("PATH")):
             raise Refused("git was not found on PATH", f"Install it, {without}.", code="ATM_PROGRAM_MISSING")
-        if self._ask("rev-parse", "--show-toplevel") is None:
+        if self.git.ask("rev-parse", "--show-toplevel") is None:
             raise Refused(f"{self._project} is not in a git repository", f"Run `git init` and commit, {without}.")
-        if self._ask("rev-parse", "--verify", "HEAD") is None:
+        if self.git.ask("rev-parse", "--verify", "HEAD") is None:
             raise Refused(f"{self._top} has no commit to make a worktree from", f"Commit first, {without}.")
-        if self._ask("check-ref-format", f"refs/heads/{branch}") is None:
+        if self.git.ask("check-ref-format", f"refs/heads/{branch}") is None:
             raise Refused(f"git does not allow the branch name {branch}", "Give the member another name.")
         if os.path.islink(os.path.dirname(path)) or os.path.islink(path):
             raise Refused(f"{path} leads elsewhere through a link", "Remove the link.")
@@ -89,7 +87,7 @@ class Repository:
             # One whose folder was deleted is still listed. `check` has seen that no other has the branch.
             again = ["--force"] if os.path.realpath(path) in self._trees() else []
             start = [path, branch] if branch in self._branches() else ["-b", branch, path, "HEAD"]
-            self._git(self._top, "worktree", "add", *again, *start)
+            self.git.text("worktree", "add", *again, *start)
         os.makedirs(self.folder_for(name), exist_ok=True)  # the project may not be committed yet
 
     def ignore(self, paths: Iterable[str]) -> list[str]:
@@ -102,7 +100,7 @@ class Repository:
             top = sources.work_tree(os.path.dirname(path))
             if top and is_within(path, self._top) and "\n" not in (inner := os.path.relpath(path, top)):
                 patterns.append("/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in inner))
-        if not patterns or (found := self._ask("rev-parse", "--git-path", "info/exclude")) is None:
+        if not patterns or (found := self.git.ask("rev-parse", "--git-path", "info/exclude")) is None:
             return []
         exclude = os.path.join(self._top, found)
         before = files.read_file(exclude, follow=True) or b""
@@ -117,9 +115,9 @@ class Repository:
         path, branch = self._path(name), _branch(name)
         tips, changed = [f"refs/heads/{branch}"] if branch in self._branches() else [], ""
         if self.has_tree(name):  # its member may have moved to another branch
-            tips.append(self._git(path, "rev-parse", "HEAD"))
-            changed = self._git(path, "--no-optional-locks", "status", "--porcelain")
-        commits = int(self._git(self._top, "rev-list", "--count", *tips, "^HEAD", "--")) if tips else 0
+            tips.append(Git(path, self._environ).text("rev-parse", "HEAD"))
+            changed = Git(path, self._environ).text("--no-optional-locks", "status", "--porcelain")
+        commits = int(self.git.text("rev-list", "--count", *tips, "^HEAD", "--")) if tips else 0
         if not (commits or changed):
             return None
         return Unmerged(path if self.has_tree(name) else None, branch, commits, len(changed.splitlines()))
@@ -128,32 +126,17 @@ class Repository:
         return os.path.join(self._top, FOLDER, name)
 
     def _branches(self) -> list[str]:
-        return (self._ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/atm") or "").splitlines()
+        return (self.git.ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/atm") or "").splitlines()
 
     def _trees(self) -> dict[str, str]:
         """Each work tree, and its branch."""
         trees, path = {}, ""
-        for line in self._git(self._top, "worktree", "list", "--porcelain").split("\n"):
+        for line in self.git.text("worktree", "list", "--porcelain").split("\n"):
             if line.startswith("worktree "):
                 trees[path := os.path.realpath(line.removeprefix("worktree "))] = ""
             elif line.startswith("branch "):
                 trees[path] = line.removeprefix("branch refs/heads/")
         return trees
-
-    def _ask(self, *words: str) -> str | None:
-        try:
-            return self._git(self._top, *words)
-        except (Failed, OSError):
-            return None
-
-    def _git(self, folder: str, *words: str) -> str:
-        done = subprocess.run(
-            ["git", "-C", folder, *words], env=self._environ, stdin=subprocess.DEVNULL, capture_output=True
-        )
-        if done.returncode:
-            cause = one_line(done.stderr.decode(errors="replace"))[-400:]
-            raise Failed(f"git failed in {folder}: {cause}", "Deal with that, and try again.", code="ATM_GIT_FAILED")
-        return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _branch(name: str) -> str:

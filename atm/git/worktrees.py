@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from atm.git.run import Git
 from atm.settings import sources
-
-_SECONDS = 30
-# Set inside git's own hooks, they would make every folder answer for one repository.
-_OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
 class Project(NamedTuple):
@@ -26,7 +22,7 @@ def project(cwd: str, environ: Mapping[str, str]) -> Project:
     here = next((each for each in marked if top is None or len(each) >= len(top)), top or cwd)
     if top is None or not (own := _locate(top, environ)):
         return Project(here, [], here)
-    lines = _git(top, environ, "worktree", "list", "--porcelain")
+    lines = (Git(top, environ).ask("worktree", "list", "--porcelain") or "").split("\n")
     listed = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
     # The list has bare repositories and folders that are gone, and names a submodule by its git folder.
     trees = [found[0] for each in listed if (found := _locate(each, environ)) and found[1] == own[1]]
@@ -46,17 +42,5 @@ def repository_holder(top: str) -> str | None:
 
 def _locate(folder: str, environ: Mapping[str, str]) -> tuple[str, str] | None:
     """The top of the work tree at `folder`, and the git folder that its repository's work trees share."""
-    lines = _git(folder, environ, "rev-parse", "--show-toplevel", "--git-common-dir")
+    lines = (Git(folder, environ).ask("rev-parse", "--show-toplevel", "--git-common-dir") or "").split("\n")
     return (lines[0], os.path.realpath(os.path.join(folder, lines[1]))) if len(lines) == 2 else None
-
-
-def _git(folder: str, environ: Mapping[str, str], *words: str) -> list[str]:
-    """The lines that git prints, or none if it is missing or fails."""
-    env = {name: value for name, value in environ.items() if name not in _OVERRIDES}
-    try:
-        done = subprocess.run(
-            ["git", "-C", folder, *words], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return []
-    return [] if done.returncode else os.fsdecode(done.stdout).removesuffix("\n").split("\n")
