@@ -1,11 +1,14 @@
+import contextlib
 import os
 import shutil
 import signal
 import tempfile
+from unittest import mock
 
 import pytest
 
 from tests.agents.clients import Island, program
+from tests.warm import Warm
 from tests.world import World
 
 
@@ -26,6 +29,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker("real_clients")
             # Their terminals lose keys on a crowded machine. A second try is listed in the summary.
             item.add_marker(pytest.mark.flaky(reruns=1))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm(tmp_path_factory):
+    """With ATM_TEST_COLD=1, every command is a process of its own."""
+    warm = Warm(tmp_path_factory.mktemp("warm"))
+    World.warm = None if os.environ.get("ATM_TEST_COLD") else warm
+    yield
+    warm.stop()
+
+
+@pytest.fixture(autouse=True)
+def _surroundings():
+    """`World.client` changes both."""
+    with mock.patch.dict(os.environ), contextlib.chdir(os.curdir):
+        yield
 
 
 @pytest.fixture

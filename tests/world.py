@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from pathlib import Path
 
 import pytest
+
+import atm
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 ATM = str(Path(sys.executable).parent / "atm")
@@ -21,6 +24,8 @@ class Run(subprocess.CompletedProcess):
 
 
 class World:
+    warm = None  # under pytest, a `Warm`
+
     def __init__(self, folder):
         self.folder = Path(folder)
         self.home = self.folder / "home"
@@ -39,15 +44,22 @@ class World:
     def environment(self, who=None, env=None):
         return self.env | ({"ATM_IDENTITY": who} if who else {}) | (env or {})
 
-    def atm(self, *words, who=None, status=0, input=None, env=None, cwd=None, prefix=(), timeout=120, **options):
-        """Run a command as `who`, and check its exit status unless `status` is None."""
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        if "stdin" not in options:
-            options["input"] = input.encode() if isinstance(input, str) else input or b""
+    def atm(self, *words, who=None, status=0, input=None, env=None, cwd=None, prefix=(), real=False, **options):
+        """Run a command as `who`, and check its exit status unless `status` is None.
+
+        It is forked from a warm process, unless the process itself may matter: with `real`, a `prefix` or an option
+        of `subprocess.run`, and from a thread, which is how tests make commands race.
+        """
         command = [*prefix, ATM, *(word if isinstance(word, bytes) else str(word) for word in words)]
-        done = subprocess.run(
-            command, env=self.environment(who, env), cwd=cwd or self.project, timeout=timeout, **options
-        )
+        data = input.encode() if isinstance(input, str) else input or b""
+        env = self.environment(who, env)
+        shared = {"env": env, "cwd": cwd or self.project, "timeout": options.pop("timeout", 120)}
+        real = real or prefix or options or threading.current_thread() is not threading.main_thread()
+        if self.warm and not real and self.warm.can_run(env, data):
+            done = self.warm.run(command, input=data, **shared)
+        else:
+            options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+            done = subprocess.run(command, input=None if "stdin" in options else data, **shared, **options)
         run = Run(command, done.returncode, (done.stdout or b"").decode(), (done.stderr or b"").decode())
         assert "Traceback" not in run.stderr and "unexpected " not in run.stderr, run.stderr
         assert status is None or run.returncode == status, f"exit {run.returncode}\n{run.stdout}\n{run.stderr}"
@@ -55,6 +67,14 @@ class World:
 
     def json(self, *words, **options):
         return self.atm(*words, "--json", **options).json
+
+    def client(self, who=None, team=None, env=None, cwd=None):
+        """A `Client` in the test's own process, which moves into this world until the test ends."""
+        own = {name: value for name, value in os.environ.items() if name.startswith(("ATM_TEST_", "PYTEST_"))}
+        os.environ.clear()
+        os.environ.update(own | self.environment(who, env))
+        os.chdir(cwd or self.project)
+        return atm.Client(team=team)
 
     def send(self, to, text, *words, who="team-lead", **options):
         """Send, and return the message's id."""
@@ -79,7 +99,7 @@ class World:
         return self.spawn([ATM, *words], **options)
 
     def python(self, code, *words, **options):
-        """Start a Python program. This is how tests use `Client`, so that it too sees only the scratch home."""
+        """Start a Python program that sees only the scratch home."""
         return self.spawn([sys.executable, "-c", code, *words], **options)
 
     def run_python(self, code, *words, **options):
