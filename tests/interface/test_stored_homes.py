@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,129 @@ def test_a_board_opens_and_carries_on(world):
     assert old.mail("reviewer")[-1]["task_id"] == "waiting" and old.texts("human") == ["Ship it?"]
     assert [each["atmAlertKind"] for each in old.mail(LEAD) if "atmAlertKind" in each] == ["prerequisite_failed"]
     assert old.json("doctor")["summary"]["error_count"] == 0
+
+
+# The home "0.2-board" has a task for each path through the board of 0.2.0, named for what happened to it, and two
+# backups: one from before a `gc`, and one from before `late`. Then four commands were killed between their writes: a
+# plan of `draft-1` and `draft-2`, and those of the tasks named `*-cut`.
+
+HELD = {
+    **{"accepted": ("accepted", "builder"), "assigned": ("assigned", "tester"), "moved": ("assigned", "tester")},
+    **{"reopened": ("assigned", "reviewer"), "passed-on": ("assigned", "reviewer"), "mailed": ("accepted", "reviewer")},
+    **{"hand-over-cut": ("assigned", "writer"), "behind-closed": ("assigned", "writer")},
+}
+QUEUED = {
+    **dict.fromkeys(("ready", "released", "release-cut", "mailed-released"), ("ready",)),
+    **dict.fromkeys(("waiting", "offered", "overlaps"), ("waiting", "accepted")),
+    **{f"behind-{name}": ("waiting", name) for name in ("failed", "cancelled", "expired")},
+    **{"behind-lost": ("waiting", "lost-failure"), "behind-mail": ("waiting", "mailed")},
+}
+ENDED = {
+    **dict.fromkeys(["done", "collected", "mailed-done", "closed-cut", "late"], "done"),
+    **dict.fromkeys(["cancelled", "stopped", "retracted"], "cancelled"),
+    **{"failed": "failed", "lost-failure": "failed", "expired": "expired"},
+}
+
+
+@pytest.fixture
+def board(world):
+    world.env["ATM_IDENTITY"] = LEAD
+    return opened(world, "0.2-board")
+
+
+def standing(home):
+    """Each open task's state, with its owner or what it waits on."""
+    tasks = home.json("tasks")["tasks"]
+    assert len({task["task_id"] for task in tasks}) == len(tasks)
+    return {
+        task["task_id"]: (task["state"], *([task["assignee"]] if task["assignee"] else task["waiting_on"]))
+        for task in tasks
+    }
+
+
+def alerts_of(home):
+    return [(each["atmAlertKind"], each["task_id"]) for each in home.mail(LEAD) if "atmAlertKind" in each]
+
+
+def test_every_path_of_a_board_opens_as_it_was_left(board):
+    assert standing(board) == HELD | QUEUED
+    for name, state in ENDED.items():
+        assert board.json("show", name)["task"]["state"] == state, name
+        board.atm("wait", name, "--timeout", "0", status=0 if state == "done" else 6)
+    for name in ("reopened", "moved", "released", "release-cut", "hand-over-cut"):
+        board.atm("wait", name, "--timeout", "0", status=4)
+    board.atm("show", "draft-1", status=3)
+    report = board.atm("report", "--since", "2020-01-01T00:00:00Z").stdout
+    for row in (
+        "| done | Add the schema | done | reviewer |",
+        "| closed-cut | Draw the logo | done | reviewer |",
+        "| failed | Measure it | failed | reviewer |",
+        "| accepted | Write the server | builder",
+        *(f"| {note} |" for note in ("In schema.sql", "In logo.svg", "No machine", "Out of scope", "Half way")),
+    ):
+        assert row in report
+    assert "Retracted on the board" not in report
+    assert board.texts("writer") == ["Write the notes", "Print the logo"]
+    assert "In logo.svg" in board.atm("show", "behind-closed").stdout
+    told = sorted(name for kind, name in alerts_of(board) if kind == "prerequisite_failed")
+    assert told == ["cancelled", "expired", "failed"]  # gc deleted the one about lost-failure
+    assert board.json("doctor")["summary"]["error_count"] == 0
+
+
+def test_every_path_of_a_board_carries_on(board):
+    released = board.atm("tasks", "next", who="builder").stdout  # it gave up the two that are older
+    assert "task mailed-released" in released and "No time" in released
+    board.atm("read", "--ack", who="tester")
+    released = board.atm("tasks", "next", who="tester").stdout
+    assert all(words in released for words in ("Port the parser", "Keep the comments", "Not my field", "due in"))
+    following = board.json("tasks", "done", "released", "--next", who="tester")["next"]
+    assert following["task_id"] == "release-cut" and "Out of context" in following["text"]
+    board.atm("tasks", "done", "accepted", "It listens", who="builder")
+    board.atm("tasks", "done", "mailed", who="reviewer")
+    board.atm("tasks", "release", "assigned", who="tester")
+    board.atm("tasks", "reassign", "lost-failure", "builder")
+    board.atm("tasks", "done", "lost-failure", who="builder")
+    board.atm("tasks", "reassign", "failed", "builder")
+    now = standing(board)
+    assert now.pop("assigned")[-1] != "tester"
+    unchanged = ("moved", "reopened", "passed-on", "hand-over-cut", "behind-closed", "behind-failed", "ready")
+    assert now == {name: (HELD | QUEUED)[name] for name in (*unchanged, "behind-cancelled", "behind-expired")} | {
+        **dict.fromkeys(["waiting", "behind-mail", "behind-lost"], ("assigned", "writer")),
+        **{"moved": ("accepted", "tester"), "release-cut": ("accepted", "tester"), "offered": ("assigned", "tester")},
+        **{"mailed-released": ("accepted", "builder"), "failed": ("assigned", "builder"), "overlaps": ("ready",)},
+    }
+    shown = board.atm("show", "waiting").stdout
+    assert "In db/" in shown and "It listens" in shown
+
+
+def test_a_board_is_the_same_after_gc_and_after_its_plan_is_added_again(board):
+    plan = tomllib.loads((HOME.parent.with_name("0.2-board") / "plan.toml").read_text())
+    again = "".join(
+        "[[task]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in task.items())
+        for task in plan["task"]
+        if task["id"] != "reopened"  # 0.2.0 dropped what was planned for a task when mail reopened it
+    )
+    assert board.json("tasks", "add", "--plan", "-", input=again)["added"] == []
+    told = alerts_of(board)
+    for name in ("builder", "reviewer", "tester"):
+        board.atm("clear", name)
+    board.atm("gc", "--older-than", "0")
+    assert standing(board) == HELD | QUEUED and alerts_of(board) == told
+    assert "draft-1" not in (board.team() / "board.jsonl").read_text()
+    board.atm("wait", "collected", "--timeout", "0")
+    board.atm("wait", "failed", "--timeout", "0", status=6)
+
+
+def test_the_backups_of_a_board_restore(board):
+    older, newer = sorted((board.root / "backups" / "dev").glob("2*"))
+    for backup in (older, newer):
+        board.atm("teams", "restore", "dev", "--from", backup)
+        assert standing(board) == HELD | QUEUED
+    board.atm("show", "gone", status=3)
+    shutil.rmtree(board.team())
+    board.atm("teams", "restore", "dev")
+    then = {"closed-cut": ("assigned", "reviewer"), "behind-closed": ("waiting", "closed-cut")}
+    then |= {"release-cut": ("accepted", "builder")}
+    assert standing(board) == {name: place for name, place in (HELD | QUEUED | then).items() if name != "hand-over-cut"}
+    board.atm("tasks", "done", "closed-cut", who="reviewer")
+    assert board.texts("writer") == ["Print the logo"]
