@@ -30,8 +30,8 @@ def test_it_has_every_method_of_client():
 
 
 def test_the_example_in_the_manual_drives_a_plan(world):
-    [example] = blocks("docs/python.md", "py")
-    assert world.run_python(example) == "".join(f"Task {id} done: Finished\n" for id in ("parser", "docs", "review"))
+    [example] = blocks("docs/scripts.md", "py")
+    assert world.run_python(example) == "".join(f"Task {id} done: Finished\n" for id in ("parser", "docs"))
 
 
 def test_200_waits_share_a_few_threads_and_hold_a_file_each(dev):

@@ -10,6 +10,7 @@ from tests.interface import reference
 from tests.world import ATM, REPOSITORY, finish
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+APART = {"README", "commands", "store", "architecture", "performance", "upgrade"}
 
 
 def blocks(page, language):
@@ -28,6 +29,12 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def test_the_user_manual_stays_short():
+    words = {page.name: len(page.read_text().split()) for page in PAGES if page.stem not in APART}
+    assert len(words) <= 14, "add to a page on the same subject"
+    assert sum(words.values()) <= 18_000, words
+
+
 def test_the_demo(world):
     shown = finish(world.spawn(["sh", REPOSITORY / "config" / "demo.sh", Path(ATM).parent])).stdout
     typed = re.findall(r"^\$ .*", blocks("README.md", "console")[0], re.MULTILINE)
@@ -38,15 +45,15 @@ def test_the_demo(world):
 
 
 def test_the_python_page(world):
-    [example] = blocks("docs/python.md", "python")
+    [example] = blocks("docs/scripts.md", "python")
     assert world.run_python(example).startswith("team-lead@dev Fix the build\nATM_AGENT_NOT_FOUND")
 
 
 def test_the_python_page_lists_every_method():
     from atm import Client
 
-    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)+) \|", (REPOSITORY / "docs/python.md").read_text(), re.MULTILINE)
-    assert set(re.findall(r"\w+", " ".join(rows))) == {name for name in vars(Client) if not name.startswith("_")}
+    [table] = re.findall(r"\| Methods \|.*?\n\n", (REPOSITORY / "docs/scripts.md").read_text(), re.DOTALL)
+    assert set(re.findall(r"`(\w+)`", table)) == {name for name in vars(Client) if not name.startswith("_")}
 
 
 def test_the_store_pages_records_are_read(dev):

@@ -10,7 +10,7 @@ from tests.launch.crew import Crew
 from tests.relay.network import Network
 
 
-@pytest.mark.parametrize("page", ["workflows", "board", "person", "scripts", "troubleshooting"])
+@pytest.mark.parametrize("page", ["mail", "plans", "scripts", "settings", "upkeep", "troubleshooting"])
 def test_a_guide(world, page):
     check_page(world, f"docs/{page}.md")
 
@@ -21,7 +21,7 @@ def test_the_quick_start(world):
 
 def test_starting_a_team(world):
     with Crew(world):
-        check_page(world, "docs/agents.md")
+        check_page(world, "docs/team.md")
 
 
 def test_what_a_model_sees(dev):
@@ -53,8 +53,3 @@ def test_only_ids_times_and_left_out_lines_may_differ():
     assert not agree(shown, "- 0a1b2c3d from tester, 1s ago\n  Done\n")
     assert not agree(shown, "- 0a1b2c3d from builder, 1s ago\nDone\n")
     assert not agree("", "a warning\n")
-
-
-@pytest.mark.parametrize("page", ["settings", "upkeep", "audit-log"])
-def test_a_reference_page(world, page):
-    check_page(world, f"docs/{page}.md")
