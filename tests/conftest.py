@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from tests.agents.clients import Island, program
+from tests.agents.clients import Island, TypingTimeout, program
 from tests.warm import Warm
 from tests.world import World
 
@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(items):
         if "island" in item.fixturenames:
             item.add_marker("real_clients")
             # Their terminals lose keys on a crowded machine. A second try is listed in the summary.
-            item.add_marker(pytest.mark.flaky(reruns=1))
+            item.add_marker(pytest.mark.flaky(reruns=1, only_rerun=[TypingTimeout]))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -31,7 +31,8 @@ class Warm:
 
     @staticmethod
     def can_run(env, input):
-        return len(input) <= _LARGEST_INPUT and not any(os.fsdecode(name).startswith(_READ_AT_START) for name in env)
+        names = [os.fsdecode(name) for name, value in env.items() if value != "C.UTF-8"]  # Python's own fallback
+        return len(input) <= _LARGEST_INPUT and not any(name.startswith(_READ_AT_START) for name in names)
 
     def run(self, command, *, env, cwd, input, timeout):
         """As `subprocess.run`, with the output captured."""

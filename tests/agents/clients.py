@@ -75,6 +75,10 @@ max_context_size = 200000
 """
 
 
+class TypingTimeout(Exception):
+    """A client never showed its prompt, or what was typed at it. Only this earns a test a second try."""
+
+
 def program(client):
     """The installed copy."""
     found = MODULES.glob(_NATIVE.get(client, f".bin/{client}"))
@@ -156,16 +160,22 @@ class Island:
 
     def prompt(self, pane, client, text):
         """Type a prompt into an interactive client, once it is ready for one."""
-        pane.until(READY[client])
-        pane.type(text)
-        pane.until(text)
+        try:
+            pane.until(READY[client])
+            pane.type(text)
+            pane.until(text)
+        except AssertionError as error:
+            raise TypingTimeout(error) from None
         before = len(self.model.requests())
 
         def submitted():
             time.sleep(1)  # an Enter that comes too soon, or while the client starts, is lost
             return len(self.model.requests()) > before or pane.press("Enter")
 
+        # The last Enter may be one too many, and would answer a dialog that the model's answer had opened.
+        self.model.pause.touch()
         until(submitted, 180)
+        self.model.pause.unlink()
 
     def _sign_in(self):
         """What a user's first start of each client leaves behind. Nothing here concerns atm."""

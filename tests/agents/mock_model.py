@@ -23,6 +23,7 @@ class Model:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.pause = self.folder / "pause"  # while this file exists, every answer is held back
 
     def named(self, name):
         """A model with a script of its own, for the clients that ask for it by that name."""
@@ -136,7 +137,7 @@ def serve(model, port):
             named = Model(model.folder / body["model"]) if (model.folder / body.get("model", "-")).is_dir() else model
             with turn:
                 call, step = named.take(body) if body.get("tools") else ("aside", {})
-            while "gate" in step and not Path(step["gate"]).exists():
+            while named.pause.exists() or ("gate" in step and not Path(step["gate"]).exists()):
                 time.sleep(0.05)
             if "error" in step:
                 return self.send_error(step["error"], "mock failure")
