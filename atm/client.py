@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from atm.agents.sessions import membership
 from atm.agents.setup.installing import Setup, setup
 from atm.board import plan as plans
-from atm.board.plan import NewTask, listed
+from atm.board.plan import NewTask, as_list, listed
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
@@ -300,13 +300,18 @@ class Client:
         dry_run: bool = False,
     ) -> AddResult:
         """Put a task on the board."""
-        task = NewTask(id, text, after=listed(after), for_=listed(for_), paths=listed(_paths(paths)), due=due)
+        after, for_, paths = as_list(after, "after"), as_list(for_, "for"), as_list(paths or (), "paths")
+        task = NewTask(id, text, after=after, for_=for_, paths=paths, due=due)
         return add(self._caller(), [task], dry_run=dry_run)
 
-    def add_plan(self, plan: str | Iterable[Json], *, dry_run: bool = False) -> AddResult:
-        """Put every task on the board, or none. `plan` is TOML text, or a list of dicts with the same keys."""
-        tasks = plans.parse(plan.encode(), "the plan") if isinstance(plan, str) else plans.from_entries([*plan])
-        return add(self._caller(), tasks, dry_run=dry_run)
+    def add_plan(self, plan: str | Iterable[Json], *, format: str = "toml", dry_run: bool = False) -> AddResult:
+        """Put every task on the board, or none. `plan` is toml, json or markdown text, or a list of dicts."""
+        caller = self._caller()
+        if isinstance(plan, str):
+            tasks = plans.parse(plan.encode(errors="surrogatepass"), plans.UNNAMED, format, caller.warn)
+        else:
+            tasks = plans.from_entries([*plan])
+        return add(caller, tasks, dry_run=dry_run)
 
     def next_task(self, *, timeout: Duration | None = None, stop: Stop = None) -> NextResult:
         """Take and accept the oldest ready task. The result is false if there is none."""

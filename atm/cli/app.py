@@ -77,6 +77,8 @@ def build(invoke: Invoke) -> typer.Typer:
 
 def _example(*command_names: str) -> str:
     lines = [f"  {typed}" for name in command_names if (typed := help_text.example(name))]
+    if command_names == ("tasks add",):
+        lines.append(help_text.PLAN)
     return "\n".join(["\b", "For example:", *lines]) if lines else ""  # \b keeps the lines from being filled
 
 

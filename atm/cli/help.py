@@ -76,6 +76,18 @@ _SUBCOMMANDS = {
     "log tail": "--level error",
     "relay init": "laptop server",
 }
+PLAN = """\
+  atm tasks add --plan - <<'END'
+  [[task]]
+  id = "parser"
+  text = "Parse cron expressions"
+  paths = ["src/parse.py"]
+  [[task]]
+  id = "review"
+  text = "Review the parser"
+  after = ["parser"]
+  for = ["reviewer"]
+  END"""
 _ARGUMENTS = {name: words for group in GROUPS.values() for name, words in group.items()} | _SUBCOMMANDS
 ORDER = list(_ARGUMENTS)
 

@@ -9,7 +9,7 @@ from atm.model.errors import BadFile
 from atm.settings.sources import work_tree
 
 
-def permitted_path(caller: Caller, path: str, flag: str) -> str:
+def permitted_path(caller: Caller, path: str, flag: str, advice: str = "") -> str:
     """The real path of the file given to `flag`. For an agent it must be in its work tree, or an attachment."""
     if "\0" in path:
         raise BadFile("the file's name holds a NUL character")
@@ -19,7 +19,7 @@ def permitted_path(caller: Caller, path: str, flag: str) -> str:
         if not (_is_below(real, tree) or _is_attachment(caller, real)):
             raise BadFile(
                 f"{flag} {path} is outside {tree}, and atm reads no such file for an agent",
-                "Copy it into that folder, and name the copy.",
+                advice or "Copy it into that folder, and name the copy.",
                 code="ATM_FILE_OUTSIDE_WORK_TREE",
             )
     return real

@@ -21,7 +21,8 @@ def command(
     id: Annotated[str | None, "A short name for the task."] = None,
     text: Annotated[str | None, "What is to be done. The default is the id."] = None,
     *,
-    plan: Annotated[str | None, "Add every task of this TOML file, or none. - is standard input.", "FILE"] = None,
+    plan: Annotated[str | None, "Add every task of this file, or none. - is standard input.", "FILE"] = None,
+    format: Annotated[str | None, "toml, json or markdown. By default the file's ending, or toml.", "FORMAT"] = None,
     for_: Annotated[Sequence[str], "Only these members, or this group, may take it.", "NAMES"] = (),
     after: After = (),
     paths: Paths = (),
@@ -37,27 +38,32 @@ def command(
     if plan is not None:
         if id is not None or for_ or after or paths or due or stdin:
             raise BadUsage("--plan takes every detail from its file", "Leave out the other arguments.")
-        tasks = _plan_in(caller, plan)
+        tasks = _plan_in(caller, plan, format)
+    elif format is not None:
+        raise BadUsage("--format goes with --plan", "Write: atm tasks add --plan - --format FORMAT")
     elif id is None:
         raise BadUsage("the task has no id", "Write: atm tasks add ID TEXT, or: atm tasks add --plan FILE")
     elif text is None and not stdin and id.lower().endswith(".toml"):
         raise BadUsage(f"{shell_word(id)} looks like a plan", f"Did you mean: atm tasks add --plan {shell_word(id)}")
     else:
-        lists = {"after": plans.listed(after), "for_": plans.listed(for_), "paths": plans.listed(paths)}
-        tasks = [plans.NewTask(id, text_from(caller, text, stdin), due=due, place="", **lists)]
+        if text is None and not stdin and plans.format_of(id):
+            caller.warn(f"this adds one task. If {shell_word(id)} is a plan: atm tasks add --plan {shell_word(id)}")
+        text = text_from(caller, text, stdin)
+        tasks = [plans.NewTask(id, text, plans.listed(after), plans.listed(for_), plans.listed(paths), due)]
     result = add(caller, tasks, dry_run=dry_run)
     (output.result if dry_run else output.done)(result, board.added(result, clock.now()), json)
 
 
-def _plan_in(caller: Caller, path: str) -> list[plans.NewTask]:
+def _plan_in(caller: Caller, path: str, format: str | None) -> list[plans.NewTask]:
     if path == "-":
         if (data := standard_input(limits.PLAN_BYTES)) is None:
             raise OverLimit(f"the plan is larger than {limits.PLAN_BYTES} bytes", "Add it in parts.")
-        return plans.parse(data, "standard input")
+        return plans.parse(data, plans.STANDARD_INPUT, format, caller.warn)
+    piped = f"Give the plan on standard input: atm tasks add --plan - --format {plans.format_of(path) or 'toml'}"
     try:
-        data = files.read_file(permitted_path(caller, path, "--plan"), limits.PLAN_BYTES, follow=True)
+        data = files.read_file(permitted_path(caller, path, "--plan", piped), limits.PLAN_BYTES, follow=True)
     except OSError as error:
         raise files.unreadable(error, path, BadFile) from None
     if data is None:
-        raise BadFile(f"--plan {path} does not exist", "Name a TOML file, or - for standard input.")
-    return plans.parse(data, path)
+        raise BadFile(f"--plan {path} does not exist", "Name a TOML, JSON or Markdown file, or - for standard input.")
+    return plans.parse(data, path, format, caller.warn)
