@@ -11,7 +11,19 @@ from pathlib import Path
 
 from tests.world import REPOSITORY, World
 
-PARTS = ["commands", "attachments", "client", "conversations", "board", "attention", "growth", "mcp", "relay", "upkeep"]
+PARTS = [
+    "commands",
+    "attachments",
+    "client",
+    "conversations",
+    "board",
+    "attention",
+    "growth",
+    "idle",
+    "mcp",
+    "relay",
+    "upkeep",
+]
 
 
 def from_a_wheel(scratch):
