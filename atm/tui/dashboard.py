@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -26,6 +27,8 @@ from atm.tui.table import Table
 from atm.tui.thread import Thread
 
 _REFRESH_SECONDS = 0.5
+_IDLE_SECONDS = 1.0  # after a look that found nothing new
+_AGES_MILLIS = 10_000  # how often the screen is redrawn for the passing of time alone
 _TASK_ROWS = 100
 _BAR_CELLS = 10
 
@@ -67,6 +70,7 @@ class Dashboard(Screen[None]):
         self._session = session
         self._observer = Observer(session.caller(), session.team)
         self._latest: dict[Address, list[Message]] = {}
+        self._shown: Overview | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(self._title("reading the mail..."), classes="bar", markup=False)
@@ -83,7 +87,9 @@ class Dashboard(Screen[None]):
         self._look()
 
     def progress(self, line: str) -> None:
-        self.query_one(".bar", Static).update(self._title(line))
+        bar = self.query_one(".bar", Static)
+        if (title := self._title(line)) != bar.content:  # an update lays out and draws the whole screen
+            bar.update(title)
 
     def on_data_table_row_selected(self) -> None:
         if isinstance(chosen := self._chosen(), Message):
@@ -152,15 +158,16 @@ class Dashboard(Screen[None]):
 
     def _look(self) -> None:
         """Also while another screen covers this one, since the bell must still ring."""
-        background.start(
-            self,
-            lambda: _view(self._observer.look(), self._session.me),
-            self._show,
-            self._failed,
-            show_progress=self.progress,
-        )
+        background.start(self, self._next_view, self._show, self._failed, show_progress=self.progress)
+
+    def _next_view(self) -> _View:
+        """Waits until there is something new, because making rows and drawing them costs far more than looking."""
+        while _looks_the_same(overview := self._observer.look(), self._shown):
+            time.sleep(_IDLE_SECONDS)
+        return _view(overview, self._session.me)
 
     def _show(self, view: _View) -> None:
+        self._shown = view.overview
         status, self._latest = view.overview.status, view.overview.latest
         for name, (title, listed) in view.tables.items():
             self.query_one(f"#{name}", Table).fill(title, listed)
@@ -174,6 +181,7 @@ class Dashboard(Screen[None]):
         self.set_timer(_REFRESH_SECONDS, self._look)
 
     def _failed(self, cause: str) -> None:
+        self._shown = None
         self._problem(f"Not up to date: {cause}")
         self.set_timer(_REFRESH_SECONDS, self._look)
 
@@ -182,6 +190,14 @@ class Dashboard(Screen[None]):
         if text != line.content or line.display != bool(text):
             line.update(text)
             line.display = bool(text)
+
+
+def _looks_the_same(new: Overview, old: Overview | None) -> bool:
+    if old is None or abs(new.status.now - old.status.now) >= _AGES_MILLIS:
+        return False
+    return new._replace(status=old.status) == old and all(
+        getattr(new.status, part) == getattr(old.status, part) for part in ("members", "relay", "warnings")
+    )
 
 
 def _view(overview: Overview, me: Address) -> _View:

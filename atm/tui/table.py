@@ -20,7 +20,7 @@ class Table(DataTable[Text]):
     def __init__(self, columns: tuple[str, ...], id: str) -> None:
         # The cursor leaves a cell's colour alone, so that an overdue task stands out under it too.
         super().__init__(id=id, cursor_type="row", cursor_foreground_priority="renderable", show_cursor=False)
-        self._headings = columns
+        self._headings, self._title = columns, ""
         self.listed: list[Row] = []
 
     @property
@@ -37,7 +37,8 @@ class Table(DataTable[Text]):
         self.show_cursor = False
 
     def fill(self, title: str, rows: list[Row]) -> None:
-        self.border_title = Text(title)
+        if title != self._title:  # setting it draws the table again
+            self._title, self.border_title = title, Text(title)
         chosen, at, scrolled = self.chosen, self.cursor_row, self.scroll_y
         before, self.listed = self.listed, rows
         if [row.cells for row in rows] == [row.cells for row in before]:

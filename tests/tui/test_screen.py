@@ -193,3 +193,24 @@ async def test_a_column_widens_even_if_the_screen_is_drawn_right_after_new_rows(
     (row,) = table.listed
     table.fill("Traffic", [row._replace(cells=[*row.cells[:3], Text("a much longer state"), *row.cells[4:]])])
     assert "a much longer state" in table.render_line(1).text
+
+
+def test_an_idle_screen_is_drawn_again_only_as_its_ages_grow(dev):
+    from atm.tasks.overview import Observer
+    from atm.tui.dashboard import _looks_the_same
+    from atm.wiring import new_caller
+
+    lead = dev.client("team-lead")
+    lead.send("builder", "Fix the build", task_id="T-1")
+    dev.atm("tasks", "add", "later", "Write the manual", "--for", "reviewer", who="team-lead")
+    observer = Observer(new_caller(), "dev")
+
+    def differs_after(millis, change=lambda: None):
+        before, _, after = observer.look(), change(), observer.look()
+        after.status.now = before.status.now + millis
+        return not _looks_the_same(after, before)
+
+    assert not differs_after(1000)
+    assert differs_after(10_000)
+    assert differs_after(1000, lambda: dev.atm("hold", "on", who="builder"))
+    assert differs_after(1000, lambda: lead.send("reviewer", "hello"))
