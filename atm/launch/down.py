@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from atm.agents.hooks import team_alerts
 from atm.agents.hooks.hook_shortcut import GONE
@@ -24,11 +22,12 @@ from atm.store.lock import is_held
 from atm.tasks import find
 from atm.teams import directory
 
+if TYPE_CHECKING:
+    import psutil
+
 STOPPED, KILLED, NOT_RUNNING, NOT_OURS, STUCK = "stopped", "killed", "offline", "left", "failed"
 
 _ASK_SECONDS = 10
-_KILL_SECONDS = 10
-_TICK_SECONDS = 0.1
 
 
 class StoppedMember(NamedTuple):
@@ -88,29 +87,16 @@ class _Stopping:
     def __init__(self, caller: Caller, team: Team, names: list[str]) -> None:
         self.caller, self.team = caller, team
         self.names = {started.mark(caller, team.address(name)): name for name in names}
-        self.processes = started.running(self.names)
-        self.found = {self.names[mark] for mark in self.processes.values()}
+        self.family = started.family_of(self.names)
+        self.found = {self.names[mark] for mark in self.family.look().values()}
         self.killed: set[str] = set()
 
     def run(self) -> None:
-        import psutil
-
         for name in self.names.values():
             started.withdraw_order(self.caller, self.team.address(name))
             if name in self.found and name != started.TOP:
                 team_alerts.expect_absence(self.team, name)
-        asked, began = set(), time.monotonic()
-        while self._look() and (waited := time.monotonic() - began) < _ASK_SECONDS + _KILL_SECONDS:
-            for process, mark in self.processes.items():
-                with suppress(psutil.Error):
-                    if waited >= _ASK_SECONDS:
-                        self.killed.add(self.names[mark])
-                        process.kill()
-                    # A window asks its client. The rest are asked once the client has had its turn to end them.
-                    elif process not in asked and (started.is_window(process) or not self._is_there(self.names[mark])):
-                        asked.add(process)
-                        process.terminate()
-            time.sleep(_TICK_SECONDS)
+        self.killed = {self.names[mark] for mark in self.family.end(_ASK_SECONDS, self._may_ask)}
         for name in self.found - {started.TOP}:
             if not self.pids(name):
                 self._end_unwatched_sessions(name)
@@ -129,13 +115,11 @@ class _Stopping:
         return KILLED if name in self.killed else STOPPED
 
     def pids(self, name: str) -> list[int]:
-        return [process.pid for process, mark in self.processes.items() if self.names[mark] == name]
+        return [process.pid for process, mark in self.family.processes.items() if self.names[mark] == name]
 
-    def _look(self) -> bool:
-        """Whether any is left. One that was seen is kept in sight, since it may lose the parent that gave it away."""
-        seen = {process: mark for process, mark in self.processes.items() if started.is_alive(process)}
-        self.processes = seen | started.running(self.names)
-        return bool(self.processes)
+    def _may_ask(self, process: psutil.Process) -> bool:
+        """A window asks its client. The rest are asked once the client has had its turn to end them."""
+        return started.is_window(process) or not self._is_there(self.names[self.family.processes[process]])
 
     def _end_unwatched_sessions(self, name: str) -> None:
         """A hook that outlived its client, and was then stopped half way, leaves a session that seems to run."""

@@ -10,7 +10,6 @@ import json
 import os
 import sys
 from collections.abc import Collection
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from atm.agents.sessions import agent_shell
@@ -18,6 +17,7 @@ from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.errors import NotAllowed, Refused
 from atm.model.ids import digest
+from atm.process.family import Family, unless_unreadable
 from atm.settings import sources
 from atm.store import files
 from atm.store.lock import Lock
@@ -86,42 +86,29 @@ def check_allowed(caller: Caller, command: str) -> None:
         )
 
 
-def running(marks: Collection[str]) -> dict[psutil.Process, str]:
-    """Each live process of these members, and its mark. One that cleared its environment is found by its parent."""
-    import psutil
+def family_of(marks: Collection[str]) -> Family:
+    """The processes of these members."""
 
-    found: dict[psutil.Process, str] = {}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            marked = process.cmdline()[-1] if is_window(process) else process.environ().get(MARK_VARIABLE, "")
-            if marked in marks and process not in found:
-                found |= dict.fromkeys([process, *process.children(recursive=True)], marked)
-    return {process: marked for process, marked in found.items() if is_alive(process) and process.pid != os.getpid()}
+    def mark_of(process: psutil.Process) -> str:
+        return process.cmdline()[-1] if is_window(process) else process.environ().get(MARK_VARIABLE, "")
+
+    return Family(marks, mark_of)
 
 
 def without_terminal(marks: Collection[str]) -> set[str]:
     """Those that still have processes, though no tmux server has their window any more."""
-    import psutil
-
-    found, shown = running(marks), set[str]()
+    found, shown = family_of(marks).look(), set[str]()
     for process, marked in found.items():
-        with suppress(psutil.Error):
+        with unless_unreadable():
             if sys.platform != "win32" and is_window(process) and process.terminal():
                 shown.add(marked)
     return set(found.values()) - shown
 
 
 def is_window(process: psutil.Process) -> bool:
-    return process.cmdline()[1:-2] == _WINDOW
-
-
-def is_alive(process: psutil.Process) -> bool:
-    import psutil
-
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+    with unless_unreadable():
+        return process.cmdline()[1:-2] == _WINDOW
+    return False
 
 
 def _folder(caller: Caller) -> str:

@@ -69,10 +69,13 @@ class Tmux:
     def tell(self, session: str, text: str, but_not_on: str | None = None) -> None:
         """On each terminal that is attached to the session, unless it shows the pane `but_not_on`."""
         literal = re.sub(r"[^\w .,:-]", "?", text)
-        for line in self._ask("list-clients", "-t", f"={session}", "-F", "#{pane_id} #{client_name}").splitlines():
-            pane, _, client = line.partition(" ")
+        lines = self._ask("list-clients", "-t", f"={session}", "-F", "#{pane_id} #{client_name}").splitlines()
+        for pane, _, client in (line.partition(" ") for line in lines):
             if pane != but_not_on:
-                self._ask("display-message", "-c", client, "-d", "8000", "--", literal)
+                try:
+                    self._run("display-message", "-c", client, "-d", "8000", "--", literal)
+                except Failed:  # tmux 3.2 takes no terminal's name, and picks the one that was last used
+                    self._ask("display-message", "-d", "8000", "--", literal)
 
     def keep_when_dead(self, pane: str, keep: bool) -> None:
         self._ask("set-option", "-p", "-t", pane, "remain-on-exit", "on" if keep else "off")

@@ -24,6 +24,7 @@ from atm.model.address import HUMAN, LEAD, Address
 from atm.model.errors import AtmError, Busy
 from atm.model.ids import new_id
 from atm.model.text import plural
+from atm.process.family import unless_unreadable
 from atm.store import clock
 from atm.store.lock import Lock
 from atm.tasks import alerts, find
@@ -169,7 +170,7 @@ class _Window:
         if sys.platform == "win32":
             return
         for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
+            with unless_unreadable():
                 if process.pid != os.getpid() and os.getpgid(process.pid) == os.getpgrp():
                     process.kill()
         with suppress(OSError):

@@ -5,24 +5,25 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from atm.agents.sessions import presence
 from atm.agents.sessions.membership import member_named
 from atm.caller import Caller
-from atm.launch import run, task_process
-from atm.launch.task_process import Echo, TaskProcess
+from atm.launch import run
 from atm.mail import ack, claim
 from atm.mail.waiting import until
 from atm.model import states
 from atm.model.address import Address
-from atm.model.errors import BadUsage, Busy, Refused, UnknownMember, WrongState
+from atm.model.errors import BadUsage, Busy, Failed, Refused, UnknownMember, WrongState
 from atm.model.jsontext import Json
 from atm.model.presence import TASK_VARIABLE
 from atm.model.result import Result
 from atm.model.times import Duration, parse_duration, timestamp
+from atm.process.command import Command, Echo, NotStarted, running
+from atm.process.family import GRACE_SECONDS
 from atm.store import clock
 from atm.store.index import Query
 from atm.store.lock import Lock
@@ -33,6 +34,7 @@ from atm.teams import identity, rosters
 T = TypeVar("T")
 
 _LISTEN_SECONDS = 3600  # then the settings are read again
+_GUARD_SECONDS = 3 * GRACE_SECONDS  # for the command of a worker that died to be ended
 
 
 class WorkEvent(Result):
@@ -142,14 +144,7 @@ class _Worker:
 
     def run(self, task: Task) -> Generator[WorkEvent, None, None]:
         caller = self.origin
-        with task_process.running(
-            self.command,
-            task.text,
-            environ=run.environment_of(caller, self.me) | {"ATM_HOME": caller.home, TASK_VARIABLE: task.name},
-            cwd=caller.cwd,
-            lock_path=presence.folder(self.team, self.me.name).file("command.lock"),
-            echo=self.echo,
-        ) as process:
+        with self._running(task) as process:
             yield self._event("started", task)
             self._step(lambda each: self._watch(each, task), or_until=lambda: process.status is not None)
             finished = process.status is not None
@@ -161,6 +156,29 @@ class _Worker:
             state = states.DONE if finished and process.status == 0 else states.FAILED
             event = self._step(lambda each: self._close(each, task, state, note))
         yield self._event(event, task, exit_status=process.status, note=note)
+
+    @contextmanager
+    def _running(self, task: Task) -> Iterator[Command]:
+        caller = self.origin
+        environ = run.environment_of(caller, self.me) | {"ATM_HOME": caller.home, TASK_VARIABLE: task.name}
+        with ExitStack() as stack:
+            try:
+                lock = stack.enter_context(presence.running_command(self.team, self.me.name, task.name, _GUARD_SECONDS))
+                process = stack.enter_context(
+                    running(self.command, task.text, environ=environ, cwd=caller.cwd, echo=self.echo, locks=[lock])
+                )
+            except Busy as busy:
+                raise Failed(
+                    f"the command of an earlier worker under this name is still running: {busy}",
+                    "End the process that has that file open, or remove the file. Then start the worker again.",
+                ) from None
+            except NotStarted as error:
+                raise Refused(
+                    f"cannot run {self.command[0]!r}: {error}",
+                    "Its task is still open. Correct the command and start the worker again, "
+                    "or use `atm tasks release`.",
+                ) from None
+            yield process
 
     def _step(self, action: Callable[[Caller], T], *, or_until: Callable[[], bool] = lambda: False) -> T:
         """Each step is a command of its own. A busy lock must not end the worker, or lose a finished task's result."""
@@ -230,7 +248,7 @@ class _Worker:
                 return outcome
             raise
 
-    def _note(self, process: TaskProcess, *, finished: bool) -> str | None:
+    def _note(self, process: Command, *, finished: bool) -> str | None:
         said, status = process.last_words(), process.status or 0
         if not finished:
             cause = f"Ended after {self.seconds:g}s by --task-timeout."

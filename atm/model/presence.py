@@ -30,6 +30,7 @@ class Presence(NamedTuple):
     worker: str | None = None  # RUNNING, ENDED or DIED, if `atm work` has ever run as this member
     running: bool = False  # a client session or a worker is known to be alive
     where: Whereabouts = Whereabouts()
+    running_task: str | None = None  # the task whose command, under `atm work`, has not ended yet
 
     def remedy(self, address: str) -> str:
         """What to do for a member that mail would not reach. Starting one that runs would give it two sessions."""

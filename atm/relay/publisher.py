@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 
@@ -12,14 +11,14 @@ from atm.model.errors import AtmError
 from atm.relay import outbox, peers
 from atm.relay.outbox import Batch
 from atm.relay.peer_files import Peer, Place, inboxes_of
+from atm.store import files
 
 Publish = Callable[[str, bytes, str], None]  # the machine, an envelope and its id
-Stamp = tuple[int, int, int]
+Stamp = list[int]
 
 _SURVEY_SECONDS = 0.1  # between looks for new logs and for receipts; known mirrors are looked at every time
 _SAVE_SECONDS = 0.5
 _RETRY_SECONDS = 15.0
-_NO_FILE = (0, 0, 0)
 
 
 class Publisher:
@@ -44,8 +43,8 @@ class Publisher:
             if now - self._saved_at >= _SAVE_SECONDS:
                 self.save()
         # Mirrors are looked at after inboxes, so an answer or closing note always leaves before its receipt.
-        mirrors, refusals = self._changed(self._mirrors), _stamp(self._peer.refusals_path)
-        if not (mirrors or inboxes or refusals != self._drained.get(self._peer.refusals_path, _NO_FILE)):
+        mirrors, refusals = self._changed(self._mirrors), files.stamp(self._peer.refusals_path)
+        if not (mirrors or inboxes or refusals != self._drained.get(self._peer.refusals_path, [])):
             return None
         batch, drained = Batch(), dict[str, Stamp]()
         if not self._fill(batch, drained, mirrors, refusals, inboxes):
@@ -78,7 +77,7 @@ class Publisher:
 
     def _changed(self, logs: dict[Address, str]) -> list[tuple[Address, str, Stamp]]:
         now = time.monotonic()
-        stamped = ((address, path, _stamp(path)) for address, path in logs.items())
+        stamped = ((address, path, files.stamp(path)) for address, path in logs.items())
         return [
             (address, path, stamp)
             for address, path, stamp in stamped
@@ -114,11 +113,3 @@ class Publisher:
                 return False
             drained[path] = stamp
         return True
-
-
-def _stamp(path: str) -> Stamp:
-    try:
-        info = os.lstat(path)
-    except OSError:
-        return _NO_FILE
-    return info.st_size, info.st_mtime_ns, info.st_ino

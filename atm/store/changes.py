@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Iterable
 
-from atm.store import clock
+from atm.store import clock, files
 
 _TICK = 0.016
 _TICK_PER_FILE = 0.001  # a long list is polled less often, to stay under 1% of a core
@@ -31,12 +30,5 @@ class Changes:
         self._last = stamps
         return True
 
-    def _stamps(self) -> list[tuple[int, int, int] | None]:
-        stamps: list[tuple[int, int, int] | None] = []
-        for path in self._paths:
-            try:
-                info = os.lstat(path)
-                stamps.append((info.st_size, info.st_mtime_ns, info.st_ino))
-            except OSError:
-                stamps.append(None)
-        return stamps
+    def _stamps(self) -> list[list[int]]:
+        return [files.stamp(path) for path in self._paths]

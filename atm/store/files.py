@@ -101,6 +101,23 @@ def read_file(path: str, limit: int = limits.CONFIG_BYTES, *, follow: bool = Fal
         os.close(fd)
 
 
+def stamp(path: str) -> list[int]:
+    """What differs once a file has been written or replaced. Empty if there is none, and the same after JSON."""
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return []
+    return [info.st_size, info.st_mtime_ns, info.st_ino]
+
+
+def changed_at(path: str) -> int:
+    """In milliseconds, or 0 if there is no such file."""
+    try:
+        return os.lstat(path).st_mtime_ns // 1_000_000
+    except FileNotFoundError:
+        return 0
+
+
 def read_at(fd: int, size: int, offset: int) -> bytes:
     if sys.platform == "win32":
         os.lseek(fd, offset, os.SEEK_SET)

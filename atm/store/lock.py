@@ -53,6 +53,10 @@ class Lock:
         if self._stale and self._evicted:
             self._evicted(self.path, self._stale)
 
+    def fileno(self) -> int:
+        """A child that inherits this keeps the lock if its holder dies."""
+        return self._fd
+
     def _try_once(self) -> bool:
         """The common case, without the cost of importing portalocker."""
         if sys.platform != "win32":

@@ -4,10 +4,13 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from atm.agents.sessions.presence import summary
+from atm.store.layout import Root
 from tests.world import finish, until
 
 LEAD = "team-lead"
@@ -203,3 +206,59 @@ for each in Client().work("w", command, stop=lambda: len(seen) >= 3):
 print(*seen)"""
     assert dev.run_python(code) == "started done started stopped\n"
     assert task(dev, "b")["state"] == "accepted"
+
+
+# One in a group of its own, one with no environment, and one with neither a parent nor the command's session.
+SCATTERS = """timeout 600 sleep 600 & echo $! >>pids; env -i setsid /bin/sleep 600 & echo $! >>pids
+(setsid sleep 600 & echo $! >>pids); (env -i /usr/bin/timeout 600 /bin/sleep 600 & echo $! >>pids); sleep 600"""
+
+
+@pytest.mark.parametrize("how", ["cancel", "kill"])
+def test_a_command_is_ended_with_children_that_left_its_group(dev, how):
+    add(dev, "a")
+    worker = start(dev, SCATTERS, "--drain")
+    children = [psutil.Process(child(dev, number)) for number in range(4)]
+    try:
+        if how == "cancel":
+            dev.atm("tasks", "cancel", "a", who=LEAD)
+        else:
+            worker.kill()
+        until(lambda: not any(alive(each.pid) for each in children), 30)
+    finally:
+        for each in children:
+            with suppress(psutil.Error):
+                each.terminate()
+
+
+def test_a_command_that_exits_by_itself_may_leave_a_daemon(dev):
+    add(dev, "a")
+    script = "setsid sh -c 'echo $$ >pids; exec sleep 600' & until [ -s pids ]; do sleep 0.05; done; echo up"
+    assert drain(dev, script)[-1] == ("a", "done") and task(dev, "a")["note"] == "up"
+    assert alive(child(dev))
+    os.kill(child(dev), signal.SIGKILL)
+
+
+def test_presence_names_a_cancelled_task_until_its_command_has_ended(dev):
+    add(dev, "a")
+    worker = start(dev, "trap 'touch asked' TERM; echo $$ >pids; until [ -e go ]; do sleep 0.05; done")
+    child(dev)
+    team = Root(str(dev.home)).team("dev")
+    dev.atm("tasks", "cancel", "a", who=LEAD)
+    until((dev.project / "asked").exists)
+    assert summary(team, "w").running_task == "a" or not alive(child(dev))
+    (dev.project / "go").touch()
+    assert [event(worker), event(worker), summary(team, "w").running_task] == ["started", "cancelled", None]
+
+
+@pytest.mark.parametrize("script", ["seq 20000; echo the result", "seq 20000 >&2; echo the result; exit 1"])
+def test_the_note_ends_with_the_result_however_slowly_the_output_is_read(dev, script):
+    add(dev, "a")
+    code = """import sys, time
+from atm.launch.work import work
+from atm.wiring import new_caller
+pauses = [2.5]
+slowly = lambda text: time.sleep(pauses.pop() if pauses else 0)
+print([*work(new_caller(), "w", ["sh", "-c", sys.argv[1]], drain=True, echo=slowly)][-1].note)"""
+    # The first line holds up the echo, while the rest fits in the pipe.
+    late = "echo first; echo first >&2; sleep 0.2; " + script.replace("seq ", "seq 10000 ")
+    assert dev.run_python(code, late).endswith("20000\nthe result\n")

@@ -37,14 +37,7 @@ def surroundings(environ: Mapping[str, str]) -> list[str]:
 
 
 def stamps(paths: Iterable[str]) -> dict[str, list[int]]:
-    found: dict[str, list[int]] = {}
-    for path in paths:
-        try:
-            info = os.lstat(path)
-            found[path] = [info.st_size, info.st_mtime_ns, info.st_ino]
-        except OSError:
-            found[path] = []
-    return found
+    return {path: files.stamp(path) for path in paths}
 
 
 def state_after(moment: str, state: str, ends: int) -> tuple[str, int]:

@@ -69,7 +69,7 @@ def _note_running(team: Team, name: str) -> None:
 def _last_running(caller: Caller, team: Team, name: str) -> int | None:
     """None for a member that has never had a client session or a worker."""
     place = presence.folder(team, name)
-    moments = [_changed(place.file(_SEEN)), _changed(presence.worker_lock(team, name))]
+    moments = [files.changed_at(place.file(_SEEN)), files.changed_at(presence.worker_lock(team, name))]
     if last := presence.last_session(team, name):
         moments.append(Session(caller.root, last.session).activity().seen)
     return max(filter(None, moments), default=None)
@@ -80,7 +80,7 @@ def _gone(caller: Caller, team: Team, name: str) -> None:
     left_at = _last_running(caller, team, name)
     if left_at is None or clock.now() - left_at < GRACE_MILLIS or not caller.inbox(member).tally().owed:
         return
-    if (asked := _changed(presence.folder(team, name).file(_STOPPED))) and left_at < asked + _STOPPING_MILLIS:
+    if (asked := files.changed_at(presence.folder(team, name).file(_STOPPED))) and left_at < asked + _STOPPING_MILLIS:
         return
     # Whoever sends mail to someone who is away is told so. When the board hands a task over, nobody is.
     owed = [
@@ -132,10 +132,3 @@ def _send(caller: Caller, kind: str, member: Address, occurrence: str, text: str
     keys = {"task_id": tasks[0].task_id if tasks else None, "member": str(member)}
     for each in alerts.store(caller, kind, alert_id, text, [each for each in to if each != member], **keys):
         post.announce(caller, *each, in_passing=True)
-
-
-def _changed(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_mtime_ns // 1_000_000
-    except FileNotFoundError:
-        return None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
-_WORKER = "worker.lock"
+_WORKER, _COMMAND, _COMMAND_TASK = "worker.lock", "command.lock", "command.task"
 
 
 class MemberPresence(NamedTuple):
@@ -123,6 +123,7 @@ def summary(team: Team, name: str) -> Presence:
         worker=there.worker,
         running=running or bool(window and there.sessions),
         where=_whereabouts(team, name, there, window),
+        running_task=_running_task(folder(team, name)) if there.worker else None,
     )
 
 
@@ -170,6 +171,22 @@ def last_session(team: Team, name: str) -> LastSession | None:
 def worker_lock(team: Team, name: str) -> str:
     """Held for as long as `atm work` runs as the member. The file stays, as the sign that it once did."""
     return folder(team, name).file(_WORKER)
+
+
+@contextmanager
+def running_command(team: Team, name: str, task_id: str, wait: float) -> Iterator[int]:
+    """Show that a command runs for this task. It must inherit the lock that this gives, as it may outlive a worker."""
+    place = folder(team, name)
+    with Lock(place.file(_COMMAND), wait=wait) as lock:
+        files.write_file(place.file(_COMMAND_TASK), task_id.encode(), durable=False)
+        yield lock.fileno()
+
+
+def _running_task(place: Folder) -> str | None:
+    with suppress(OSError, AtmError):
+        if is_held(place.file(_COMMAND)):
+            return (files.read_file(place.file(_COMMAND_TASK)) or b"").decode(errors="replace") or None
+    return None
 
 
 def _worker_state(lock: str) -> str:

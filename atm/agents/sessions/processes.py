@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 from atm.agents import adapters
 from atm.agents.adapters.base import Adapter
-from atm.model.light_typing import NamedTuple
+from atm.model.light_typing import TYPE_CHECKING, NamedTuple
+from atm.process.family import is_shell, unless_unreadable
+
+if TYPE_CHECKING:
+    import psutil
 
 STARTED_BY_RUN = "ATM_RUN_PID"
 
-_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
 _INTERPRETERS = ("node", "bun", "python")
 _DEPTH = 32
 
@@ -32,7 +36,7 @@ class Process(NamedTuple):
 
     @property
     def is_shell(self) -> bool:
-        return os.path.basename(self.words[0]).lstrip("-") in _SHELLS
+        return is_shell(self.words[0])
 
 
 def client_in(words: list[str]) -> Command | None:
@@ -53,20 +57,22 @@ def find(pid: int) -> Process | None:
     """A running process, or None."""
     import psutil
 
-    try:
+    with unless_unreadable():
         process = psutil.Process(pid)
         with process.oneshot():
             if process.status() == psutil.STATUS_ZOMBIE:
                 return None
-            started = process.create_time()
+            started = _started(process)
             if sys.platform == "linux":
                 # Ticks since boot, which stay the same when the clock is set.
                 stamp = str(round((started - psutil.boot_time()) * os.sysconf("SC_CLK_TCK")))
             else:
                 stamp = _calendar_stamp(started)
-            return Process(pid, process.ppid(), f"process.{pid}.{stamp}", process.cmdline() or [""])
-    except (psutil.Error, OSError):
-        return None
+            words = [""]
+            with suppress(SystemError):  # it still runs, and a waker must not take it for dead
+                words = process.cmdline() or words
+            return Process(pid, process.ppid(), f"process.{pid}.{stamp}", words)
+    return None
 
 
 def ancestors(pid: int) -> list[Process]:
@@ -112,15 +118,14 @@ def runs_command(pid: int, *, since: int) -> bool:
     """Whether something that `pid` started after that time, in milliseconds, is still running."""
     import psutil
 
-    try:
+    with unless_unreadable():
         # On Linux, start times are up to a second early.
         return any(
-            each.create_time() > since / 1000 - 1
+            _started(each) > since / 1000 - 1
             for each in psutil.Process(pid).children(recursive=True)
             if each.pid != os.getpid()
         )
-    except psutil.Error:
-        return False
+    return False
 
 
 def has_terminal(pid: int, first: int, in_front: str) -> bool:
@@ -132,13 +137,19 @@ def has_terminal(pid: int, first: int, in_front: str) -> bool:
 
     if sys.platform == "win32" or first not in [each.pid for each in ancestors(pid)]:
         return False
-    try:
+    with unless_unreadable():
         process, leader = psutil.Process(pid), psutil.Process(os.getpgid(pid))
         names = (leader.name(), os.path.basename("".join(leader.cmdline()[:1]).partition(" ")[0]).lstrip("-"))
         same_terminal = process.terminal() == psutil.Process(first).terminal()
         return same_terminal and in_front in names and process.status() != psutil.STATUS_STOPPED
-    except (psutil.Error, OSError):
-        return False
+    return False
+
+
+def _started(process: psutil.Process) -> float:
+    """On macOS `create_time` moves with the clock, in a long-running process. psutil's own key does not."""
+    if sys.platform == "darwin" and (steady := getattr(process, "_ident", (0, None))[1]):
+        return float(steady)
+    return process.create_time()
 
 
 def _program_at(words: list[str]) -> int:

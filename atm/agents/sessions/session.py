@@ -168,7 +168,7 @@ def failures(root: Root) -> list[tuple[str, int, str]]:
     """The file, time and cause of each."""
     folder = root.folder(hook_shortcut.SESSIONS)
     paths = [folder.file(name) for name in folder.names() if name.endswith(".failure")]
-    return [(path, _changed(path), (files.read_file(path) or b"").decode(errors="replace")) for path in paths]
+    return [(path, files.changed_at(path), (files.read_file(path) or b"").decode(errors="replace")) for path in paths]
 
 
 def sweep(root: Root) -> None:
@@ -184,11 +184,4 @@ def sweep(root: Root) -> None:
 
 
 def _old(folder: Folder, name: str) -> bool:
-    return clock.now() - _changed(folder.file(name)) > _KEPT_MILLIS
-
-
-def _changed(path: str) -> int:
-    try:
-        return os.lstat(path).st_mtime_ns // 1_000_000
-    except FileNotFoundError:
-        return 0
+    return clock.now() - files.changed_at(folder.file(name)) > _KEPT_MILLIS

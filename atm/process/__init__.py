@@ -1,0 +1,1 @@
+"""Running another program, and ending it with all that it started."""
