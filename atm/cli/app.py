@@ -12,9 +12,9 @@ from typing import Annotated, Any, get_args, get_type_hints
 import typer
 
 from atm import __version__
-from atm.cli import commands, mistakes, options, output, spelling
+from atm.cli import commands, mistakes, options, output
 from atm.cli import help as help_text
-from atm.cli.shortcut import Call, Command, flag, load
+from atm.cli.shortcut import Call, Command, flag, load, split
 from atm.model.errors import BadUsage
 from atm.model.text import shortened
 
@@ -42,7 +42,7 @@ def run(arguments: list[str], invoke: Invoke | None = None) -> int:
 
 
 def _command_in(arguments: list[str]) -> str:
-    line = spelling.split(arguments)
+    line = split(arguments)
     return " ".join(line.name) if line else ""
 
 

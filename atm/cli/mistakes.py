@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from atm.cli import help, shortcut, spelling
-from atm.cli.spelling import Line
+from atm.cli.shortcut import Line
 
 _FLAG = re.compile(r"--[a-zA-Z][\w-]*(=.*)?|-[a-zA-Z]", re.DOTALL)
 _DASHED = "\0"  # put before text that starts with -, while the line is split. No argument can hold it
@@ -67,20 +67,13 @@ def advice(arguments: list[str], command: str) -> str:
 
 
 def _is_valid(arguments: list[str]) -> bool:
-    if arguments == ["--version"]:
-        return True
-    line = spelling.split(spelling.usual(arguments))
-    if line is None:
-        return False
-    # The shortcut takes a flag and its value only as two words.
-    options = [option if len(option) > 1 else option[0].split("=", 1) for option in line.options]
-    return shortcut.bind(line._replace(options=options).words()) is not None
+    return arguments == ["--version"] or shortcut.bind(spelling.usual(arguments)) is not None
 
 
 def _guesses(arguments: list[str]) -> Iterator[list[str]]:
     for named in (arguments, *_other_commands(arguments)):
         yield named
-        if line := spelling.split(named):
+        if line := shortcut.split(named):
             yield _mended(line, named[len(line.name) :])
 
 
@@ -110,31 +103,27 @@ def _other_commands(arguments: list[str]) -> Iterator[list[str]]:
 
 def _mended(line: Line, typed: list[str]) -> list[str]:
     """The line with each unknown option replaced by what it probably stands for."""
-    flags = [shortcut.flag(name) for name in line.function.__kwdefaults__ or ()]
-    end = typed.index("--") if "--" in typed else len(typed)
-    words: list[str] = []
-    named: list[tuple[int, str]] = []
-    rest = iter(typed[:end])
-    for word in rest:
-        flag, equals, value = word.partition("=")
-        places = [at for at, name in enumerate(line.parameters()) if name in _ARGUMENTS.get(flag, ())]
-        if not word.startswith("-") or flag in flags:
-            words.append(word)
-        elif not _FLAG.fullmatch(word) and line.takes_text():
-            words.append(_DASHED + word)
-        elif _OPTIONS.get(flag) in flags:
-            words.append(_OPTIONS[flag] + equals + value)
-        elif places:
-            named.append((places[0], value if equals else next(rest, "")))
-        else:
-            near = get_close_matches(flag.lower().replace("_", "-"), flags, n=1, cutoff=0.75)
-            words.append(near[0] + equals + value if near else word)
-    mended = spelling.split([*line.name, *words, *typed[end:]])
-    assert mended
-    if mended.name != line.name:
+    unknown = [word for word, *_ in line.options if word not in line.flags()]
+    meant = {word: _meant(line, word) for word in unknown}
+    places = {flag: at for at, name in enumerate(line.parameters()) for flag in _ARGUMENTS if name in _ARGUMENTS[flag]}
+    places = {flag: at for flag, at in places.items() if flag not in line.flags()}
+    mended = shortcut.split([*line.name, *(meant.get(word, word) for word in typed)], also_valued=places)
+    if mended is None or mended.name != line.name:
         return [*line.name, *typed]
     positional = [word.removeprefix(_DASHED) for word in mended.positional]
-    for at, value in sorted(named):
-        positional.insert(at, value)
     options = [[word.removeprefix(_DASHED) for word in option] for option in mended.options]
-    return mended._replace(positional=positional, options=options).words()
+    for at, value in sorted((places[word], "".join(value)) for word, *value in options if word in places):
+        positional.insert(at, value)
+    return mended._replace(positional=positional, options=[each for each in options if each[0] not in places]).words()
+
+
+def _meant(line: Line, word: str) -> str:
+    flag, equals, value = word.partition("=")
+    if not _FLAG.fullmatch(word) and line.takes_text():
+        return _DASHED + word
+    if _OPTIONS.get(flag) in line.flags():
+        return _OPTIONS[flag] + equals + value
+    if set(_ARGUMENTS.get(flag, ())) & set(line.parameters()):
+        return word
+    near = get_close_matches(flag.lower().replace("_", "-"), list(line.flags()), n=1, cutoff=0.75)
+    return near[0] + equals + value if near else word

@@ -6,12 +6,14 @@ Anything else (help, a mistake, an unusual spelling) is left to typer. Both read
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import islice
 
 from atm.cli import commands
 from atm.model.light_typing import Any, NamedTuple
 
 Command = Callable[..., int | None]
+_TEXT = ("text", "reply", "note", "reason")
 _VARARGS = 0x04  # inspect.CO_VARARGS; importing inspect would cost more than the command
 
 
@@ -19,6 +21,31 @@ class Call(NamedTuple):
     function: Command
     positional: list[str]
     named: dict[str, Any]
+
+
+class Line(NamedTuple):
+    """A command line in its parts. An option is its flag, and its value if it has one."""
+
+    name: list[str]
+    function: Command
+    positional: list[str]
+    options: list[list[str]]
+
+    def words(self) -> list[str]:
+        options = [word for option in self.options for word in option]
+        if any(word.startswith("-") for word in self.positional):
+            return [*self.name, *options, "--", *self.positional]
+        return [*self.name, *self.positional, *options]
+
+    def parameters(self) -> tuple[str, ...]:
+        return self.function.__code__.co_varnames[: self.function.__code__.co_argcount]
+
+    def flags(self) -> dict[str, str]:
+        """Each that the command has, and the parameter that it sets."""
+        return {flag(name): name for name in self.function.__kwdefaults__ or ()}
+
+    def takes_text(self) -> bool:
+        return any(name in _TEXT for name in self.parameters()[-1:])
 
 
 def flag(parameter: str) -> str:
@@ -38,34 +65,47 @@ def load(words: list[str]) -> Command | None:
     return found
 
 
-def bind(arguments: list[str]) -> Call | None:
+def split(arguments: list[str], also_valued: Collection[str] = ()) -> Line | None:
+    """None unless it starts with a command. A flag that the command lacks has no value, unless it is `also_valued`."""
     for length in (2, 1):
         if len(arguments) >= length and (function := load(arguments[:length])):
-            return _bind(function, arguments[length:])
-    return None
-
-
-def _bind(function: Command, words: list[str]) -> Call | None:
-    defaults: dict[str, Any] = function.__kwdefaults__ or {}
-    parameters = {flag(name): name for name in defaults}
-    positional: list[str] = []
-    named: dict[str, Any] = {}
-    rest = iter(words)
+            break
+    else:
+        return None
+    line = Line(arguments[:length], function, [], [])
+    valued = {flag(name) for name, default in (function.__kwdefaults__ or {}).items() if default is not False}
+    valued.update(also_valued)
+    rest = iter(arguments[length:])
     for word in rest:
-        if word == "--" and (function.__code__.co_argcount or function.__code__.co_flags & _VARARGS):
-            positional += rest
-        elif not word.startswith("-"):
-            positional.append(word)
-        elif (name := parameters.get(word)) is None or (name in named and defaults[name] != ()):
+        start, equals, value = word.partition("=")
+        if word == "--":
+            line.positional.extend(rest)
+        elif start in valued:
+            line.options.append([start, value] if equals else [start, *islice(rest, 1)])
+        elif word == "-" or not word.startswith("-") or " " in word or "\n" in word:
+            line.positional.append(word)
+        else:
+            line.options.append([word])
+    return line
+
+
+def bind(arguments: list[str]) -> Call | None:
+    if (line := split(arguments)) is None:
+        return None
+    defaults: dict[str, Any] = line.function.__kwdefaults__ or {}
+    named: dict[str, Any] = {}
+    flags = line.flags()
+    for word, *value in line.options:
+        if (name := flags.get(word)) is None or (name in named and defaults[name] != ()):
             return None
-        elif defaults[name] is False:
+        if defaults[name] is False:
             named[name] = True
-        elif (value := next(rest, "-")).startswith("-"):
+        elif not value:
             return None
         else:
-            named[name] = (*named.get(name, ()), value) if defaults[name] == () else value
-    code = function.__code__
-    least = code.co_argcount - len(function.__defaults__ or ())
-    if len(positional) < least or (len(positional) > code.co_argcount and not code.co_flags & _VARARGS):
+            named[name] = (*named.get(name, ()), *value) if defaults[name] == () else value[0]
+    code, given = line.function.__code__, len(line.positional)
+    least = code.co_argcount - len(line.function.__defaults__ or ())
+    if given < least or (given > code.co_argcount and not code.co_flags & _VARARGS):
         return None
-    return Call(function, positional, named)
+    return Call(line.function, line.positional, named)

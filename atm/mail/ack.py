@@ -168,6 +168,7 @@ def _reachable(caller: Caller, to: Address) -> bool:
 def _reply(caller: Caller, message: Message, text: str | None) -> Record:
     me = message.to
     bare = f"Accepted {message.task_id}" if message.task_id else "Acknowledged"
+    thread = threads.following(message) | (threads.counted(caller, message, me, message.sender) if text else {})
     return records.message(
         derived_id("ack", message.message_id, caller.global_name(me, message.sender)),
         me,
@@ -177,7 +178,7 @@ def _reply(caller: Caller, message: Message, text: str | None) -> Record:
         task_id=message.task_id,
         wake=None if text and not message.record.get("from_board") else False,
         from_alias=directory.display_alias(caller, me) if me.team != message.sender.team else None,
-        **threads.following(message),
+        **thread,
     )
 
 

@@ -12,10 +12,16 @@ from atm.store.index import Query
 
 def joining(caller: Caller, parent: Message, me: Address, to: Address) -> Json:
     """The keys of a message from `me` to `to` that follows `parent`."""
+    if (parent.sender, parent.to) == (to, me) and to != me:
+        _warn_if_crossing(caller, parent, me)
+    return counted(caller, parent, me, to)
+
+
+def counted(caller: Caller, parent: Message, me: Address, to: Address) -> Json:
+    """The thread, and how long the chain of replies has become. Refuses one too many."""
     chain: int = parent.record.get("chain", 0)
     if (parent.sender, parent.to) == (to, me) and to != me:
         chain += 1
-        _warn_if_crossing(caller, parent, me)
     elif (parent.sender, parent.to) != (me, to):
         chain = 0
     most = caller.settings.limits.max_reply_chain
@@ -29,7 +35,7 @@ def joining(caller: Caller, parent: Message, me: Address, to: Address) -> Json:
 
 
 def following(parent: Message) -> Json:
-    """The keys of an ack or a notice about `parent`. It neither lengthens nor breaks the chain."""
+    """The keys of a bare ack or a notice about `parent`. It neither lengthens nor breaks the chain."""
     return {"in_reply_to": parent.message_id, "thread": parent.thread, "chain": parent.record.get("chain")}
 
 

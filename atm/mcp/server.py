@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
@@ -20,7 +20,7 @@ from atm.mcp.call import Call
 from atm.mcp.tools import TOOLS
 from atm.mcp.wire import Wire
 from atm.model import limits
-from atm.model.errors import AtmError, BadUsage, NoIdentity, nearest
+from atm.model.errors import AtmError, NoIdentity, nearest
 from atm.model.text import one_line
 from atm.store import files
 
@@ -62,6 +62,9 @@ class _ToolServer:
     async def _call(
         self, context: ServerRequestContext[None], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            advice = nearest(params.name, list(TOOLS)) or f"Tools: {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name[:40]!r}. {advice}".strip())
         caller = self._new_caller()
         call = Call(params.name, caller, _output_limit(caller, context.session.client_params))
         session = cast(dict[str, Any], context.meta or {}).get("sessionId")
@@ -112,9 +115,6 @@ def _answer(call: Call, arguments: dict[str, Any], earlier: list[Call]) -> tuple
     for each in earlier:
         each.finished.wait()  # a call must see the marks of a result that its client already has
     try:
-        if call.tool not in TOOLS:
-            tools = list(TOOLS)
-            raise BadUsage(f"no tool {call.tool[:40]!r}", nearest(call.tool, tools) or f"Tools: {', '.join(tools)}.")
         no_identity = identity.check(call.caller)
         try:
             return TOOLS[call.tool].parse(arguments).run(call), False

@@ -59,13 +59,16 @@ def choice(questions: list[Json], answer: str) -> str | None:
     return known.get(typed) or known.get(typed.strip("[].!"))
 
 
+def is_all_of(questions: list[Json], body: str) -> bool:
+    """Whether they were sent with no other text."""
+    return body.strip() == "\n".join(each["question"] for each in questions)
+
+
 def render(questions: list[Json], body: str) -> str:
     lines = []
-    in_body = body.strip() == "\n".join(each["question"] for each in questions)  # it was sent with no other text
-    for number, question in enumerate(questions, 1):
-        if in_body and len(questions) > 1:
-            lines.append(indented(f"{one_line(question['id'])} (question {number}):"))
-        elif not in_body:
+    is_the_body = len(questions) == 1 and is_all_of(questions, body)
+    for question in questions:
+        if not is_the_body:
             lines.append(indented(f"{one_line(question['id'])}: {question['question']}"))
         for place, option in enumerate(question["options"], 1):
             why = f" - {option['description']}" if option["description"] else ""

@@ -88,7 +88,9 @@ def plural(count: int, noun: str) -> str:
 
 def shell_word(word: str) -> str:
     """`word` as it must be typed in a command that atm suggests."""
-    if word.replace("-", "").isalnum():
+    if word.startswith("-"):
+        word = f" {word}"  # so that it is no option. Ids are trimmed
+    elif word.replace("-", "").isalnum():
         return word
     import shlex
 

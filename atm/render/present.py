@@ -53,6 +53,8 @@ def body(message: Message) -> str:
     if message.questions:
         from atm.model import questions
 
+        if len(message.questions) > 1 and questions.is_all_of(message.questions, message.text):
+            lines.remove(indented(message.text))  # each comes beside its id
         lines.append(questions.render(message.questions, message.text))
     if message.default:
         lines.append(f"  If nobody answers in time: {one_line(message.default)}")

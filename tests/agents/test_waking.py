@@ -1,5 +1,6 @@
 """Presence, delivery, identity and nudges, with a stand-in client and a real tmux."""
 
+import json
 import os
 import shlex
 import sys
@@ -267,3 +268,13 @@ def test_a_hook_that_outlives_its_client_does_not_bring_the_member_back(dev):
     until(lambda: presence(dev) == "offline")
     hook(dev, "turn end", "codex", session="first")
     assert presence(dev) == "offline"
+
+
+def test_a_dialog_that_fires_no_hook_blocks_the_member(dev):
+    client = StandIn(dev, "claude").start()
+    client.hook("prompt")
+    (folder := dev.home / ".claude" / "sessions").mkdir(parents=True)
+    for status, expected in (("waiting", "blocked"), ("busy", "busy")):
+        own_word = {"status": status, "statusUpdatedAt": time.time_ns() // 1_000_000}
+        (folder / f"{client.process.pid}.json").write_text(json.dumps(own_word))
+        until(lambda: presence(dev) == expected, 30)  # noqa: B023

@@ -113,7 +113,7 @@ def test_durations():
         ("sned builder hi", "send builder hi"),
         ("send builder hi --task T-1", "send builder hi --task-id T-1"),
         ("send --to builder --message 'hi there'", "send builder 'hi there'"),
-        ("send builder '- a list' --json", "send --json -- builder '- a list'"),
+        ("send builder -5 degrees --json", "send --json -- builder -5 degrees"),
         ("tasks T-1 done", "tasks done T-1"),
         ("tasks complete T-1 --note green", "tasks done T-1 green"),
         ("tasks add T-1 Fix --to builder", "tasks add T-1 Fix --for builder"),
@@ -187,3 +187,33 @@ except Exception as error:
 """
     said = dev.run_python(code)
     assert said.startswith("Failed") and "ulimit -n" in said
+
+
+@pytest.mark.parametrize("text", ["--count N is in", "- a list", "--count=3 is in", "--json is in"])
+def test_a_word_with_a_space_is_text(dev, text):
+    dev.atm("send", "builder", text, "--task-id", "count", "--summary=-a b", who=LEAD)
+    dev.atm("read", who="builder")
+    dev.atm("--as", "builder", "tasks", "done", "count", text)
+    assert dev.texts("builder") == [text] and dev.texts(LEAD) == [f"Task count done: {text}"]
+    assert dev.mail("builder")[0]["summary"] == "-a b"
+    assert "--nope" in dev.atm("send", "builder", text, "--nope", who=LEAD, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["-x", "--json"])
+def test_advice_about_an_id_with_a_dash_runs_as_printed(dev, name):
+    dev.atm("tasks", "add", "--", name, "Do it", who=LEAD)
+    advice = dev.atm("tasks", "next", who="builder").stdout.rpartition("atm ")[2]
+    for verb in ("show", "ack", "tasks release"):
+        dev.atm(*verb.split(), shlex.split(advice)[2], who="builder")
+    dev.atm("tasks", "next", who="reviewer")
+    dev.atm(*shlex.split(advice), who="reviewer")
+    assert [(each["task_id"], each["state"]) for each in dev.json("tasks", "--all")["tasks"]][-1] == (name, "done")
+
+
+@pytest.mark.parametrize(
+    "words", [["ack", "HEX"], ["show", "HEX"], ["tasks", "add", "HEX"], ["send", "builder", "x", "--due", "HEX"]]
+)
+def test_thousands_of_digits_are_refused(dev, words):
+    for digits in ("0x" + "f" * 5000, "9" * 5000):
+        run = dev.atm(*(word.replace("HEX", digits) for word in words), who=LEAD, status=None)
+        assert run.returncode in (2, 3) and len(run.stderr) < 1000

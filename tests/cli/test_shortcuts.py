@@ -37,6 +37,7 @@ def test_the_argument_shortcut_agrees_with_typer():
     parse = app.typer.main.get_command(app.build(calls.append))
     commands = every_command()
     values = ["a", "b c", "", "é", "done", "set", "-", "--", "-x", "--json", "--team=x", "--nope", "*", "1", "=", "-h"]
+    values += ["--a b", "--team=x y"]
     accepted = set()
     for _ in range(12_000):
         words = chance.choice(commands)
@@ -44,7 +45,11 @@ def test_the_argument_shortcut_agrees_with_typer():
         pool = values + values[:3] * 4 + flags * 2
         arguments = words + chance.choices(pool, k=chance.randrange(7))
         if call := shortcut.bind(arguments):
-            parse.main(list(arguments), prog_name="atm", standalone_mode=False)
+            # Only text with a space, which typer would take for an option, is put after -- for it.
+            spaced = any(word.startswith("-") and " " in word for word in call.positional)
+            parse.main(
+                shortcut.split(arguments).words() if spaced else list(arguments), prog_name="atm", standalone_mode=False
+            )
             assert calls == [call], arguments
             calls.clear()
             accepted.add(call.function)

@@ -136,3 +136,13 @@ def test_watch_follows_mail_and_presence_and_marks_nothing(dev):
         **{"owed": 0, "oldest": None, "on_roster": True, "machine": "", "reason": None},
         **{"role": None, "client": None, "cwd": None, "pane": None},
     }
+
+
+def test_acks_with_text_count_as_replies(dev):
+    dev.settings("[atm.limits]\nmax_reply_chain = 3")
+    last = dev.send("builder", "Done")
+    for who in ("builder", "team-lead", "builder"):
+        last = dev.json("ack", last, "thanks", who=who)["reply_message_id"]
+    assert "max_reply_chain" in dev.atm("ack", last, "thanks", who="team-lead", status=2).stderr
+    dev.atm("ack", last, who="team-lead")
+    assert dev.texts("builder") == ["Done", "thanks"]

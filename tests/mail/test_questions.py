@@ -126,3 +126,12 @@ def test_a_keyed_ask_waits_only_for_whom_it_asks(dev):
         question = dev.json("ask", name, "Ready?", "--key", "k", "--no-wait", who=LEAD)["message_id"]
     dev.atm("reply", question, "Yes", who="reviewer")
     assert dev.json("ask", "reviewer", "Ready?", "--key", "k", who=LEAD)["answer"]["text"] == "Yes"
+
+
+def test_each_id_stands_beside_its_question(dev):
+    (dev.project / "q.json").write_text(
+        '[{"id": "db", "question": "Which store?"}, {"id": "os", "question": "Where?"}]'
+    )
+    dev.atm("ask", "builder", "--questions", "q.json", "--no-wait", who="team-lead")
+    shown = dev.atm("read", who="builder").stdout
+    assert "  db: Which store?\n  os: Where?" in shown and shown.count("Where?") == 1

@@ -80,3 +80,9 @@ def test_a_missing_extra_is_named(dev):
     code = "import sys; sys.modules['mcp'] = None; from atm.cli.main import run; run()"
     process = dev.python(code, "mcp")
     assert "uv tool install --reinstall" in process.communicate()[1] and process.returncode == 2
+
+
+def test_an_unknown_tool_is_a_protocol_error(dev):
+    server = Server(dev, who="builder")
+    error = server.response(server.begin("sned"))["error"]
+    assert error["code"] == -32602 and "send" in error["message"]

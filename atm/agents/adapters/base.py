@@ -247,6 +247,11 @@ def json_reply(envelope: Json) -> Reply:
     return Reply(text.encode("utf-8", "backslashreplace").decode())  # a lone surrogate becomes its JSON escape
 
 
+def reads_as(shown: str | None, text: str) -> bool:
+    """Whether a screen shows this text, wherever its width has broken the lines."""
+    return shown is not None and "".join(shown.split()) == "".join(text.split())
+
+
 def last_lines(path: str) -> list[bytes]:
     """The whole lines near the end of a file, the last one first."""
     with open(path, "rb") as file:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from atm.model.jsontext import Json
 
 # A prompt between two rules, and below it only a footer. A dialog replaces it.
-_PROMPT = r"─{10}.*\n❯(.*)\n─{10}.*(\n[^\n❯─]*){0,4}\Z"
+_PROMPT = r"─{10}.*\n❯(.*(?:\n  .*)*)\n─{10}.*((?:\n[^\n❯─]*){0,4})\Z"
 # GitHub Copilot CLI and Cursor run the hooks in Claude Code's settings too.
 _BORROWERS = ("COPILOT_CLI", "CURSOR_PROJECT_DIR")
 _MANAGED = [
@@ -83,10 +83,10 @@ class Claude(Adapter):
 
     def draft_on(self, screen: str) -> str | None:
         found = re.search(_PROMPT, screen)
-        if not found or "esc to interrupt" in screen.lower():
+        if not found or re.search(r"(?i)\besc\b", found[2]):
             return None
-        draft = found[1].strip()
-        return "" if re.fullmatch(r'Try ".*"', draft) else draft
+        draft = " ".join(found[1].split())
+        return "" if re.fullmatch(r'Try ".*["…]', draft) else draft
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         folder = environ.get("CLAUDE_CONFIG_DIR") or os.path.join(environ.get("HOME", ""), ".claude")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from atm.model.jsontext import Json
 
 # A prompt between two rules, and below it only a footer. A dialog replaces it.
-_PROMPT = r"─{10}.*\n❯(.*)\n─{10}.*((\n[^\n❯─]*){0,3})\Z"
+_PROMPT = r"─{10}.*\n❯(.*(?:\n  .*)*)\n─{10}.*((\n[^\n❯─]*){0,3})\Z"
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
 _USER_HOOKS = '"${COPILOT_HOME:-$HOME/.copilot}/hooks/atm.json"'
 # Its error hook does not say whether it will try again, and none follows Esc. Its record of the session does both.
@@ -98,7 +98,7 @@ class Copilot(Adapter):
 
     def draft_on(self, screen: str) -> str | None:
         found = re.search(_PROMPT, screen)
-        return found[1].strip() if found and not re.search(r"(?i)\besc\b", found[2]) else None
+        return " ".join(found[1].split()) if found and not re.search(r"(?i)\besc\b", found[2]) else None
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         from atm.model.times import parse_timestamp

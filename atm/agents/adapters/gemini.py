@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 # A prompt, and below it only a rule and a footer. A dialog replaces it, and earlier prompts look like it.
 # For a screen reader, the mode is spelt out in place of the prompt's sign.
-_PROMPT = r"(?m)^ ?(?:[>*]|YOLO mode|Plan mode|Accepting edits) (.*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
+_SIGN = r"(?m)^ ?(?:[>*]|YOLO mode|Plan mode|Accepting edits) "
+_PROMPT = _SIGN + r"(.*(?:\n {3}.*)*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
+_AT_WORK = r"(?im)esc\s+to\s+cancel|^ ?[⠁-⣿] "  # a narrow pane cuts the words off, and keeps the spinner
+_STATUS_LINES = 6  # above the prompt
 _VIM_NORMAL = "Press 'i' for INSERT mode."
 _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.", _VIM_NORMAL)
 _SUBAGENT_TOOL = "invoke_agent"
@@ -92,14 +95,14 @@ class Gemini(Adapter):
 
     def draft_on(self, screen: str) -> str | None:
         found = re.search(_PROMPT, screen)
-        if not found or "esc to cancel" in screen.lower():
+        if not found or re.search(_AT_WORK, "\n".join(screen[: found.start()].splitlines()[-_STATUS_LINES:])):
             return None
-        draft = found[1].strip()
-        return "" if draft in _PLACEHOLDERS else draft
+        draft = " ".join(found[1].split())
+        return "" if any(base.reads_as(draft, each) for each in _PLACEHOLDERS) else draft
 
     def keys_before_typing(self, screen: str) -> list[str]:
         found = re.search(_PROMPT, screen)
-        return ["i"] if found and found[1].strip() == _VIM_NORMAL else []
+        return ["i"] if found and base.reads_as(found[1], _VIM_NORMAL) else []
 
     trust_step = "Start Gemini CLI here and trust the folder; it runs no project hooks until then."
     tested_version = "0.72.0"

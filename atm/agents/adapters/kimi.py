@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from atm.model.jsontext import Json
 
 # A box with a prompt in it, and below it only a footer. A dialog replaces it.
-_PROMPT = r"╭─{10}.*\n *│ >(.*)│ *\n *╰─{10}.*(\n[^\n│─]*){0,3}\Z"
+_PROMPT = r"╭─{10}.*\n *│ >(.*(?:\n *│.*)*)│ *\n *╰─{10}.*(\n[^\n│─]*){0,3}\Z"
 _RECORDED = {"llm.request": base.TOOL, "interaction.request": base.PERMISSION, "interaction.resolved": base.TOOL}
 _ENDINGS = {"completed": base.TURN_END, "failed": base.FAILURE}
 
@@ -79,7 +79,7 @@ class Kimi(Adapter):
 
     def draft_on(self, screen: str) -> str | None:
         found = re.search(_PROMPT, screen)
-        return found[1].strip() if found else None
+        return " ".join(found[1].replace("│", " ").split()) if found else None
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         """Its record is also the only sign that a turn has ended which a hook kept going."""

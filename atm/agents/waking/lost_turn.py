@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from atm.agents.adapters.base import BY_TMUX, INTERRUPT, TOOL, TURN_END, Adapter
+from atm.agents.adapters.base import BY_TMUX, INTERRUPT, PERMISSION, TOOL, TURN_END, Adapter
 from atm.agents.hooks.hook_shortcut import ASKING
 from atm.agents.sessions import processes
 from atm.agents.sessions.session import Activity
@@ -40,7 +40,7 @@ class Observer:
     def _look(self, activity: Activity) -> str | None:
         silent = clock.now() - activity.seen
         own_word = self._adapter.activity(self._pid, self._transcript, self._environ)
-        if own_word and own_word[1] >= activity.seen:
+        if own_word and (own_word[1] >= activity.seen or (own_word[0] == PERMISSION and activity.state != ASKING)):
             return own_word[0]
         if activity.state == ASKING and processes.runs_command(self._pid, since=activity.seen):
             return TOOL

@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 
-from atm.agents.adapters.base import Adapter
+from atm.agents.adapters.base import Adapter, reads_as
 from atm.agents.sessions import processes
 from atm.agents.sessions.processes import Command
 from atm.model.text import one_line
@@ -16,7 +16,7 @@ TEXT = "atm: you have new mail."
 
 _PAUSE_SECONDS = 0.5  # an Enter that comes sooner is taken for part of a paste
 _COMMAND_SECONDS = 30
-_SCREEN_LINES = 10  # the prompt and its status line are this near the last line in use
+_SCREEN_LINES = 20  # the prompt and its status line are this near the last line in use
 
 
 class NotNudged(Exception):
@@ -38,15 +38,15 @@ def type_into(adapter: Adapter, pid: int, pane: str, text: str = TEXT) -> None:
             _run("tmux", "send-keys", "-t", pane, key)
             time.sleep(_PAUSE_SECONDS)
         _run("tmux", "send-keys", "-t", pane, "-l", text)
-    elif typed != text:  # an earlier try may have got this far
+    elif not reads_as(typed, text):  # an earlier try may have got this far
         raise NotNudged("there is a draft at its prompt")
     time.sleep(_PAUSE_SECONDS)
-    if _draft(adapter, pid, pane) != text:
+    if not reads_as(_draft(adapter, pid, pane), text):
         raise NotNudged("its prompt changed while atm was typing there")
     _run("tmux", "send-keys", "-t", pane, "Enter")
     for _ in range(10):
         time.sleep(0.1)
-        if _in_box(adapter, pane) != text:
+        if not reads_as(_in_box(adapter, pane), text):
             return
     raise NotNudged("atm typed at its prompt, but no turn began")
 

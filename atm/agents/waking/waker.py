@@ -105,9 +105,13 @@ class _Waker:
 
     def _follow_turn(self, activity: Activity) -> None:
         moment = self.observer.missed_moment(activity)
-        if moment in (None, PERMISSION) or self.session.activity() != activity:
+        if moment is None or self.session.activity() != activity:
             return
-        if moment == TOOL:
+        if moment == PERMISSION:
+            if activity.state == BUSY:
+                self.session.save(self.session.info()._replace(reason="a dialog"))
+                self.session.set_state(ASKING)
+        elif moment == TOOL:
             if activity.state == ASKING:
                 self.session.set_state(BUSY)
         elif me := address_in((info := self.session.info()).member):
