@@ -2,8 +2,6 @@
 
 import os
 
-from atm.agents.hooks import quiet_session
-
 _PAYLOAD_BYTES = 32 * 1024 * 1024
 
 
@@ -14,7 +12,7 @@ def main(arguments: list[str]) -> int:
         data = _payload()
         if os.environ.get("ATM_TASK_ID"):
             return 0  # `atm work` started this client for one task, and the member's other mail is not for it
-        if data and (quiet_session.still_quiet(_root(), data) or _nothing_to_do(arguments[1:], data)):
+        if data and _nothing_to_do(arguments[1:], data):
             return 0
     except Exception:
         pass  # the full hook meets the same trouble, and logs it

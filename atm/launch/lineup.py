@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from atm.agents import adapters
-from atm.agents.setup import versions
 from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.git import member_trees, worktrees
@@ -110,8 +109,8 @@ def _program(caller: Caller, client: str) -> str:
     if not (found := shutil.which(adapter.name, path=caller.environ.get("PATH"))):
         cause = f"{adapter.title} is not installed: `{adapter.name}` was not found on PATH"
         raise Refused(cause, "Install it, or give the member another client.", code="ATM_PROGRAM_MISSING")
-    version = versions.of(program := os.path.abspath(found), Place(caller))
-    if version and versions.is_old(version, adapter):
+    version = adapter.version_of(program := os.path.abspath(found), Place(caller))
+    if version and adapter.is_old(version):
         raise Refused(
             f"{adapter.title} {version} is too old: atm needs {adapter.tested_version} or later",
             f"Update it, or start it yourself with `atm run NAME -- {adapter.name}`.",

@@ -54,7 +54,7 @@ def check_label(text: str, what: str) -> str:
 
 
 def check_count(value: str | int, what: str) -> int:
-    digits = str(value).strip()
+    digits = f"{value:#x}" if isinstance(value, int) and value.bit_length() > 64 else str(value).strip()
     if not (digits.isascii() and digits.isdigit() and len(digits) <= 10 and int(digits) <= limits.COUNT):
         raise Refused(f"{what} {digits[:40]!r} is not a count", f"Give a number from 0 to {limits.COUNT}.")
     return int(digits)

@@ -47,6 +47,8 @@ def parse_timestamp(text: str) -> int:
 def parse_duration(value: Duration, what: str = "duration") -> float:
     """Seconds, from `90s`, `30m`, `2h`, `7d`, a sum such as `1h30m`, a bare number or a timedelta."""
     value = value.total_seconds() if hasattr(value, "total_seconds") else value
+    if isinstance(value, int) and abs(value) > limits.DURATION_SECONDS:  # `str` refuses thousands of digits
+        raise Refused(f"{what} is too long", "The longest is 3650d.")
     text = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
     seconds, rest = 0.0, text if any(unit in text for unit in _UNITS) else f"{text}s"
     for unit in "dhms":

@@ -59,6 +59,7 @@ VIEWS = {
     "already_seen": "NOT settled AND owes_ack AND state!='unread'",
     "actionable_with_history": f"cleared_at IS NULL AND ({_ACTIONABLE} OR sent>(SELECT seen FROM totals))",
     "owed": "NOT settled AND owes_work",
+    "overdue_questions": "NOT settled AND owes_work AND role='question' AND alerted",
     "open_task": "owes_work",
     "open_tasks": "NOT settled AND owes_work AND role='task'",
     "unaccepted_tasks": "NOT settled AND owes_ack AND role='task'",

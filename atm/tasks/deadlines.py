@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from atm.caller import Caller
 from atm.model import records
-from atm.model.address import LEAD, SYSTEM, Address
+from atm.model.address import HUMAN, LEAD, SYSTEM, Address
 from atm.model.errors import Busy
 from atm.model.ids import derived_id
 from atm.model.message import Message
@@ -34,6 +34,8 @@ def sweep(caller: Caller, team: str, also: Iterable[Address] = ()) -> None:
         # An inbox needs only its next alarm, so a pile of later ones is thinned out before every look pays for it.
         crowded = len(alarms) > _MOST_ALARMS
         spent: dict[Address, list[markers.Alarm]] = {address: [] for address in also}
+        if caller.inbox(person := Address(HUMAN, team)).exists:
+            spent.setdefault(person, [])
         for alarm in alarms:
             if alarm.moment <= now or crowded:
                 spent.setdefault(alarm.inbox, []).append(alarm)
@@ -41,7 +43,8 @@ def sweep(caller: Caller, team: str, also: Iterable[Address] = ()) -> None:
             with caller.best_effort(f"the deadlines of {address} were not checked"):
                 its = [alarm for alarm in its if not _in_flight(caller, alarm, now)]
                 next_due = caller.inbox(address).tally().next_due
-                if next_due is None or next_due > now or _report_all(caller, address, now):
+                nothing_due = (next_due is None or next_due > now) and not _missed_defaults(caller, address)
+                if nothing_due or _report_all(caller, address, now):
                     _replace_alarms(caller, folder, address, its)
 
 
@@ -109,7 +112,7 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
         answered: list[Record] = []
         # What a hook gave an agent in time is left until it is confirmed or released.
         due = claim.untaken(caller, address, Query("unsettled", due_by=now))
-        for message in list(inbox.index.select(due, limit=_BATCH, brief=True)):
+        for message in [*inbox.index.select(due, limit=_BATCH, brief=True), *_missed_defaults(caller, address)]:
             expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
             if expired and being_read:
                 continue
@@ -133,6 +136,13 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
     for to, alert, new in told:
         post.announce(caller, to, alert, new, in_passing=True)
     return len(answered) + sum(map(len, ids.values()))
+
+
+def _missed_defaults(caller: Caller, address: Address) -> list[Message]:
+    """0.1.0 knows no defaults. If it looks first, it records such a question as overdue and removes its alarm."""
+    inbox = caller.inbox(address)
+    overdue = inbox.index.select(Query("overdue_questions"), brief=True) if inbox.tally().owed else ()
+    return [each for each in overdue if each.default and not _has_answer(caller, each)]
 
 
 def _has_answer(caller: Caller, question: Message) -> bool:

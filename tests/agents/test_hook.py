@@ -211,14 +211,6 @@ def test_a_quiet_hook_imports_almost_nothing(dev):
         assert {name for name in extra if not name.startswith("atm")} == set()
         assert len(extra) <= 17 and "atm.caller" not in extra
 
-    def after_a_tool():
-        source.write_text(payload("claude", "tool"))
-        with source.open() as stdin:
-            return imports(ATM, "hook", "claude", who="builder", stdin=stdin) - imports("-c", "import re, gc")
-
-    least = {"atm", "atm.cli", "atm.cli.main", "atm.cli.hook", "atm.agents", "atm.agents.hooks"}
-    least.add("atm.agents.hooks.quiet_session")
-    until(lambda: after_a_tool() == least)
     dev.append("builder", message("dated in the past"))
     os.utime(dev.inbox("builder"), (0, 0))
     assert "dated in the past" in said(dev, "tool")

@@ -217,3 +217,18 @@ def test_thousands_of_digits_are_refused(dev, words):
     for digits in ("0x" + "f" * 5000, "9" * 5000):
         run = dev.atm(*(word.replace("HEX", digits) for word in words), who=LEAD, status=None)
         assert run.returncode in (2, 3) and len(run.stderr) < 1000
+
+
+def test_a_number_of_thousands_of_digits_is_refused_in_python_and_in_settings(dev):
+    client, huge = dev.client(LEAD), 16**5000
+    for call in (
+        lambda: client.send("builder", "x", due=huge),
+        lambda: client.add_task("a", "x", due=huge),
+        lambda: client.read(limit=huge),
+    ):
+        with pytest.raises(Refused):
+            call()
+    for line in ("identity = HEX", "[atm.limits]\nretention = HEX", "[atm.limits]\nmax_reply_chain = HEX", "x = HEX"):
+        dev.settings(line.replace("HEX", hex(huge)))
+        run = dev.atm("status", status=0 if line.startswith("x") else 2)
+        assert len(run.stderr) < 1000

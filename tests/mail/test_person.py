@@ -9,7 +9,7 @@ import pytest
 
 from atm.model import questions
 from tests.mcp.raw import Server
-from tests.world import REPOSITORY, finish
+from tests.world import REPOSITORY, event, finish, message
 
 OPTIONS = ("--option", "postgres:has JSONB", "--option", "sqlite")
 DECISION = "the person's decision"
@@ -159,3 +159,12 @@ def test_the_ntfy_hook_pushes_a_question(dev):
     text = f"Où?\r\nClick: x\n1. postgres\n2. sqlite\natm reply {asked[:8]} ANSWER --as human@dev"
     push = {"topic": "my-topic", "title": "Question from builder@dev", "message": text, "priority": 4}
     assert pushed[0] == ("/", "Bearer tk_secret", push) and len(pushed) == 2 and "403" in refused.stderr
+
+
+def test_a_default_comes_though_an_older_atm_has_called_its_question_overdue(dev):
+    asked = message("Which?", "builder", kind="question", default="sqlite", due_at="2026-03-01T09:30:01.000Z")
+    dev.atm("send", "human", "Hello", who="builder")
+    dev.append("human", asked, event("overdue", asked["message_id"]))
+    for _ in range(2):
+        dev.atm("read", who="builder")
+    assert [each["choice"] for each in dev.records("builder") if each.get("defaulted")] == ["sqlite"]

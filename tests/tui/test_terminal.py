@@ -8,6 +8,8 @@ import threading
 import time
 from contextlib import suppress
 
+import pytest
+
 from tests.tui.picture import picture
 from tests.world import ATM, need, until
 
@@ -40,8 +42,15 @@ def test_in_a_real_terminal(dev):
             run("kill-server")
 
 
-def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev):
+@pytest.mark.parametrize("old", [False, True])
+def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev, old):
     tmux = need(shutil.which("tmux"), "tmux")
+    if old:  # in 3.2, `display-message -c` takes no value
+        (shim := dev.folder / "tmux").write_text(
+            f'#!/bin/sh\n[ "$2 $3" != "display-message -c" ] || {{ echo usage >&2; exit 1; }}\nexec {tmux} "$@"\n'
+        )
+        shim.chmod(0o700)
+        dev.env["PATH"] = f"{dev.folder}:{dev.env['PATH']}"
     screen, terminal = pty.openpty()
     drawn = bytearray()
 

@@ -195,6 +195,16 @@ class Adapter:
     runs_every_copy = False  # of a hook that is in several of its files
     takes_heredocs = True  # the model is shown one as written, and may run it unasked
 
+    def version_of(self, program: str, place: Place) -> str | None:
+        import re
+
+        answer = place.ask([program, "--version"])
+        found = re.search(r"\d+\.\d+\.\d+", answer.stdout) if answer else None
+        return found[0] if found else None
+
+    def is_old(self, version: str) -> bool:
+        return [*map(int, version.split("."))] < [*map(int, self.tested_version.split("."))]
+
     def user_folder(self, place: Place) -> str:
         raise NotImplementedError
 

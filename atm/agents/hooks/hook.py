@@ -10,12 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 
 from atm.agents.adapters.base import (
+    ANSWERED,
     BY_FILE,
     BY_PLUGIN,
+    COMPACTION,
     END,
     FAILURE,
     FILE,
     INTERRUPT,
+    JOB_END,
+    JOB_START,
     PERMISSION,
     PROMPT,
     START,
@@ -26,7 +30,7 @@ from atm.agents.adapters.base import (
     Event,
     Reply,
 )
-from atm.agents.hooks import hook_shortcut, introduction, state_events, team_alerts, transcripts, turn_end
+from atm.agents.hooks import hook_shortcut, introduction, team_alerts, transcripts, turn_end
 from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
 from atm.agents.sessions import presence, registration
 from atm.agents.sessions.session import Session, SessionInfo
@@ -51,7 +55,7 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     last = session.activity()
     if event.moment in (FILE, END) and last.seen and last.state == GONE:
         return  # one runs in the background and may outlive its session, and a client may repeat the other
-    if state_events.noted(adapter, session, event, last.state):
+    if _only_changes_state(adapter, session, event, last.state):
         return
     if event.moment == PROMPT and START not in adapter.events.values():
         event.opens_session = not session.running(session.info(), last)
@@ -84,6 +88,31 @@ def undelivered(caller: Caller, me: Address, info: SessionInfo) -> Iterator[Mess
 
 def first_waking(caller: Caller, me: Address, info: SessionInfo) -> Message | None:
     return next((each for each in undelivered(caller, me, info) if records.wakes(each.record)), None)
+
+
+def _only_changes_state(adapter: Adapter, session: Session, event: Event, state: str) -> bool:
+    """For the events that deliver nothing and need no identity. False for one that needs the whole hook."""
+    moment = event.moment
+    if moment == TURN_END and JOB_START in adapter.events.values() and session.subagents():
+        return True  # it may be a subagent's; the waker sees the session's own
+    if not (event.in_subagent or moment in (ANSWERED, COMPACTION, JOB_START, JOB_END)):
+        return False
+    if state == GONE:
+        return True
+    if moment == JOB_START:
+        session.add_subagent()
+        session.save(session.info()._replace(in_subagent=True))
+    elif moment == JOB_END:
+        session.end_subagent()
+        session.save(session.info()._replace(in_subagent=bool(session.subagents())))
+    elif moment == COMPACTION and not event.in_subagent:
+        session.save(session.info()._replace(introduced=False))
+    elif moment == PERMISSION and state == BUSY:  # a subagent's dialogs hold up the same terminal
+        session.save(session.info()._replace(reason=event.reason))
+        session.set_state(ASKING)
+    elif moment in (TOOL, ANSWERED) and state == ASKING:
+        session.set_state(BUSY)
+    return True
 
 
 class _Hook:

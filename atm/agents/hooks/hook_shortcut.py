@@ -11,7 +11,6 @@ import os
 import time
 
 from atm.agents.adapters.base import FILE, PROMPT, START, TOOL, TURN_END, TYPE_CHECKING, Event
-from atm.agents.hooks import quiet_session
 from atm.store import files
 from atm.store.lock import is_held
 
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 BUSY, IDLE, ASKING, FAILED, GONE = "busy", "idle", "asking", "failed", "gone"
 RESTING = (IDLE, FAILED)
 SESSIONS, JOINED = "sessions", "joined"  # folders in the mail root
-QUIET = quiet_session.SUFFIX
+QUIET = ".quiet"
 
 _STATE_BYTES = 16
 
@@ -60,10 +59,10 @@ def write_state(fd: int, state: str, ends: int) -> None:
     os.write(fd, f"{state} {ends}".ljust(_STATE_BYTES).encode())
 
 
-def deadline_passed(due_folder: str, next_due: int, *, within: int = 0) -> bool:
+def deadline_passed(due_folder: str, next_due: int) -> bool:
     moments = [int(start) for name in files.names_in(due_folder) if (start := name.partition("=")[0]).isdecimal()]
     now = time.time_ns() // 1_000_000
-    return any(0 < moment <= now + within for moment in [*moments, next_due])
+    return any(0 < moment <= now for moment in [*moments, next_due])
 
 
 def nothing_to_do(root: str, event: Event) -> bool:
@@ -78,7 +77,6 @@ def nothing_to_do(root: str, event: Event) -> bool:
     client_pid = int(info["process"].split(".")[1]) if info.get("process") else os.getppid()
     if moment != FILE:
         files.remove(quiet_mark(root, client_pid))
-        files.remove(stem + QUIET)
     if moment == START or info["surroundings"] != around:
         return False
     if not info["member"]:
@@ -100,10 +98,8 @@ def nothing_to_do(root: str, event: Event) -> bool:
             write_state(fd, *state_after(moment, state, ends))
     finally:
         os.close(fd)
-    if moment == TOOL and not info["held"]:
-        _mark_session(stem, event, info)
-        if info["process"] and client_pid == os.getppid():
-            mark_quiet(root, info)
+    if moment == TOOL and not info["held"] and info["process"] and client_pid == os.getppid():
+        mark_quiet(root, info)
     return True
 
 
@@ -123,18 +119,10 @@ def mark_quiet(root: str, info: Mapping[str, Any]) -> None:
     The mark gets its time before the last look at the inbox, so whatever is appended after that look is at least as
     new as the mark, whoever wrote it. For all else that gives a hook work, the waker removes the mark.
     """
-    if info["waker"] and os.sep not in os.environ.get("ATM_IDENTITY", ""):
-        _publish(quiet_mark(root, os.getppid()), f"{info['waker']} {info['inbox']}\n", info)
-
-
-def _mark_session(stem: str, event: Event, info: Mapping[str, Any]) -> None:
-    if not deadline_passed(info["due_folder"], info["next_due"], within=quiet_session.LASTS_MILLIS):
-        lines = [*quiet_session.heading(event.name), *info["stamps"], info["due_folder"]]
-        _publish(stem + QUIET, "\n".join(lines), info)
-
-
-def _publish(mark: str, text: str, info: Mapping[str, Any]) -> None:
-    files.write_file(ready := files.aside(mark), os.fsencode(text), durable=False)
+    if not info["waker"] or os.sep in os.environ.get("ATM_IDENTITY", ""):
+        return
+    mark = quiet_mark(root, os.getppid())
+    files.write_file(ready := files.aside(mark), os.fsencode(f"{info['waker']} {info['inbox']}\n"), durable=False)
     if unchanged(info):
         os.rename(ready, mark)
     else:

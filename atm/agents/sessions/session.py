@@ -96,7 +96,6 @@ class Session:
             os.close(fd)
 
     def set_state(self, state: str, ends: int = 0) -> None:
-        files.remove(self._stem + hook_shortcut.QUIET)
         fd = files.open_file(f"{self._stem}.state", os.O_WRONLY | os.O_CREAT)
         try:
             hook_shortcut.write_state(fd, state, ends)

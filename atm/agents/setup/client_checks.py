@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 
 from atm.agents.adapters.base import BY_TMUX, Adapter
-from atm.agents.setup import installing, versions
+from atm.agents.setup import installing
 from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.model.errors import AtmError
@@ -77,12 +77,12 @@ def _setup(caller: Caller, adapter: Adapter, place: Place, folders: list[str | N
 
 
 def _program(adapter: Adapter, place: Place, program: str | None) -> Iterator[Finding]:
-    found = versions.of(program, place) if program else None
+    found = adapter.version_of(program, place) if program else None
     version = found or ("(its version is unknown)" if program else "(not on PATH)")
     route = adapter.own_route or adapter.nudge_route(place.environ) or BY_TMUX
     sandbox = "on" if adapter.is_sandboxed(place) else "off"
     yield Finding("info", "ATM_CLIENT", f"{adapter.title} {version}: sandbox {sandbox}, woken by {route}")
-    if found and versions.is_old(found, adapter):
+    if found and adapter.is_old(found):
         message = f"{adapter.title} {found} is older than {adapter.tested_version}, the oldest that atm is tested with"
         yield Finding("warning", "ATM_CLIENT_OLD", message, "Update it. Its hooks may deliver nothing, or not wake it.")
     if route == BY_TMUX and not shutil.which("tmux", path=place.environ.get("PATH")):

@@ -1,4 +1,4 @@
-"""atm's hooks in a client's settings."""
+"""atm's hooks in a client's settings, and the script that they run after a tool call."""
 
 from __future__ import annotations
 
@@ -8,15 +8,32 @@ from functools import partial
 from typing import Any
 
 from atm.agents.adapters.base import END, TOOL, Adapter
-from atm.agents.setup import hook_script
 from atm.agents.setup.entries import ATM_WORD, LINK, Edit, inner, put
 from atm.model.jsontext import Json
+from atm.store import files
 
 _HOOK_SECONDS, _END_SECONDS = 30, 3
-_SCRIPT = f"{os.path.dirname(LINK)}/{hook_script.NAME}"
+_SCRIPT = f"{os.path.dirname(LINK)}/after-tool"
 _OUR_HOOK = re.compile(
     rf"(test ! -x {_SCRIPT} \|\| exec {_SCRIPT} \w+; )?(test ! -x {LINK} \|\| exec )?{ATM_WORD} hook \w+"
 )
+
+# The mark is written by `hook_shortcut.mark_quiet`, which says why it can be trusted. Agents can write that file,
+# so the script only compares what it names. The payload is read to its end, or the client would report a broken pipe.
+_SCRIPT_TEXT = """#!/bin/sh
+# Written by `atm setup`. A client runs this after each tool call.
+mark="${ATM_HOME:-$HOME}/.atm/sessions/$PPID-$ATM_IDENTITY.quiet"
+if { [ -f "$mark" ] && read -r waker inbox <"$mark" && [ "$mark" -nt "$inbox" ] && kill -0 "$waker"; } 2>/dev/null; then
+    exec cat >/dev/null
+fi
+atm="${0%/*}/atm"
+[ ! -x "$atm" ] || exec "$atm" hook "$@"
+"""
+
+
+def install_script(folder: str) -> None:
+    """`folder` is the one that holds the link to atm."""
+    files.write_file(os.path.join(folder, os.path.basename(_SCRIPT)), _SCRIPT_TEXT.encode(), mode=0o700)
 
 
 def edit(adapter: Adapter) -> Edit:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from atm.agents import adapters
 from atm.agents.adapters.base import Adapter
-from atm.agents.setup import entries, hook_entries, hook_script
+from atm.agents.setup import entries, hook_entries
 from atm.agents.setup.client_file import ClientFile
 from atm.agents.setup.plan import Change, Plan
 from atm.agents.setup.start_folder import Place
@@ -259,4 +259,4 @@ def _link(place: Place) -> None:
     files.make_folder(os.path.dirname(link))
     os.symlink(program, aside := files.aside(link))
     os.replace(aside, link)
-    hook_script.install(os.path.dirname(link))
+    hook_entries.install_script(os.path.dirname(link))
