@@ -114,14 +114,11 @@ def _checklist(text: str, source: str, warn: Callable[[str], object]) -> list[Ne
 
 def _toml(text: str) -> tuple[list[Any], list[int]]:
     """The entries, and the line of each if that is known."""
-    import tomllib
+    from atm.settings import toml_text
 
     headers = [found.start() for found in _HEADER.finditer(text)]
     check_size(len(headers))  # before the slow part
-    try:
-        entries = _entries(tomllib.loads(text))
-    except RecursionError as error:
-        raise ValueError(error) from None
+    entries = _entries(toml_text.parse(text))
     lines, line, last = [], 1, 0
     for start in headers if len(headers) == len(entries) else ():
         line, last = line + text.count("\n", last, start), start

@@ -148,7 +148,9 @@ class _Launch:
     def prepare(self) -> None:
         caller = self.caller
         if self._new_settings():
-            edit.set_members(path := self._project_file(), self.team, {each.name: each.changes for each in self.chosen})
+            edit.set_team(
+                path := self._project_file(), self.team, {each.name: each.changes for each in self.chosen}, {}
+            )
             self.files.append(path)
         rosters.init(caller, self.team, [each.name for each in self.chosen], project_file=False)
         with roster.editing(caller.root.team(self.team)) as edited:

@@ -12,6 +12,7 @@ SUMMARY_CHARS = 1000
 ROLE_CHARS = 400
 STARTED_MEMBERS = 16  # of one team, by `atm up`
 NESTING = 64
+TOML_TABLES = 150_000  # tables and lists in one file
 BOARD_TASKS = 10_000  # open at once
 PREREQUISITES = TASK_PATHS = 100  # of one task
 PLAN_BYTES = 16 * MIB

@@ -34,8 +34,8 @@ def set_alias(path: str, name: str, target: str | None) -> None:
     _edit(path, change, "Edit [atm.aliases] there by hand.")
 
 
-def set_members(path: str, team: str, members: dict[str, Json]) -> None:
-    """Set these keys of each member, and name the team unless the file does."""
+def set_team(path: str, team: str, members: dict[str, Json], tables: dict[str, Json]) -> None:
+    """Set these keys of each member and of other tables, such as "land", and name the team unless the file does."""
 
     def change(document: Any) -> None:
         atm = _table(document, "atm")
@@ -45,8 +45,12 @@ def set_members(path: str, team: str, members: dict[str, Json]) -> None:
             for key, value in values.items():
                 member = _table(_table(atm, "members"), name)
                 member[_key(member, key)] = value
+        for name, values in tables.items():
+            for key, value in values.items():
+                table = _table(atm, name)
+                table[_key(table, key)] = value
 
-    _edit(path, change, "Edit [atm.members] there by hand.")
+    _edit(path, change, "Edit that file by hand.")
 
 
 def _edit(path: str, change: Callable[[Any], None], advice: str) -> None:

@@ -35,6 +35,12 @@ def _arguments(words: Any) -> Any:
     return words
 
 
+def _line(text: str) -> str | None:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    return text or None
+
+
 def _role(text: str) -> str:
     if len(role := one_line(text)) > limits.ROLE_CHARS:
         raise ValueError(f"it is longer than {limits.ROLE_CHARS} characters; name a file that holds the details")
@@ -53,6 +59,16 @@ class Limits(Table):
     max_reply_chain: Count = _DEFAULT.limits.max_reply_chain
     max_per_minute: Count = _DEFAULT.limits.max_per_minute
     retention: Duration = _DEFAULT.limits.retention
+
+
+class Land(Table):
+    into: Annotated[str, AfterValidator(_line)] | None = None
+    check: Annotated[str, AfterValidator(_line)] | None = None
+    check_timeout: Duration = _DEFAULT.land.check_timeout
+
+
+class Worktrees(Table):
+    setup: Annotated[str, AfterValidator(_line)] | None = None
 
 
 class Rule(Table):
@@ -92,6 +108,8 @@ class Schema(BaseSettings):
     groups: dict[Name, list[AddressText]] = {}
     members: dict[Name, Member] = {}
     limits: Limits = Limits()
+    land: Land = Land()
+    worktrees: Worktrees = Worktrees()
     relay: Relay = Relay()
     post_send_hooks: list[Rule] = []
     # The Rust atm 1.0 form of one hook.

@@ -1,19 +1,50 @@
-"""Editing TOML that a person wrote: their comments and order stay, and so does the meaning of all else."""
+"""TOML that a person wrote: parsing it within limits, and editing it so that their comments and order stay."""
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Callable
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
+from atm.model import limits
+
+# Strings and comments. Each matches without its end too, so that nothing is scanned twice.
+_TEXT = re.compile(
+    "|".join(
+        (
+            r'"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}',
+            r"'{3}(?:[^']++|'(?!''))*+'{0,5}",
+            r'"(?:[^"\\\n]++|\\.)*+"?',
+            r"'[^'\n]*+'?",
+            r"#[^\n]*+",
+        )
+    ),
+    re.DOTALL,
+)
+_LONG_KEY = re.compile(rf"(?:\.[^.=,\n]*+){{{limits.NESTING}}}")
+
+
+def parse(text: str) -> dict[str, Any]:
+    """Raises ValueError. tomllib needs memory by the square of a key's parts, and about 1 KB for each table."""
+    bare = _TEXT.sub("", text)
+    if sum(map(bare.count, ".[{")) > limits.TOML_TABLES:
+        raise ValueError(f"it has more than {limits.TOML_TABLES} tables and lists")
+    if _LONG_KEY.search(bare):
+        raise ValueError(f"a key has more than {limits.NESTING} dotted parts")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
 
 
 def edited(text: str, change: Callable[[Any], object]) -> str:
     """`change` alters a parsed document in place. Raises ValueError rather than write something else."""
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
     plain = text.replace("\r\n", "\n")
-    before, wanted = tomllib.loads(plain), tomllib.loads(plain)
+    before, wanted = parse(plain), parse(plain)
     change(wanted)
     if wanted == before:
         return text

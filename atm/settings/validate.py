@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -12,15 +11,17 @@ from atm.model.address import spelled
 from atm.model.errors import BadSettings, nearest
 from atm.model.jsontext import Json
 from atm.model.text import decode
-from atm.settings import schema
+from atm.settings import schema, toml_text
 from atm.settings.relay import Relay
 from atm.settings.sources import File, Inputs
-from atm.settings.values import Limits, MemberSettings, PostSendHook, Settings
+from atm.settings.values import TABLES, MemberSettings, PostSendHook, Settings
 
 _USER_ONLY = ("relay", "hook_trust", "agents_may_launch")
 _TOP_LEVEL = ("default_team", "identity")  # the Rust atm reads these outside [atm] too
 _MODELS: dict[str, type[BaseModel]] = {
     "limits": schema.Limits,
+    "land": schema.Land,
+    "worktrees": schema.Worktrees,
     "relay": Relay,
     "post_send_hooks": schema.Rule,
 }
@@ -47,7 +48,7 @@ def validate(inputs: Inputs) -> Settings:
         **{key: getattr(merged, key) for key in _PLAIN},
         agents_may_launch=merged.agents_may_launch,
         members={name: MemberSettings(**member.model_dump()) for name, member in merged.members.items()},
-        limits=Limits(**merged.limits.model_dump()),
+        **{key: table(**getattr(merged, key).model_dump()) for key, table in TABLES.items()},
         relay=merged.relay.model_dump(mode="json", exclude_defaults=True),
         hooks=hooks,
         project_file=inputs.project.path if inputs.project else None,
@@ -58,10 +59,9 @@ def validate(inputs: Inputs) -> Settings:
 
 def parse_toml(file: File) -> Json:
     try:
-        return tomllib.loads(decode(file.content))
-    except (ValueError, RecursionError) as error:
-        cause = "nested too deeply" if isinstance(error, RecursionError) else error
-        raise BadSettings(f"{file.path}: {cause}", "Correct the TOML there and try again.") from None
+        return toml_text.parse(decode(file.content))
+    except ValueError as error:
+        raise BadSettings(f"{file.path}: {error}", "Correct the TOML there and try again.") from None
 
 
 def _atm_table(file: File, warnings: list[str]) -> Json:

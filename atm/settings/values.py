@@ -25,12 +25,25 @@ class MemberSettings(NamedTuple):
     args: list[str] = []
 
 
+class Land(NamedTuple):
+    into: str | None = None
+    check: str | None = None  # to run it, ask `atm.teams.trust.shell_lines`
+    check_timeout: str = "30m"
+
+
+class Worktrees(NamedTuple):
+    setup: str | None = None  # the same
+
+
 class Limits(NamedTuple):
     max_body_bytes: int = 262_144
     max_open: int = 10_000
     max_reply_chain: int = 32
     max_per_minute: int = 0
     retention: str = "7d"
+
+
+TABLES: dict[str, type] = {"limits": Limits, "land": Land, "worktrees": Worktrees}
 
 
 class Settings(NamedTuple):
@@ -45,6 +58,8 @@ class Settings(NamedTuple):
     groups: dict[str, list[str]] = {}
     members: dict[str, MemberSettings] = {}
     limits: Limits = Limits()
+    land: Land = Land()
+    worktrees: Worktrees = Worktrees()
     relay: Json = {}
     hooks: list[PostSendHook] = []
     project_file: str | None = None
@@ -53,10 +68,11 @@ class Settings(NamedTuple):
 
     def to_json(self) -> Json:
         members = {name: member._asdict() for name, member in self.members.items()}
-        return self._asdict() | {"limits": self.limits._asdict(), "members": members}
+        return self._asdict() | {key: getattr(self, key)._asdict() for key in TABLES} | {"members": members}
 
     @classmethod
     def from_json(cls, data: Json) -> Settings:
-        built: Json = {"limits": Limits(**data["limits"]), "hooks": [PostSendHook(*each) for each in data["hooks"]]}
+        built: Json = {key: table(**data[key]) for key, table in TABLES.items()}
+        built["hooks"] = [PostSendHook(*each) for each in data["hooks"]]
         built["members"] = {name: MemberSettings(**member) for name, member in data["members"].items()}
         return cls(**data | built)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +10,7 @@ from atm.agents.setup import jsonc
 from atm.model import limits
 from atm.model.errors import BadSettings
 from atm.model.text import decode
+from atm.settings import toml_text
 from atm.store import files
 
 _MOST_BYTES = 64 * limits.MIB  # one client keeps its history in the same file
@@ -43,9 +43,7 @@ class ClientFile:
         wanted = self.document
         with self.understood():
             if self.path.endswith(".toml"):
-                from atm.settings.toml_text import edited
-
-                text = edited(self.text or "", change)
+                text = toml_text.edited(self.text or "", change)
             else:
                 change(wanted)
                 text = jsonc.edited(self._standard_text, wanted)
@@ -65,7 +63,7 @@ class ClientFile:
 
 
 def parse(path: str, text: str) -> Any:
-    document = tomllib.loads(text) if path.endswith(".toml") else jsonc.parse(text)
+    document = toml_text.parse(text) if path.endswith(".toml") else jsonc.parse(text)
     if not isinstance(document, dict):
         raise ValueError("the top level must be an object")
     return document
