@@ -34,10 +34,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _warm(tmp_path_factory):
     """With ATM_TEST_COLD=1, every command is a process of its own."""
-    warm = Warm(tmp_path_factory.mktemp("warm"))
-    World.warm = None if os.environ.get("ATM_TEST_COLD") else warm
+    home = tmp_path_factory.mktemp("warm")
+    usual, with_mcp = Warm(home), Warm(home, "atm.mcp.server")
+    if not os.environ.get("ATM_TEST_COLD"):
+        World.warm = {"any": usual, "relay": usual, "mcp": with_mcp}
     yield
-    warm.stop()
+    usual.stop()
+    with_mcp.stop()
 
 
 @pytest.fixture(autouse=True)

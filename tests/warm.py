@@ -1,7 +1,7 @@
 """Run atm's entry point in a child forked from a process that has already imported atm.
 
-Starting Python and importing is nine tenths of a short command. The child has its own environment, folder, standard
-streams and exit status, and shares nothing with the commands before it.
+Starting Python and importing is most of a short command. The child has its own environment, folder, standard streams
+and exit status, and shares nothing with the commands before it.
 """
 
 import gc
@@ -9,68 +9,53 @@ import importlib
 import os
 import pickle
 import pkgutil
-import selectors
+import select
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import traceback
+from contextlib import suppress
 
-_LARGEST_INPUT = 8192  # any pipe holds this much, so it can be written before the command starts
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_")  # Python reads these variables once
 _NOT_LOADED = ("atm.__main__", "atm.mcp", "atm.tui")  # few commands need them, and they would slow every fork
 
 
 class Warm:
-    """The test's end. It runs one command at a time."""
+    """The test's end of a warm process, which starts when it is first needed. Threads may share it."""
 
-    def __init__(self, home):
-        self.home = home
-        self.process = None
+    def __init__(self, home, *more_modules):
+        self.home, self.more_modules = home, more_modules
+        self.process, self.lock = None, threading.Lock()
 
     @staticmethod
-    def can_run(env, input):
+    def suits(env):
         names = [os.fsdecode(name) for name, value in env.items() if value != "C.UTF-8"]  # Python's own fallback
-        return len(input) <= _LARGEST_INPUT and not any(name.startswith(_READ_AT_START) for name in names)
+        return not any(name.startswith(_READ_AT_START) for name in names)
 
-    def run(self, command, *, env, cwd, input, timeout):
-        """As `subprocess.run`, with the output captured."""
-        if not self.process:
-            self._start()
-        (stdin, feed), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
-        os.write(feed, input)
-        os.close(feed)
-        socket.send_fds(self.socket, [b"."], [stdin, stdout, stderr])
-        for fd in (stdin, stdout, stderr):
-            os.close(fd)
-        self.socket.sendall(pickle.dumps((command, env, os.path.abspath(cwd))))
-        pid = pickle.load(self.replies)
-        try:
-            printed = _read_to_the_end([out, err], command, timeout)
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            raise
-        finally:
-            os.close(out)
-            os.close(err)
-            status = pickle.load(self.replies)
-        return subprocess.CompletedProcess(command, status, *printed)
+    def fork(self, fds, *request):
+        """Returns the child's pid, and a socket on which its exit status will come."""
+        ours, theirs = socket.socketpair()
+        with self.lock, theirs:
+            if not self.process:
+                self._start()
+            socket.send_fds(self.socket, [b"."], [theirs.fileno(), *fds])
+        ours.sendall(pickle.dumps(request))
+        return _number_from(ours), ours
 
     def stop(self):
         if self.process:
-            self.replies.close()
             self.socket.close()
             self.process.wait()
 
     def _start(self):
         self.socket, theirs = socket.socketpair()
-        self.replies = self.socket.makefile("rb")
-        env = {"HOME": str(self.home), "ATM_HOME": str(self.home)}
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", __file__, str(theirs.fileno())],
-                env=env,
+                [sys.executable, "-P", __file__, str(theirs.fileno()), *self.more_modules],
+                env={"HOME": str(self.home), "ATM_HOME": str(self.home)},
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -78,20 +63,40 @@ class Warm:
             )
 
 
-def _read_to_the_end(fds, command, timeout):
-    found, deadline = {fd: bytearray() for fd in fds}, time.monotonic() + timeout
-    with selectors.DefaultSelector() as selector:
-        for fd in fds:
-            selector.register(fd, selectors.EVENT_READ)
-        while selector.get_map():
-            if time.monotonic() > deadline:
-                raise subprocess.TimeoutExpired(command, timeout)
-            for key, _ in selector.select(deadline - time.monotonic()):
-                if data := os.read(key.fd, 65536):
-                    found[key.fd] += data
-                else:
-                    selector.unregister(key.fd)
-    return [bytes(each) for each in found.values()]
+class Forked(subprocess.Popen):
+    """A `Popen` whose child comes from a warm process. All three of its streams must be given."""
+
+    def __init__(self, warm, command, **options):
+        self.warm = warm
+        super().__init__(command, **options)
+
+    def _execute_child(self, command, _program, _before, _close, _pass, cwd, env, _info, _flags, _shell, *rest):
+        fds = stdin, _, _, stdout, _, stderr = rest[:6]
+        self.pid, self.ending = self.warm.fork([stdin, stdout, stderr], command, env, os.path.abspath(cwd))
+        self._close_pipe_fds(*fds)
+
+    def poll(self):
+        return self._status(0)
+
+    def wait(self, timeout=None):
+        if self._status(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def _status(self, timeout):
+        if self.returncode is None and select.select([self.ending], [], [], timeout and max(timeout, 0))[0]:
+            with self.ending:
+                self.returncode = _number_from(self.ending)
+        return self.returncode
+
+
+def _number_from(connection):
+    return int(connection.recv(12, socket.MSG_WAITALL))
+
+
+def _tell(connection, number):
+    with suppress(OSError):  # nobody waits for it any more
+        connection.sendall(b"%12d" % number)
 
 
 def _load(package):
@@ -102,22 +107,39 @@ def _load(package):
                 _load(loaded)
 
 
-def _serve(connection):
-    _load(importlib.import_module("atm"))
-    gc.freeze()
+def _serve(requests):
     test = os.getppid()
     os.getppid = lambda: test  # hooks know a client by it, so it must be the same as for a real command
-    requests = connection.makefile("rb")
-    while fds := socket.recv_fds(connection, 1, 3)[1]:
-        request = pickle.load(requests)
+    running, (woken, wake) = {}, socket.socketpair()
+    wake.setblocking(False)
+    signal.set_wakeup_fd(wake.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while True:
+        if woken in select.select([requests, woken], [], [])[0]:
+            woken.recv(4096)
+            _report_ended(running)
+            continue
+        if not (received := socket.recv_fds(requests, 1, 4)[1]):
+            return
+        connection, fds = socket.socket(fileno=received[0]), received[1:]
+        with connection.makefile("rb") as file:
+            request = pickle.load(file)
         if not (pid := os.fork()):
-            requests.close()
-            connection.close()
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for each in (requests, woken, wake, connection, *running.values()):
+                each.close()
             os._exit(_command(fds, *request))
         for fd in fds:
             os.close(fd)
-        connection.sendall(pickle.dumps(pid))
-        connection.sendall(pickle.dumps(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+        running[pid] = connection
+        _tell(connection, pid)
+
+
+def _report_ended(running):
+    while running and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        with running.pop(ended[0]) as connection:
+            _tell(connection, os.waitstatus_to_exitcode(ended[1]))
 
 
 def _command(fds, command, env, cwd):
@@ -141,4 +163,8 @@ def _command(fds, command, env, cwd):
 
 
 if __name__ == "__main__":
+    _load(importlib.import_module("atm"))
+    for name in sys.argv[2:]:
+        importlib.import_module(name)
+    gc.freeze()
     _serve(socket.socket(fileno=int(sys.argv[1])))

@@ -4,14 +4,15 @@ import json
 import os
 import subprocess
 import sys
-import threading
 import time
 import uuid
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import atm
+from tests.warm import Forked
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 ATM = str(Path(sys.executable).parent / "atm")
@@ -24,7 +25,7 @@ class Run(subprocess.CompletedProcess):
 
 
 class World:
-    warm = None  # under pytest, a `Warm`
+    warm = {}  # under pytest, the `Warm` for "any" command that is run to its end, and for each server
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -44,23 +45,21 @@ class World:
     def environment(self, who=None, env=None):
         return self.env | ({"ATM_IDENTITY": who} if who else {}) | (env or {})
 
-    def atm(self, *words, who=None, status=0, input=None, env=None, cwd=None, prefix=(), real=False, **options):
+    def atm(self, *words, who=None, status=0, input=None, env=None, prefix=(), real=False, timeout=120, **options):
         """Run a command as `who`, and check its exit status unless `status` is None.
 
-        It is forked from a warm process, unless the process itself may matter: with `real`, a `prefix` or an option
-        of `subprocess.run`, and from a thread, which is how tests make commands race.
+        It is forked from a warm process, unless the process itself may matter: with `real`, a `prefix`, or an option
+        of `Popen` such as `preexec_fn`.
         """
         command = [*prefix, ATM, *(word if isinstance(word, bytes) else str(word) for word in words)]
-        data = input.encode() if isinstance(input, str) else input or b""
-        env = self.environment(who, env)
-        shared = {"env": env, "cwd": cwd or self.project, "timeout": options.pop("timeout", 120)}
-        real = real or prefix or options or threading.current_thread() is not threading.main_thread()
-        if self.warm and not real and self.warm.can_run(env, data):
-            done = self.warm.run(command, input=data, **shared)
-        else:
-            options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-            done = subprocess.run(command, input=None if "stdin" in options else data, **shared, **options)
-        run = Run(command, done.returncode, (done.stdout or b"").decode(), (done.stderr or b"").decode())
+        data = None if "stdin" in options else input.encode() if isinstance(input, str) else input or b""
+        warm = None if real or prefix else self.warm.get("any")
+        with self._popen(command, warm, self.environment(who, env), **{"stdin": subprocess.PIPE} | options) as process:
+            try:
+                stdout, stderr = process.communicate(data, timeout)
+            finally:
+                process.kill()
+        run = Run(command, process.returncode, (stdout or b"").decode(), (stderr or b"").decode())
         assert "Traceback" not in run.stderr and "unexpected " not in run.stderr, run.stderr
         assert status is None or run.returncode == status, f"exit {run.returncode}\n{run.stdout}\n{run.stderr}"
         return run
@@ -87,16 +86,21 @@ class World:
     def texts(self, name):
         return [message["text"] for message in self.mail(name)]
 
-    def spawn(self, command, who=None, env=None, cwd=None, **options):
+    def spawn(self, command, who=None, env=None, warm=None, **options):
         """Start a process that the fixture ends if the test does not."""
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         words = [str(word) for word in command]
-        process = subprocess.Popen(words, env=self.environment(who, env), cwd=cwd or self.project, text=True, **options)
-        self.started.append(process)
+        self.started.append(process := self._popen(words, warm, self.environment(who, env), text=True, **options))
         return process
 
-    def start(self, *words, **options):
-        return self.spawn([ATM, *words], **options)
+    def start(self, *words, real=False, **options):
+        """Only the two servers are forked, since they are slow to load."""
+        return self.spawn([ATM, *words], warm=None if real else self.warm.get(words[0]), **options)
+
+    def _popen(self, command, warm, env, cwd=None, text=False, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        plain = options.keys() <= streams.keys() and None not in options.values()
+        start = partial(Forked, warm) if warm and plain and warm.suits(env) else subprocess.Popen
+        return start(command, env=env, cwd=cwd or self.project, text=text, **streams | options)
 
     def python(self, code, *words, **options):
         """Start a Python program that sees only the scratch home."""
