@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
 NPM_INSTALL := npm install --cache .clients/cache --no-audit --no-fund --no-package-lock
 
-.PHONY: demo test lint bench soak clients
+.PHONY: demo test test-clients lint bench soak clients
 
 demo: $(VENV)/.installed
 	@sh config/demo.sh "$(abspath $(BIN))"
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 3 $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist worksteal -m 'not real_clients' $(ARGS)
+
+test-clients: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 3 -m real_clients $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,9 +25,10 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.bench $(ARGS)
 
+# The tests again in their long forms, and with a new process for every command.
 soak: $(VENV)/.dev
 	$(INSTALL) atheris
-	ATM_TEST_SOAK=1 $(BIN)/python -m pytest tests/proof $(ARGS)
+	ATM_TEST_SOAK=1 ATM_TEST_COLD=1 $(BIN)/python -m pytest -m 'not real_clients' $(ARGS)
 
 # The real agent clients that the tests drive, at the versions that docs/clients.md names, and a Node new enough for them.
 clients:

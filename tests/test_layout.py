@@ -1,6 +1,7 @@
 """Imports point down the layout and never form a circle, wherever in a file they stand."""
 
 import ast
+from functools import cache
 from graphlib import TopologicalSorter
 
 from tests.world import REPOSITORY
@@ -11,6 +12,7 @@ board git mail teams caller extensions audit process settings store model
 """.split()  # noqa: SIM905
 
 
+@cache
 def imports():
     """Each module of atm, and the modules of atm that it imports."""
     paths = {

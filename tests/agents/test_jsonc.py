@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atm.agents.setup import jsonc
+from tests.proof.effort import size
 
 WORDS = st.sampled_from(["a", "b", "// no", "/* no */", 'q"]', "é", ""])
 VALUES = st.recursive(
@@ -16,7 +17,7 @@ VALUES = st.recursive(
 DOCUMENTS = st.dictionaries(WORDS, VALUES, max_size=4)
 
 
-@settings(deadline=None, database=None, max_examples=300)
+@settings(deadline=None, database=None, max_examples=size(100, 300))
 @given(DOCUMENTS, DOCUMENTS, st.sampled_from([None, 2, "\t"]), st.sampled_from(["\n", " // c,]\n", " /* } */\r\n"]))
 def test_any_edit_gives_the_wanted_meaning(before, wanted, indent, line_end):
     text = "// top\n" + json.dumps(before, indent=indent).replace("\n", line_end)

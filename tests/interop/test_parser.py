@@ -9,8 +9,11 @@ from atm.interop import foreign_inbox
 from atm.interop.foreign_message import Converter
 from atm.model import records
 from tests.interop.stores import an_id, at, entry, ulid
+from tests.proof.effort import size
 
-quick = settings(max_examples=100, deadline=None, derandomize=True, database=None, suppress_health_check=HealthCheck)
+quick = settings(
+    max_examples=size(40, 100), deadline=None, derandomize=True, database=None, suppress_health_check=HealthCheck
+)
 
 _KEYS = [*records.REQUIRED, *records.OPTIONAL, "read", "taskId", "pendingAckAt", "acknowledgedAt", "imported"]
 _INNER = ["messageId", "sourceTeam", "fromIdentity", "taskId", "pendingAckAt", "acknowledgesMessageId"]

@@ -1,9 +1,11 @@
 import json
 import os
 import subprocess
+import time
 
 import pytest
 
+from tests.proof.effort import size
 from tests.world import finish
 
 LEAD = "team-lead"
@@ -190,22 +192,24 @@ def test_sixteen_senders_and_an_acking_reader(dev):
 import sys
 from atm import Client
 client = Client(identity="team-lead")
-for number in range(25):
+for number in range(int(sys.argv[2])):
     print(client.send("builder", f"{sys.argv[1]} {number}", requires_ack=True).message_id)
 """
-    senders = [dev.python(program, name) for name in range(16)]
+    each_sends = size(5, 25)
+    senders = [dev.python(program, name, each_sends) for name in range(16)]
     seen = []
     while True:
         busy = any(sender.poll() is None for sender in senders)
         seen += dev.json("read", "--ack", who="builder")["messages"][::-1]
         if not busy:
             break
+        time.sleep(0.05)
     accepted = sorted(line for sender in senders for line in finish(sender).stdout.split())
-    assert len(accepted) == 400 and sorted(each["message_id"] for each in seen) == accepted
+    assert len(accepted) == 16 * each_sends and sorted(each["message_id"] for each in seen) == accepted
     assert sorted(each["in_reply_to"] for each in dev.mail(LEAD)) == accepted
     for name in range(16):
         order = [int(each["text"].split()[1]) for each in seen if each["text"].split()[0] == str(name)]
-        assert order == list(range(25))
+        assert order == list(range(each_sends))
 
 
 def test_stdin_may_be_closed(dev):

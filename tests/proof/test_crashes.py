@@ -16,6 +16,7 @@ from tests.world import ATM, event, message
 LEAD = "team-lead"
 STEPS = ("write", "fsync", "rename", "renameat", "renameat2", "link", "linkat", *size([], ["pwrite64"]))  # SQLite's
 PROMPT = json.dumps({"session_id": "s1", "cwd": ".", "hook_event_name": "UserPromptSubmit", "prompt": "hi"})
+NO_BYTE_CODE = {"PYTHONDONTWRITEBYTECODE": "1"}  # writing it would be counted among a command's steps
 WORKERS = ("builder", "reviewer")
 PLAN = """task = [
     {id = "a", for = "builder"}, {id = "b", for = "reviewer", after = "a"}, {id = "c", text = "the third"},
@@ -206,7 +207,7 @@ class Trial:
         shutil.rmtree(self.world.home)
         shutil.copytree(self.saved, self.world.home)
         with (self.world.folder / "input").open() as stdin:
-            process = self.world.spawn([*prefix, ATM, *self.case.words], who=self.case.who, stdin=stdin)
+            process = self.world.spawn([*prefix, ATM, *self.case.words], self.case.who, NO_BYTE_CODE, stdin=stdin)
         if kill_after is not None:
             time.sleep(kill_after)
             process.kill()
@@ -224,12 +225,11 @@ class Trial:
 @pytest.mark.parametrize("name", CASES)
 def test_killed_at_each_step(dev, name):
     trial = Trial(dev, CASES[name])
-    trial.first_try()  # so that writing byte code is not counted among its steps
     trial.first_try(strace(dev, "-e", "trace=" + ",".join(f"?{step}" for step in STEPS)))
     counts = Counter(line.partition("(")[0] for line in (dev.folder / "trace").read_text().splitlines())
     moments = [(step, nth) for step in STEPS for nth in range(1, counts[step] + 1)]
     assert counts["fsync"] >= 1
-    for step, nth in random.Random(name).sample(moments, min(len(moments), size(5, len(moments)))):
+    for step, nth in random.Random(name).sample(moments, min(len(moments), size(3, len(moments)))):
         killed, printed = trial.first_try(strace(dev, "-e", f"inject={step}:signal=KILL:when={nth}"))
         assert killed, (step, nth)
         trial.recover(printed)
@@ -240,7 +240,7 @@ def test_killed_at_each_step(dev, name):
 def test_killed_at_random_moments(dev, name):
     trial, chance = Trial(dev, CASES[name]), random.Random(name)
     kills, span = 0, 0.05
-    while kills < size(2, 223):
+    while kills < size(1, 223):
         # The span follows the machine's speed. Its first half is only Python starting.
         killed, printed = trial.first_try(kill_after=span * chance.uniform(0.5, 1))
         trial.recover(printed)

@@ -59,7 +59,7 @@ def drain(world, names, chance):
 
 def test_each_task_is_done_once_in_order_and_apart(world):
     chance, names = random.Random(1), [f"w{n}" for n in range(size(4, 16))]
-    plan = random_plan(chance, size(60, 500))
+    plan = random_plan(chance, size(20, 500))
     world.atm("init", "dev", *names)
     text = "".join(
         f'[[task]]\nid = "{name}"\n' + "".join(f"{key} = {json.dumps(value)}\n" for key, value in task.items())

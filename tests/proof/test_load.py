@@ -7,7 +7,7 @@ from tests.world import finish, until
 
 
 def test_senders_readers_hooks_and_upkeep_at_once(world):
-    senders, each, inboxes = size((8, 120, 3), (64, 1563, 20))
+    senders, each, inboxes = size((4, 50, 2), (64, 1563, 20))
     names = [f"w{number}" for number in range(inboxes)]
     world.atm("init", "dev", *names, *(f"s{number}" for number in range(senders)))
     world.atm("config")

@@ -9,6 +9,7 @@ from atm.model import records
 from atm.model.address import Address, name_fault
 from atm.relay import envelope, subjects
 from atm.relay.envelope import Item
+from tests.proof.effort import size
 from tests.world import event, message
 
 QUICK = settings(max_examples=200, deadline=None, derandomize=True, database=None)
@@ -63,7 +64,7 @@ def test_any_bytes(data):
     check(data)
 
 
-@settings(QUICK, max_examples=800)
+@settings(QUICK, max_examples=size(200, 800))
 @given(st.sampled_from(SEEDS), st.dictionaries(st.sampled_from(KEYS), VALUES, min_size=1, max_size=2))
 def test_a_valid_line_with_any_changes(seed, changes):
     check(json.dumps(seed | changes).encode())

@@ -1,4 +1,4 @@
-"""Crashes and outages, with 5,000 messages on their way: none lost, none doubled, and order kept."""
+"""Crashes and outages, with many messages on their way: none lost, none doubled, and order kept."""
 
 import json
 import shutil
@@ -7,11 +7,12 @@ import time
 
 import pytest
 
+from tests.proof.effort import size
 from tests.relay.network import Server, free_port
 from tests.world import finish, message, until
 
 BUILDER = "builder@dev:gpu1"
-BACKLOG = 5000
+BACKLOG = size(1000, 5000)
 # It carries on slowly after the backlog until told to stop, so that a fault always meets traffic.
 SENDER = """
 import select, sys
@@ -28,7 +29,7 @@ class Traffic:
     def __init__(self, net):
         self.net = net
         net.laptop.send(BUILDER, "0")
-        with net.laptop.mirror(BUILDER).open("a") as mirror:  # 5,000 real sends would wait for as many fsyncs
+        with net.laptop.mirror(BUILDER).open("a") as mirror:  # real sends would each wait for an fsync
             backlog = (message(f"{count} {'x' * 400}") for count in range(1, BACKLOG))
             mirror.writelines(json.dumps(each) + "\n" for each in backlog)
         self.senders = net.laptop.python(SENDER, BACKLOG, stdin=-1)
