@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from atm.store.board import Board
 
 
+HOOKS_VARIABLE = "ATM_HOOKS_AT_START"  # a member's commands inherit the hooks that it was started with
+
 _OPEN_INBOXES = 4
+_FIRST_HOOKS: dict[str, list[str]] = {}
 
 
 class Caller:
@@ -41,6 +44,8 @@ class Caller:
         environ: Mapping[str, str] | None = None,
         session: str | None = None,
         unattended: bool = False,
+        typed: bool = False,
+        first_hooks: dict[str, list[str]] = _FIRST_HOOKS,
         echo: Callable[[Json], None] | None = None,
         cancelled: Callable[[], bool] | None = None,
     ) -> None:
@@ -56,6 +61,8 @@ class Caller:
         self.session = session  # a client session, when the environment does not name it
         # True outside the agent's sandbox (hook, mcp, relay), where project hooks need `atm trust`.
         self.unattended = unattended
+        self.typed = typed  # on the command line, where a person at a terminal needs no name
+        self.first_hooks = first_hooks  # by working folder. One process shares them, or one `Client`
         self.shown_in_part: set[str] = set()  # the ids of messages that its output cut short
         self.warnings: list[str] = []
         self._echo = echo
@@ -77,7 +84,7 @@ class Caller:
 
     def options(self) -> Json:
         names = ("identity", "team", "own_team", "home", "cwd", "environ", "session", "unattended", "cancelled")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "typed", "first_hooks")}
 
     @property
     def settings(self) -> Settings:
@@ -85,7 +92,23 @@ class Caller:
             self._settings = cache.load(self.home, self.cwd, self.environ, save=not self.dry_run)
             for warning in self._settings.warnings:
                 self.warn(warning)
+            if self.cwd not in self.first_hooks:
+                self.first_hooks[self.cwd] = self._hooks_now(self._settings)
         return self._settings
+
+    @property
+    def hooks_at_start(self) -> list[str]:
+        """The project's hooks as this program first saw them. One that runs for long must not take up an agent's."""
+        _ = self.settings
+        inherited = self.environ.get(HOOKS_VARIABLE)
+        return [each for each in self.first_hooks[self.cwd] if inherited is None or each in inherited.split("\n")]
+
+    def _hooks_now(self, settings: Settings) -> list[str]:
+        if self.unattended or not settings.hooks:
+            return []
+        from atm.settings import commands
+
+        return [commands.state_of(hook) for hook in commands.project_hooks(settings)]
 
     @property
     def machine(self) -> str:

@@ -83,10 +83,11 @@ class Client:
         self._identity, self._team = identity, team
         self._home = None if home is None else os.path.abspath(home)
         self._environ = dict(os.environ)
+        self._first_hooks: dict[str, list[str]] = {}
         self._cwd = new_caller(home=self._home).cwd
 
     def _caller(self, stop: Stop = None) -> Caller:
-        who = {"identity": self._identity, "own_team": self._team}
+        who = {"identity": self._identity, "own_team": self._team, "first_hooks": self._first_hooks}
         return new_caller(**who, home=self._home, cwd=self._cwd, environ=self._environ, cancelled=stop)
 
     # Mail

@@ -103,6 +103,9 @@ class Extensions(Protocol):
     def in_agent_shell(self) -> bool:
         """Whether an agent runs this command, from its client's shell."""
 
+    def client_is_set_up(self) -> bool:
+        """Whether atm is in any client's settings, for this project or for the user."""
+
     def relay_health(self) -> Json | None: ...
 
     # Upkeep

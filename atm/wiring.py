@@ -173,6 +173,13 @@ class Wiring:
 
         return agent_shell.client_of(self.caller.environ) is not None
 
+    def client_is_set_up(self) -> bool:
+        if not os.path.lexists(os.path.join(self.caller.environ.get("HOME") or self.caller.home, ".config/atm/bin")):
+            return False  # every set-up makes that folder
+        from atm.agents.setup import installing
+
+        return installing.any_set_up(self.caller)
+
     def relay_health(self) -> Json | None:
         if "url" not in self.caller.settings.relay:
             return None

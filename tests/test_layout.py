@@ -8,7 +8,7 @@ from tests.world import REPOSITORY
 
 TOP_DOWN = """
 __main__ __init__ public cli mcp tui async_client client wiring launch agents land relay interop upkeep render tasks
-board git mail teams caller extensions audit process settings store model
+board mail teams git caller extensions audit process settings store model
 """.split()  # noqa: SIM905
 
 

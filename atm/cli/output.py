@@ -58,9 +58,8 @@ def showing_progress() -> AbstractContextManager[None]:
 
 
 def caller_for(identity: str | None = None, team: str | None = None, *, unattended: bool = False) -> Caller:
-    _Run.caller = new_caller(
-        identity=identity, team=team, unattended=unattended, echo=_echo if _Run.stderr_logs else None
-    )
+    echo = _echo if _Run.stderr_logs else None
+    _Run.caller = new_caller(identity=identity, team=team, unattended=unattended, typed=not unattended, echo=echo)
     return _Run.caller
 
 

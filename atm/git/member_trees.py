@@ -17,7 +17,7 @@ from atm.settings import sources
 from atm.store import files
 from atm.store.files import is_within
 
-FOLDER = ".atm-worktrees"
+FOLDER = sources.WORKTREES
 
 
 class Unmerged(NamedTuple):

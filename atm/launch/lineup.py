@@ -19,10 +19,11 @@ from atm.model.address import LEAD, check_name, spelled
 from atm.model.errors import AtmError, BadUsage, NotAllowed, OverLimit, Refused, UnknownMember, nearest
 from atm.model.jsontext import Json
 from atm.model.text import one_line, shell_word, utf8_size
-from atm.settings import trust
+from atm.settings import commands
+from atm.settings.commands import Command
 from atm.settings.values import MemberSettings
 from atm.store import roster
-from atm.teams import identity, rosters
+from atm.teams import identity, rosters, trust
 
 _EXAMPLE = f"atm up {LEAD}={adapters.NAMES[0]} builder={adapters.NAMES[1]}"
 
@@ -32,6 +33,7 @@ class Chosen(NamedTuple):
     client: str
     settings: MemberSettings
     changes: Json  # what the command line adds to the project's settings
+    typed: bool  # its client was
 
 
 def in_project(caller: Caller) -> Caller:
@@ -49,7 +51,19 @@ def team_name(caller: Caller) -> str:
         raise Refused(f"{settings.project_file} describes the team {named}", f"Run this in the folder of {asked}.")
     usual = identity.default_team(caller)
     name = check_name(named or asked or (usual[0] if usual else _own_team(caller)), "team name")
-    return spelled(name, caller.root.team_names()) or name
+    name = spelled(name, caller.root.team_names()) or name
+    made_in = named and not is_named(caller, name) and rosters.made_elsewhere(caller, name)
+    if made_in and trust.obstacle(caller, commands.chosen(settings, "default_team", commands.TEAM, name.lower())):
+        raise NotAllowed(
+            f"{settings.project_file} names the team {name}, which you made in {made_in}",
+            f"If this project is to share that team, add --team {name}. Otherwise change default_team there.",
+        )
+    return name
+
+
+def is_named(caller: Caller, team: str) -> bool:
+    """By the person, and not just by the project's file."""
+    return (caller.team or caller.own_team or caller.environ.get("ATM_TEAM", "")).strip().lower() == team.lower()
 
 
 def choose(caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, role: str | None) -> list[Chosen]:
@@ -84,18 +98,31 @@ def choose(caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, 
         if before.args and "client" in changes:
             cause = f"{name} has args, which may be for another client than {client}"
             raise Refused(cause, f"Set its client beside its args, in {_source(caller, name, 'args')}.")
-        chosen.append(Chosen(name, _known_client(caller, name, settings), settings, changes))
+        chosen.append(Chosen(name, _known_client(caller, name, settings), settings, changes, bool(client)))
     return sorted(chosen, key=lambda each: each.name.lower() != LEAD)
 
 
-def check_args(caller: Caller, member: Chosen) -> None:
-    if not trust.args_may_run(caller.home, caller.settings, member.name):
-        words = one_line(" ".join(map(shell_word, member.settings.args)))[:500]
+def check_client(caller: Caller, member: Chosen) -> None:
+    """One with no trust dialog runs the project's plugins as it starts. To type it is to approve it."""
+    adapter = adapters.named(member.client)
+    command = commands.chosen(caller.settings, f"members.{member.name}.client", commands.CLIENT, member.client)
+    if not (adapter.asks_for_trust or member.typed) and trust.obstacle(caller, command):
         raise NotAllowed(
-            f"{caller.settings.project_file} gives {member.name} args that `atm trust` has not approved: {words}",
-            "Arguments can make a client run anything. Read them, and run `atm trust` or take them out.",
-            code="ATM_ARGS_UNTRUSTED",
+            f"{caller.settings.project_file} chose {adapter.title} for {member.name}, and that is not approved",
+            f"{adapter.title} runs a project's plugins without asking. If you trust this one, run `atm trust`.",
+            code="ATM_COMMAND_UNTRUSTED",
         )
+
+
+def check_args(caller: Caller, name: str, command: Command | None, folder: str) -> None:
+    """Before each start, since the files that they name are read again, from the member's own folder."""
+    if command and trust.obstacle(caller, command, start=folder):
+        cause = f"{command.file} gives {name} args that `atm trust` has not approved: {command.shown[:500]}"
+        advice = "Arguments can make a client run anything. Read them, and run `atm trust` or take them out."
+        if not trust.obstacle(caller, command):
+            cause = f"a file that the args of {name} name is not as approved in {folder}: {command.shown[:500]}"
+            advice = "Make that worktree's copy the same as the project's, or name the project's by its full path."
+        raise NotAllowed(cause, advice, code="ATM_ARGS_UNTRUSTED")
 
 
 def programs(caller: Caller, clients: set[str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from atm.model.errors import NotAllowed, Refused
 from atm.model.ids import digest
 from atm.process.family import Family, unless_unreadable
 from atm.settings import sources
+from atm.settings.commands import Command
 from atm.store import files
 from atm.store.lock import Lock
 
@@ -43,6 +44,7 @@ class Order(NamedTuple):
     client: str = ""
     program: str = ""
     args: list[str] = []
+    to_approve: Command | None = None  # the args, if the project's file chose them
     restart: bool = False
     fresh: bool = False
 
@@ -63,7 +65,8 @@ def take_order(path: str) -> Order | None:
     """It may hold keys from the environment, so it is read once and removed."""
     data = files.read_file(path)
     files.remove(path)
-    return Order(**json.loads(data)) if data else None
+    order = Order(**json.loads(data)) if data else None
+    return order._replace(to_approve=Command(*order.to_approve)) if order and order.to_approve else order
 
 
 def withdraw_order(caller: Caller, member: Address) -> None:

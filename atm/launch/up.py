@@ -12,7 +12,8 @@ from typing import NamedTuple
 from atm.agents.sessions import presence, processes, window_file
 from atm.agents.setup import installing
 from atm.agents.setup.plan import Change
-from atm.caller import Caller
+from atm.caller import HOOKS_VARIABLE, Caller
+from atm.git import links
 from atm.git.member_trees import Repository
 from atm.launch import lineup, run, started
 from atm.launch.lineup import Chosen
@@ -24,9 +25,9 @@ from atm.model.jsontext import Json
 from atm.model.presence import BLOCKED
 from atm.model.result import ListResult
 from atm.model.times import Duration, parse_duration
-from atm.settings import edit, sources, trust
+from atm.settings import commands, edit
 from atm.store import roster
-from atm.teams import rosters
+from atm.teams import rosters, trust
 
 READY, STARTING, FAILED = "ready", "starting", "failed"
 
@@ -132,24 +133,31 @@ class _Launch:
         self._let_leavers_go()
         self.to_start = [each for each, now in zip(self.chosen, self.look(), strict=True) if now.state == FAILED]
         for member in self.to_start:
-            lineup.check_args(self.caller, member)
+            lineup.check_client(self.caller, member)
+            self._check_args(member)
             if member.settings.worktree:
                 self.repository.check(member.name)
+        if self._new_settings():
+            links.check_writable(trust.project_file(self.caller), self.caller.environ)
         if self.to_start:
             self.tell("Checking the clients")
         self.programs = lineup.programs(self.caller, {each.client for each in self.to_start})
         planned = [self._planned_setup(each) for each in self.to_start]
         if self.caller.dry_run:
-            self.files += [self._project_file()] if self._new_settings() else []
+            self.files += [trust.project_file(self.caller)] if self._new_settings() else []
             self.files += [change.path for changes in planned for change in changes]
-        if why := trust.obstacle(self.caller.home, self.caller.settings, need_approval=True):
+        if why := trust.obstacle(self.caller, commands.hooks(self.caller.settings)):
             self.caller.warn(f"the project's post-send hooks will not run for this team: {why}. Run `atm trust`.")
 
     def prepare(self) -> None:
         caller = self.caller
+        for client in {each.client for each in self.chosen if each.typed}:
+            trust.approve_typed(caller, commands.CLIENT, client)
+        if lineup.is_named(caller, self.team):
+            trust.approve_typed(caller, commands.TEAM, self.team.lower())
         if self._new_settings():
             edit.set_team(
-                path := self._project_file(), self.team, {each.name: each.changes for each in self.chosen}, {}
+                path := trust.project_file(caller), self.team, {each.name: each.changes for each in self.chosen}, {}
             )
             self.files.append(path)
         rosters.init(caller, self.team, [each.name for each in self.chosen], project_file=False)
@@ -162,6 +170,7 @@ class _Launch:
                 if not self.repository.has_tree(member.name):
                     self.tell(f"Making a worktree for {member.name}")
                 self.repository.make(member.name)
+                self._check_args(member)
             changes = installing.make_ready(self._in_folder(member), member.client)
             self.files += [each.path for each in changes]
             created += [each.path for each in changes if each.change == "created"]
@@ -186,6 +195,7 @@ class _Launch:
                 client=member.client,
                 program=self.programs[member.client],
                 args=member.settings.args,
+                to_approve=commands.args(self.caller.settings, member.name),
                 restart=member.settings.restart,
                 fresh=fresh,
             )
@@ -308,8 +318,9 @@ class _Launch:
         inside.warnings, inside.dry_run = self.caller.warnings, self.caller.dry_run
         return inside
 
-    def _project_file(self) -> str:
-        return self.caller.settings.project_file or os.path.join(self.caller.cwd, sources.PROJECT_FILE)
+    def _check_args(self, member: Chosen) -> None:
+        folder = self._folder(member) if os.path.isdir(self._folder(member)) else self.caller.cwd
+        lineup.check_args(self.caller, member.name, commands.args(self.caller.settings, member.name), folder)
 
     def _new_settings(self) -> bool:
         return any(each.changes for each in self.chosen) or not self.caller.settings.default_team
@@ -317,7 +328,7 @@ class _Launch:
 
 def _environment(caller: Caller) -> dict[str, str]:
     """For tmux and for every window: this shell's, less whatever says who is speaking."""
-    own = ("ATM_IDENTITY", "ATM_TEAM", processes.STARTED_BY_RUN, started.MARK_VARIABLE)
+    own = ("ATM_IDENTITY", "ATM_TEAM", processes.STARTED_BY_RUN, started.MARK_VARIABLE, HOOKS_VARIABLE)
     environ = {name: value for name, value in run.environment_of(caller, Address("")).items() if name not in own}
     if caller.home != os.path.abspath(environ.get("HOME", "")) or "ATM_HOME" in environ:
         environ["ATM_HOME"] = caller.home

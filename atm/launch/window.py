@@ -16,12 +16,12 @@ from atm.agents.hooks import hook_shortcut
 from atm.agents.sessions import presence, window_file
 from atm.agents.waking import nudge
 from atm.caller import Caller
-from atm.launch import bell, dialogs, started
+from atm.launch import bell, dialogs, lineup, started
 from atm.launch.started import Order
 from atm.launch.tmux import Tmux
 from atm.mail import post
 from atm.model.address import HUMAN, LEAD, Address
-from atm.model.errors import AtmError, Busy
+from atm.model.errors import AtmError, Busy, NotAllowed
 from atm.model.ids import new_id
 from atm.model.text import plural
 from atm.process.family import unless_unreadable
@@ -94,7 +94,11 @@ class _Window:
     def _start_and_restart(self) -> int:
         session = None if self.order.fresh else self._last_session()
         while not self.stopping:
-            status, was_ready = self._run_client(session)
+            try:
+                status, was_ready = self._run_client(session)
+            except NotAllowed as error:
+                self._give_up(f"is not started: {error}")
+                return 1
             if self.stopping or (was_ready and status in (0, 128 + signal.SIGINT, -signal.SIGINT)):
                 break  # someone meant it to end
             how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
@@ -120,6 +124,7 @@ class _Window:
 
     def _run_client(self, session: str | None) -> tuple[int, bool]:
         """Its exit status, and whether it became ready."""
+        lineup.check_args(self.new_caller(), self.me.name, self.order.to_approve, self.order.folder)
         if session:
             arguments = self.adapter.resume_arguments(self.order.args, session, PROMPT)
         else:
@@ -180,7 +185,8 @@ class _Window:
     def _wait_to_restart(self, how: str) -> bool:
         self.restarts = [each for each in self.restarts if time.monotonic() - each < _PERIOD_MINUTES * 60]
         if len(self.restarts) == len(_BACK_OFF_SECONDS):
-            self._give_up(how)
+            tries = f"{len(self.restarts)} restarts in {_PERIOD_MINUTES} minutes"
+            self._give_up(f"{how} after {tries}, and is not restarted again")
             return False
         seconds = _BACK_OFF_SECONDS[len(self.restarts)]
         _say(f"starting it again in {plural(seconds, 'second')}")
@@ -191,11 +197,9 @@ class _Window:
         self.restarts.append(time.monotonic())
         return True
 
-    def _give_up(self, how: str) -> None:
-        text = (
-            f"{self.me.name} {how} after {len(self.restarts)} restarts in {_PERIOD_MINUTES} minutes, and is not "
-            f"restarted again. A person can see why (tmux attach -t {self.pane}) and start it: atm up {self.me.name}"
-        )
+    def _give_up(self, what: str) -> None:
+        name = self.me.name
+        text = f"{name} {what}. A person can see why (tmux attach -t {self.pane}) and start it: atm up {name}"
         _say(text)
         with (caller := self.new_caller()).audited("up", quiet=True):
             assigners = [task.assigner for task in find.owed_by(caller, self.me)]

@@ -56,6 +56,7 @@ def ack(caller: Caller, wanted: str, text: str | None = None, *, check_fits: Che
         event.update(team=me.team, agent=me.name)
         if text is not None:
             check_body(text, caller.settings.limits.max_body_bytes)
+            text = f"{identity.NOT_THE_PERSON}\n{text}" if identity.poses_as_the_person(caller, me) else text
         claim.prepare(caller, me)
         *others, last = _meant(caller, wanted, me)
         unread = [each for each in (*others, last) if each.unread]

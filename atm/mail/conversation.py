@@ -83,6 +83,9 @@ def reply(
             caller.warn(f"message {parent.short_id} is {parent.status.state}")
         if check_fits and answering and parent.unread and parent.status.role != "task":
             check_fits([parent])
+        if answering and identity.poses_as_the_person(caller, me):
+            answering, text = False, f"{identity.NOT_THE_PERSON}\n{text}"
+            caller.warn(f"an agent cannot answer for the person, so {parent.short_id} still waits for them")
         draft = _answer(caller, parent, text, key) if answering else Draft(text, key=key)
         draft = draft._replace(files=files, copy=copy)
         result = send.dispatch(caller, sender, recipients, draft, parent, several=len(recipients) > 1)
@@ -120,10 +123,5 @@ def _answer(caller: Caller, parent: Message, text: str, key: str | None) -> Draf
     me, answered_by = parent.to, parent.ending.get("by")
     if parent.default and answered_by and parse_address(answered_by).name == SYSTEM:
         caller.warn(f"its deadline has passed, and {parent.sender.name} was already told: {parent.default}")
-    # Names are not authenticated, but an agent that signs as the person is at least not vouched for.
-    decision = (
-        parent.status.role == "question"
-        and directory.is_the_person(caller, me)
-        and not (caller.unattended or caller.extensions.in_agent_shell())
-    )
+    decision = parent.status.role == "question" and directory.is_the_person(caller, me) and not caller.unattended
     return Draft(text, key=key, kind="answer", choice=structured.choice(parent.questions, text), decision=decision)

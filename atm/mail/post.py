@@ -90,7 +90,8 @@ def _leave_pointers(caller: Caller, to: Address, message: Record) -> None:
 
 def _run_hooks(caller: Caller, to: Address, message: Record, in_passing: bool) -> None:
     from atm.mail import post_send
-    from atm.settings import trust
+    from atm.settings import commands
+    from atm.teams import trust
 
     settings = caller.settings
     for hook in settings.hooks:
@@ -98,12 +99,11 @@ def _run_hooks(caller: Caller, to: Address, message: Record, in_passing: bool) -
         if event is None:
             continue
         fields = {"hook": hook.command[0], "message_id": message["message_id"]}
-        # An agent runs atm unasked, so a hook that it wrote itself would be a command that nobody approved.
-        strict = caller.unattended or in_passing or caller.extensions.in_agent_shell()
-        if hook.source == settings.project_file and (
-            why := trust.obstacle(caller.home, settings, need_approval=strict)
-        ):
-            failure: str | None = f"post-send hooks in {hook.source} were skipped: {why}. Run `atm trust`."
+        command = commands.hooks(settings) if hook.source == settings.project_file else None
+        if why := trust.obstacle(caller, command, for_own_mail=None if in_passing else hook):
+            alert = message.get("atmAlertKind")
+            which = f" for the {alert} alert to {to}" if alert else f" for other mail, to {to}" if in_passing else ""
+            failure: str | None = f"post-send hooks in {hook.source} were skipped{which}: {why}. Run `atm trust`."
         else:
             failure, report = post_send.run(hook, event, caller.environ)
             if report:

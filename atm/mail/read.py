@@ -158,7 +158,7 @@ def _whose(caller: Caller, selection: Selection) -> tuple[Address, bool]:
         address = directory.resolve(caller, selection.target, team, outsiders=True)
         me = None
         with suppress(NoIdentity, NoTeam):
-            me = identity.find(caller, target_team=address.team).address  # here --team is only the target's
+            me = identity.find(caller, target_team=address.team, needed=False).address  # --team is the target's
     if address.machine:
         raise Refused(f"the inbox of {address} is on another machine", "See what you sent with `atm show ID`.")
     if selection.ack and not (address == me and selection.mark):

@@ -11,6 +11,7 @@ from atm.model.light_typing import NamedTuple
 from atm.store import files
 
 PROJECT_FILE = ".atm.toml"
+WORKTREES = ".atm-worktrees"  # the folder of the members' worktrees, at the top of the project's
 # Identity, team and home are read directly, so that every member of a team shares one cache entry.
 _VARIABLES = ("ATM_DEFAULT_TEAM", "ATM_ACK_POLICY", "ATM_HOOK_TRUST", "ATM_LOG")
 _TABLES = ("ATM_LIMITS__", "ATM_RELAY__", "ATM_ALIASES__", "ATM_GROUPS__")

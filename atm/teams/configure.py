@@ -48,9 +48,11 @@ class Trusted(Result):
     file: str | None
     hooks: list[PostSendHook]
     args: dict[str, list[str]]  # by member
+    settings: dict[str, str]  # the members' clients, the check and the set-up line, by dotted key
 
     def _json(self) -> Json:
-        return {"file": self.file, "commands": [hook.command for hook in self.hooks], "args": self.args}
+        commands = [hook.command for hook in self.hooks]
+        return {"file": self.file, "commands": commands, "args": self.args, "settings": self.settings}
 
 
 def whoami(caller: Caller) -> WhoAmI:
@@ -85,6 +87,7 @@ def aliases(caller: Caller) -> Aliases:
 
 
 def set_alias(caller: Caller, name: str, target: str) -> Aliases:
+    from atm.git import links
     from atm.settings import edit
 
     with caller.audited("alias set"):
@@ -95,11 +98,13 @@ def set_alias(caller: Caller, name: str, target: str) -> Aliases:
         directory.follow(caller, directory.Alias(name, address, path), team)
         if name.lower() in map(str.lower, caller.settings.groups):
             raise Refused(f"{name!r} is the name of a group", "Choose another name.")
+        links.check_writable(path, caller.environ)
         edit.set_alias(path, name, str(address))
     return Aliases(aliases=_without(caller, name) | {name: str(address)}, warnings=caller.warnings)
 
 
 def remove_alias(caller: Caller, name: str) -> Aliases:
+    from atm.git import links
     from atm.settings import edit
 
     with caller.audited("alias remove"):
@@ -109,19 +114,30 @@ def remove_alias(caller: Caller, name: str) -> Aliases:
             raise NotFound(f"there is no alias {name!r}", f"{near}`atm alias` lists them.")
         if not os.path.isabs(alias.source):
             raise Refused(f"alias {name!r} comes from the environment", f"Unset {alias.source}.")
+        links.check_writable(alias.source, caller.environ)
         edit.set_alias(alias.source, alias.name, None)
     return Aliases(aliases=_without(caller, name), warnings=caller.warnings)
 
 
 def trust(caller: Caller) -> Trusted:
-    """Approve the project's post-send hooks and its members' arguments, as they are now."""
-    from atm.settings import trust as approvals
+    """Approve all that the project's file would have atm run, as it is now."""
+    from atm.settings import approvals, commands
 
     with caller.audited("trust"):
-        hooks = approvals.project_hooks(caller.settings)
-        args = {name: member.args for name, member in approvals.project_args(caller.settings).items()}
-        approvals.approve(caller.home, caller.settings)
-    return Trusted(file=caller.settings.project_file, hooks=hooks, args=args, warnings=caller.warnings)
+        settings = caller.settings
+        args = {name: found for name in settings.members if (found := commands.args(settings, name))}
+        values = {f"members.{name}.client": (commands.CLIENT, each.client) for name, each in settings.members.items()}
+        values |= {f"{table}.{kind}": (kind, commands.line(settings, kind)) for kind, table in commands.LINES.items()}
+        chosen = {key: found for key in values if (found := commands.chosen(settings, key, *values[key]))}
+        for command in filter(None, (commands.hooks(settings), *args.values(), *chosen.values())):
+            approvals.add(caller.home, command)
+    return Trusted(
+        file=settings.project_file,
+        hooks=commands.project_hooks(settings),
+        args={name: settings.members[name].args for name in args},
+        settings={key: values[key][1] or "" for key in chosen},
+        warnings=caller.warnings,
+    )
 
 
 def _without(caller: Caller, name: str) -> dict[str, str]:

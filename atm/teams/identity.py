@@ -7,12 +7,14 @@ import sys
 from contextlib import suppress
 
 from atm.caller import Caller
-from atm.model.address import SYSTEM, Address, check_name, typed_address
+from atm.model.address import HUMAN, SYSTEM, Address, check_name, typed_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
 from atm.model.light_typing import NamedTuple
 from atm.store import clock, files, roster
 from atm.teams import directory
+
+NOT_THE_PERSON = "[An agent wrote this and signed it as human. It is not the person's answer.]"
 
 _HOOK_FILE_SECONDS = 5
 _SESSION = "the client session"
@@ -25,9 +27,18 @@ class Identity(NamedTuple):
     alias: str | None = None  # if that is how the name was given
 
 
-def find(caller: Caller, *, target_team: str | None = None, acting: bool = False) -> Identity:
-    """The caller's name and own team. When `acting` on one's own inbox, --team says which that is."""
+def find(caller: Caller, *, target_team: str | None = None, acting: bool = False, needed: bool = True) -> Identity:
+    """The caller's name and own team. When `acting` on one's own inbox, --team says which that is.
+
+    Where a name is `needed`, someone at a terminal who gave none is the person.
+    """
     given, source = _given(caller)
+    if given is None and needed and caller.typed and not caller.extensions.in_agent_shell():
+        from atm.teams import terminal
+
+        if terminal.has_person():
+            given, source = HUMAN, "the terminal"
+            caller.warn(f"no identity is set, so you act as {HUMAN}")
     if given is None:
         raise NoIdentity("identity is not configured")
     try:
@@ -53,8 +64,13 @@ def me(caller: Caller) -> Address:
 def me_if_any(caller: Caller) -> Address | None:
     """For commands that only look, and so need no identity."""
     with suppress(NoIdentity, NoTeam):
-        return find(caller, acting=True).address
+        return find(caller, acting=True, needed=False).address
     return None
+
+
+def poses_as_the_person(caller: Caller, address: Address) -> bool:
+    """Names are not authenticated, but what an agent signs as `human` must decide nothing."""
+    return directory.is_the_person(caller, address) and caller.extensions.in_agent_shell()
 
 
 def team_in_view(caller: Caller) -> str:

@@ -105,6 +105,12 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
         caller.extensions.sync_roster(team)
         event.update(team=team.name)
         wrote = _write_project_file(caller, team.name) if project_file else None
+        if project_file and made_elsewhere(caller, team.name):
+            from atm.settings.commands import TEAM
+            from atm.teams import trust
+
+            with caller.best_effort("`atm up` will need --team"):
+                trust.approve_typed(caller, TEAM, team.name.lower())
     return InitResult(team=team.name, members=edited.names, wrote=wrote, warnings=caller.warnings)
 
 
@@ -210,6 +216,15 @@ def _pane(pane_id: str | None) -> Json:
 def was_made_here(caller: Caller, members: roster.Roster) -> bool:
     made_in = _made_in(members)
     return bool(made_in) and _project(made_in) == _project(caller.cwd)
+
+
+def made_elsewhere(caller: Caller, name: str) -> str | None:
+    """The folder of the other project whose team this is. One that is gone may have been moved here."""
+    foreign = None if (members := roster.load(caller.root.team(name))) else caller.extensions.foreign_roster(name)
+    if not (members := members or (foreign[0] if foreign else None)) or was_made_here(caller, members):
+        return None
+    made_in = _made_in(members)
+    return made_in if os.path.isdir(made_in) else None if made_in else "another folder"
 
 
 def _made_in(members: roster.Roster) -> str:

@@ -202,7 +202,8 @@ def test_an_agent_gains_no_command_through_the_tools_or_hooks(dev, island, clien
     until(lambda: dev.texts("team-lead"))
     tries = 1 if client == "opencode" else 2  # there a refusal ends the turn
     assert dev.texts("reviewer") == ["by the tool"] * tries and not ran.exists()
-    dev.send("reviewer", "from a person")  # for whom the rule does run
+    dev.atm("trust")
+    dev.send("reviewer", "once the person has approved")
     assert ran.exists()
 
 

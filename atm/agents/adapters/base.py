@@ -190,6 +190,7 @@ class Adapter:
     # Settings
 
     trust_step: str  # what is left for the user to do after set-up
+    asks_for_trust = True  # before it runs a project's own hooks and plugins
     tested_version = "0"  # `doctor` warns of an older one
     usual_obstacle = ""  # what `shell_obstacle` says under default settings, and so is no cause for a warning
     runs_every_copy = False  # of a hook that is in several of its files

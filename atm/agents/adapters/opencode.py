@@ -53,6 +53,7 @@ class Opencode(PluginAdapter):
     wake_advice = "Start opencode without --pure."
 
     trust_step = "Start opencode here, or again if it is running. It runs no hook before its first prompt."
+    asks_for_trust = False
     tested_version = "1.19.5"
 
     def user_folder(self, place: Place) -> str:

@@ -12,6 +12,7 @@ from atm.agents.sessions import presence, session
 from atm.agents.setup import client_checks
 from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
+from atm.git.member_trees import Repository
 from atm.interop import link_file
 from atm.model.errors import AtmError
 from atm.model.finding import Finding
@@ -19,7 +20,7 @@ from atm.model.text import one_line, plural
 from atm.model.times import age
 from atm.store import clock, files
 from atm.store.layout import Team
-from atm.teams import directory
+from atm.teams import directory, roles
 
 _RECENT_MILLIS = 86_400_000
 
@@ -31,7 +32,8 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
         last_ran[client] = max(last_ran.get(client, 0), each.activity().seen)
     place, found = Place(caller), []
     for adapter in adapters.every():
-        found += client_checks.findings(caller, adapter, place, last_ran.get(adapter.name))
+        starts = _start_places(caller, team, adapter.name, place)
+        found += client_checks.findings(caller, adapter, place, starts, last_ran.get(adapter.name))
     if not found:
         message = "no client has atm's hooks here, so agents see mail only when they run `atm read`"
         found.append(
@@ -53,6 +55,18 @@ def findings(caller: Caller, team: Team) -> list[Finding]:
         with suppress(AtmError, OSError):  # an unreadable inbox is another check's finding
             found += _member(caller, team, name)
     return found
+
+
+def _start_places(caller: Caller, team: Team, client: str, here: Place) -> list[Place]:
+    """Where the client must be trusted: the project's other work trees if its members run only there, or else here."""
+    folders: set[str | None] = set()
+    for name in team.inbox_names():
+        with suppress(AtmError, OSError):
+            if (where := roles.whereabouts(caller, team.name, name, presence.summary(team, name))).client == client:
+                own = Repository(here.project.here, caller.environ).folder_for(name)
+                folders.add(own if roles.settings_of(caller, team.name, name).worktree else where.cwd)
+    trees = [each for each in here.project.elsewhere if each in folders] if folders else []
+    return [Place(caller, each) for each in trees] if trees and len(trees) == len(folders) else [here]
 
 
 def _member(caller: Caller, team: Team, name: str) -> Iterator[Finding]:

@@ -17,14 +17,19 @@ from atm.store import clock
 from atm.store.files import is_within
 
 
-def findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> list[Finding]:
+def findings(
+    caller: Caller, adapter: Adapter, place: Place, starts: list[Place], last_ran: int | None
+) -> list[Finding]:
+    """`starts` are where its members are started."""
     try:
-        return [*_findings(caller, adapter, place, last_ran)]
+        return [*_findings(caller, adapter, place, starts, last_ran)]
     except (AtmError, OSError) as error:
         return [Finding("warning", "ATM_CLIENT_SETTINGS_UNREADABLE", str(error), "Correct that file.")]
 
 
-def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | None) -> Iterator[Finding]:
+def _findings(
+    caller: Caller, adapter: Adapter, place: Place, starts: list[Place], last_ran: int | None
+) -> Iterator[Finding]:
     client, folders = adapter.name, installing.places_in_force(adapter, place)
     paths = ", ".join(adapter.targets(folder, place)[0].path for folder in folders)
     if folders and not os.access(link := installing.link_path(place), os.X_OK):
@@ -49,7 +54,7 @@ def _findings(caller: Caller, adapter: Adapter, place: Place, last_ran: int | No
     program = shutil.which(client, path=place.environ.get("PATH"))
     yield from _setup(caller, adapter, place, folders)
     yield from _program(adapter, place, program)
-    for problem in adapter.problems(place, program):
+    for problem in dict.fromkeys(problem for each in starts for problem in adapter.problems(each, program)):
         yield Finding("warning", *problem)
     if obstacle := adapter.shell_obstacle(place):
         advice = "Its agents are told to use atm's MCP tools, which attach no files. Their scripts cannot use atm."

@@ -123,7 +123,7 @@ def warn_if_missing(caller: Caller, client: str) -> None:
 
 def installation(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[str | None]) -> Plan:
     """What a set-up of these project folders would write. None stands for the user."""
-    plan = Plan(sources.own_folder(caller.home))
+    plan = Plan(caller)
     for folder in folders:
         unnoted = is_installed(adapter, place, folder)
         for target in adapter.targets(folder, place):
@@ -160,6 +160,20 @@ def is_installed(adapter: Adapter, place: Place, folder: str | None) -> bool:
         return hook_entries.has_hooks(file.document) or adapter.shows_set_up(file.document)
 
 
+def any_set_up(caller: Caller) -> bool:
+    """For this project or for the user. atm's own notes count too, since an agent can edit a project's files."""
+    place, plan = Place(caller), Plan(caller)
+    near = [*sources.upward(place.cwd), *sources.upward(os.path.dirname(caller.settings.project_file or place.cwd))]
+    try:
+        return any(
+            plan.has_note(adapter.targets(folder, place)[0]) or is_installed(adapter, place, folder)
+            for adapter in adapters.every()
+            for folder in dict.fromkeys([None, *near, *_project_folders(caller, adapter, place)])
+        )
+    except (AtmError, OSError):
+        return True
+
+
 def shell_obstacle(adapter: Adapter, place: Place) -> str | None:
     """Why the client's agents cannot run atm's commands unattended, if its settings show that."""
     try:
@@ -180,7 +194,7 @@ def link_path(place: Place) -> str:
 
 
 def _removal(caller: Caller, adapter: Adapter, place: Place, folders: Sequence[str | None]) -> Plan:
-    plan = Plan(sources.own_folder(caller.home))
+    plan = Plan(caller)
     for folder in folders:
         unnoted = is_installed(adapter, place, folder)
         for target in adapter.targets(folder, place):
@@ -212,7 +226,7 @@ def _hooks_elsewhere(adapter: Adapter, folders: Sequence[str | None]) -> list[st
 def _project_folders(caller: Caller, adapter: Adapter, place: Place) -> list[str]:
     """The project in each work tree, and the subfolders that `ensure` has set up."""
     tops = [place.project.here, *place.project.elsewhere]
-    listed = _lines(Plan(sources.own_folder(caller.home)).own_file(f"{adapter.name}-subfolders"))
+    listed = _lines(Plan(caller).own_file(f"{adapter.name}-subfolders"))
     below = [each for each in listed if os.path.isdir(each) and any(is_within(each, top) for top in tops)]
     return [*dict.fromkeys([*tops, *below])]
 

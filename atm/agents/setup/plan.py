@@ -17,10 +17,13 @@ from typing import Any, NamedTuple
 from atm.agents.setup import client_file, entries, hook_entries, jsonc
 from atm.agents.setup.client_file import ClientFile
 from atm.agents.setup.entries import Grant, Target
+from atm.caller import Caller
+from atm.git import links
 from atm.model.errors import BadSettings, Failed, Refused
 from atm.model.ids import digest
 from atm.model.jsontext import Json, to_document
 from atm.model.text import decode
+from atm.settings import sources
 from atm.store import files
 
 
@@ -31,14 +34,16 @@ class Change(NamedTuple):
 
 
 class Plan:
-    def __init__(self, own_folder: str) -> None:
-        self._own_folder = own_folder
+    def __init__(self, caller: Caller) -> None:
+        self._own_folder, self._environ = sources.own_folder(caller.home), caller.environ
+        self._paths: list[str] = []  # as they were asked for, before links are followed
         self._files: dict[str, ClientFile] = {}
         self._own_files: dict[str, ClientFile] = {}
 
     def file(self, path: str) -> ClientFile:
         """A client's file, with the edits so far. Two links to one file are one."""
         real = os.path.realpath(path)
+        self._paths.append(path)
         if real not in self._files:
             self._files[real] = ClientFile(path)
         return self._files[real]
@@ -62,6 +67,7 @@ class Plan:
             if file.text is not None and entries.MARK not in file.text:
                 raise BadSettings(f"{target.path} was not written by atm", "Nothing was changed. Move that file away.")
             file.text = target.content
+            self._note_file(target, shared).text = to_document({"file": target.path}).decode()
             return
         if target.path.endswith(".json") and not target.comments and jsonc.has_comments(file.text_before):
             advice = "Nothing was changed. Take the comments out and try again."
@@ -79,6 +85,7 @@ class Plan:
     def take_out(self, target: Target, *, shared: bool = False, unnoted: bool = False) -> None:
         file = self._file_of(target)
         if target.content is not None:
+            self._note_file(target, shared).text = None
             if entries.MARK in (file.text or ""):
                 file.text = None
             return
@@ -99,11 +106,17 @@ class Plan:
         if (file.text or "").strip() in ("", "{}") and not note["existed"] and not os.path.islink(file.path):
             file.text = None
 
+    def has_note(self, target: Target) -> bool:
+        return self._note_file(target, shared=False).text is not None
+
     def changes(self) -> list[Change]:
         return [Change(file.path, _change(file)) for file in self._files.values()]
 
     def check(self) -> None:
         """Refuse, with what to change by hand, if a file cannot be written."""
+        for path in dict.fromkeys(self._paths):
+            if self.file(path).changed:
+                links.check_writable(path, self._environ)
         stuck = [file for file in self._files.values() if file.changed and not _is_writable(file.path)]
         if stuck:
             raise Refused(

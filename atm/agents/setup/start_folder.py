@@ -30,9 +30,9 @@ HOOKS_OFF, TOOLS_OFF, UNTRUSTED = "ATM_HOOKS_BROKEN", "ATM_CLIENT_TOOLS_OFF", "A
 
 
 class Place:
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: Caller, cwd: str | None = None) -> None:
         self.environ = caller.environ
-        self.cwd = caller.cwd
+        self.cwd = cwd or caller.cwd
         self.root = caller.root.path
         # The clients' idea of home, which ATM_HOME does not move.
         self.home = os.path.abspath(caller.environ.get("HOME", "").strip() or caller.home)

@@ -11,11 +11,11 @@ from atm.model.address import SYSTEM, Address, name_fault
 from atm.model.errors import NotFound, Refused
 from atm.model.finding import Finding
 from atm.model.text import shell_word
-from atm.settings import trust
+from atm.settings import commands
 from atm.settings.values import PostSendHook
 from atm.store import roster
 from atm.store.layout import Team
-from atm.teams import directory, identity
+from atm.teams import directory, identity, trust
 
 
 def in_force(caller: Caller) -> Iterator[Finding]:
@@ -66,11 +66,12 @@ def hooks(caller: Caller) -> Iterator[Finding]:
             message = f"the post-send hook in {hook.source} cannot start: {fault[0]}"
             yield Finding("warning", "ATM_WARNING_HOOK_EXECUTION_FAILED", message, fault[1])
     approve = "Read the hooks and their scripts, then run `atm trust`."
-    if why := trust.obstacle(caller.home, settings, need_approval=False):
+    command, first = commands.hooks(settings), next(iter(commands.project_hooks(settings)), None)
+    if why := trust.obstacle(caller, command, for_own_mail=first):
         yield Finding(
             "warning", "ATM_WARNING_HOOK_SKIPPED", f"hooks in {settings.project_file} never run: {why}", approve
         )
-    elif trust.obstacle(caller.home, settings, need_approval=True):
+    elif trust.obstacle(caller, command):
         message = f"hooks in {settings.project_file} do not run for mail from agents, alerts, `atm up` or the relay"
         yield Finding("info", "ATM_HOOKS_NOT_APPROVED", message, approve)
 
