@@ -25,7 +25,7 @@ from atm.model.errors import AtmError, Busy, NotAllowed
 from atm.model.ids import new_id
 from atm.model.text import plural
 from atm.process.family import unless_unreadable
-from atm.store import clock
+from atm.store import clock, events
 from atm.store.lock import Lock
 from atm.tasks import alerts, find
 
@@ -74,6 +74,7 @@ class _Window:
         self.me = self.team.address(order.name)
         self.place = presence.folder(self.team, order.name)
         self.shown = window_file.Window(order.client, order.folder, pane)
+        self.asked_at = 0
         self.stopping = False
         self.restarts: list[float] = []
 
@@ -156,6 +157,11 @@ class _Window:
 
     def _show(self, **news: str) -> None:
         if (shown := self.shown._replace(**news)) != self.shown:
+            if shown.dialog and not self.shown.dialog:
+                self.asked_at = clock.now()
+                events.append(self.team, events.DIALOG, self.me.name, reason=shown.dialog)
+            elif self.shown.dialog and not shown.dialog:
+                events.append(self.team, events.DIALOG_END, self.me.name, reason=self.shown.dialog, began=self.asked_at)
             self.shown = shown
             with suppress(AtmError, OSError):
                 window_file.save(self.place, shown)
@@ -193,6 +199,7 @@ class _Window:
         self.new_caller().log(
             "restart", "ok", {"team": self.me.team, "agent": self.me.name}, level="warn", message=f"{self.me} {how}"
         )
+        events.append(self.team, events.RESTART, self.me.name, reason=how)
         self._pause(seconds)
         self.restarts.append(time.monotonic())
         return True

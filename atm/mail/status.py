@@ -11,7 +11,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.presence import Presence, Whereabouts
 from atm.model.result import ListResult
-from atm.model.times import timestamp
+from atm.model.times import local_time, timestamp
 from atm.store import clock, roster
 from atm.store.layout import Team
 from atm.store.tally import Tally
@@ -33,13 +33,17 @@ class MemberStatus(NamedTuple):
     client: str | None = None
     cwd: str | None = None  # where it runs, or last ran
     pane: str | None = None  # in tmux, while it runs
+    until: int | None = None  # when a member that is paused will be tried again
+
+    def blocked_by(self, now: int) -> str:
+        return f"{self.reason}, until {local_time(self.until, now)}" if self.until else self.reason or ""
 
     @property
     def is_the_person(self) -> bool:
         return self.name == HUMAN and not self.on_roster
 
     def to_json(self) -> Json:
-        moments = {"last_seen": self.last_seen, "oldest": self.oldest}
+        moments = {"last_seen": self.last_seen, "oldest": self.oldest, "until": self.until}
         return self._asdict() | {key: moment and timestamp(moment) for key, moment in moments.items()}
 
 
@@ -106,4 +110,5 @@ def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) 
         client=where.client,
         cwd=where.cwd,
         pane=where.pane,
+        until=there.until,
     )

@@ -10,7 +10,7 @@ from atm.model.address import Address
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
-from atm.model.presence import BLOCKED
+from atm.model.presence import Presence
 from atm.model.times import timestamp
 from atm.store import clock
 from atm.store.index import Query
@@ -28,12 +28,14 @@ class WatchEvent(NamedTuple):
     message: Message | None = None
     presence: str | None = None
     reason: str | None = None  # why it is blocked
+    until: int | None = None  # when it will be tried again
 
     def to_json(self) -> Json:
         shown = {"action": "watch", "team": self.address.team, "agent": self.address.name}
         if self.message:
             return shown | {"event": "message"} | self.message.to_json()
         why = {"reason": self.reason} if self.reason else {}
+        why |= {"until": timestamp(self.until)} if self.until else {}
         return shown | {"event": "presence", "timestamp": self.timestamp, "presence": self.presence, **why}
 
 
@@ -78,19 +80,18 @@ class _Watcher:
             for message in self._new_in(address):
                 yield WatchEvent(address, message.timestamp, message)
         before, self.presence = self.presence, self._presence()
-        for name, state in self.presence.items():
-            if state != before.get(name, "offline"):
+        for name, now in self.presence.items():
+            if now.state != before.get(name, Presence()).state:
                 address = self.team.address(name)
-                reason = self.caller.extensions.presence(address).reason if state == BLOCKED else None
-                yield WatchEvent(address, timestamp(clock.now()), presence=state, reason=reason)
+                yield WatchEvent(address, timestamp(clock.now()), None, now.state, now.reason, now.until)
+                    self.team.address(name), timestamp(clock.now()), None, now.state, now.reason, now.until
+                )
 
     def _inboxes(self) -> list[Address]:
         return [self.me] if self.me else [*map(self.team.address, self.team.inbox_names())]
 
-    def _presence(self) -> dict[str, str]:
-        return {
-            name: self.caller.extensions.presence(self.team.address(name)).state for name in self.team.inbox_names()
-        }
+    def _presence(self) -> dict[str, Presence]:
+        return {name: self.caller.extensions.presence(self.team.address(name)) for name in self.team.inbox_names()}
 
     def _new_in(self, address: Address) -> list[Message]:
         inbox, latest = self.caller.inbox(address), self.latest.get(address, [])

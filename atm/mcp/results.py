@@ -137,7 +137,7 @@ def status(found: StatusResult, me: str | None, page: Page) -> str:
     for member in found.members:
         counts = {"unread": member.unread, "to ack": member.pending_ack, "owed": member.owed}
         parts = [
-            f"{member.presence} ({member.reason})" if member.reason else member.presence,
+            f"{member.presence} ({member.blocked_by(found.now)})" if member.reason else member.presence,
             *(f"{count} {what}" for what, count in counts.items() if count),
         ]
         if member.unread is None:

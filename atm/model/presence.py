@@ -6,6 +6,8 @@ from atm.model.light_typing import NamedTuple
 
 ANY_MAIL = "any"
 BLOCKED = "blocked"
+# Why a member is paused. The last is for a worker whose command exited with a status of --retry-on.
+LIMIT, OVERLOAD, LOGIN, ERROR, NOT_NOW = "limit", "overload", "login", "error", "not now"
 RUNNING, ENDED, DIED = "running", "ended", "died"  # of a member's `atm work`
 TASK_VARIABLE = "ATM_TASK_ID"  # set for the command that a worker runs
 
@@ -31,13 +33,18 @@ class Presence(NamedTuple):
     running: bool = False  # a client session or a worker is known to be alive
     where: Whereabouts = Whereabouts()
     running_task: str | None = None  # the task whose command, under `atm work`, has not ended yet
+    paused: str | None = None  # LIMIT or the like, while the member is blocked for that cause
+    paused_since: int | None = None
+    until: int | None = None  # when it will be tried again. None after a failed login
 
     def remedy(self, address: str) -> str:
         """What to do for a member that mail would not reach. Starting one that runs would give it two sessions."""
         if self.held:
             return f"Run `atm hold off --as {address}`"
         if self.state != BLOCKED and not self.where.running:
-            return f"Start it with `atm up`, or with `atm run {address} -- CLIENT`"
+            return f"A person can start it with `atm up`, or with `atm run {address} -- CLIENT`"
+        if self.until:
+            return f"It is blocked ({self.reason}), and atm will try it again by itself"
         trouble = f"It is blocked ({self.reason})" if self.state == BLOCKED else "It has not run a hook lately"
         pane = self.where.pane or ""  # an agent can write this, and the person may paste it
         way = f" with `tmux attach -t {pane}`" if pane.removeprefix("%").isdigit() else ""

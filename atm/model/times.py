@@ -74,6 +74,12 @@ def parse_since(text: Since, now: int) -> int:
         raise Refused(f"--since: {error}", "Write 2026-03-01T09:30:00Z, or a duration such as 2h.") from None
 
 
+def local_time(moment: int, now: int) -> str:
+    """For people: the time of day, with the date unless that is today's."""
+    then = time.localtime(moment / 1000)
+    return time.strftime("%H:%M" if then[:3] == time.localtime(now / 1000)[:3] else "%b %d %H:%M", then)
+
+
 def age(millis: int) -> str:
     seconds = max(millis, 0) // 1000
     for unit in "dhm":

@@ -76,7 +76,7 @@ class Attention(Static):
             self._readable_at = time.monotonic() + _READING_SECONDS
         lines = self._lines_of(self._question, waiting.now) if self._question else []
         for member in waiting.blocked[:_MOST_BLOCKED]:
-            lines.append(plain(f"{member.name} is blocked: {member.reason}", "red", 200))
+            lines.append(plain(f"{member.name} is blocked: {member.blocked_by(waiting.now)}", "red", 200))
         self.display = bool(lines)
         more = len(waiting.questions[1:]) + len(waiting.blocked[_MOST_BLOCKED:])
         self.border_title = "Waiting for you" + (f" ({more} more)" if more else "")

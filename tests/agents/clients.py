@@ -144,6 +144,13 @@ class Island:
         """The words that go before a command to run it here."""
         return [*self._enter, "env", "-C", str(cwd or self.world.project)]
 
+    def subscribe(self):
+        """A made-up subscription for Claude Code, which knows usage limits only with one. Call it before any start."""
+        login = {"accessToken": KEY, "expiresAt": 4_000_000_000_000, "scopes": ["user:inference"]}
+        (folder := self.world.home / ".claude").mkdir(exist_ok=True)
+        (folder / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login | {"subscriptionType": "max"}}))
+        del self.env["ANTHROPIC_API_KEY"]
+
     def headless(self, client):
         return [program(client), *_HEADLESS[client]]
 

@@ -18,6 +18,7 @@ class Model:
 
     A step is {"shell": COMMAND}, {"mcp": TOOL, "input": {...}}, {"tool": NAME, "input": {...}} or
     {"text": TEXT}, or {"error": HTTP_STATUS}. With "gate": PATH, the answer is held back until that file exists.
+    The step {"limit": SECONDS} starts `limit` for whichever client asks, and {"limit": None} one that does not reset.
     """
 
     def __init__(self, folder):
@@ -38,12 +39,68 @@ class Model:
         """The whole body of each request so far, as text."""
         return [path.read_text() for path in sorted(self.folder.glob("request-*.json"))]
 
+    def limit(self, client, seconds=None, kind="limit"):
+        """Refuse that client's requests, which take no step meanwhile. `client` is "chat" for all but the first three.
+
+        `kind` is "limit", "overload", "login", or for Gemini "daily", at which it opens a dialog. With no `seconds` it
+        lasts until `lift`, and is said to reset in three days.
+        """
+        resets = int(time.time() + (seconds or 3 * 86400))
+        (aside := self.folder / "refusal").write_text(json.dumps({"kind": kind, "resets": resets}))
+        aside.rename(self.folder / f"limit-{client}.json")
+
+    def lift(self, client):
+        (self.folder / f"limit-{client}.json").unlink()
+
+    def refusals(self, client):
+        """When each of its requests was refused."""
+        log = self.folder / f"refused-{client}"
+        return [float(each) for each in log.read_text().split()] if log.exists() else []
+
+    def refusal(self, client):
+        """The status, headers and body of the answer, while that client is refused."""
+        path = self.folder / f"limit-{client}.json"
+        if not path.exists() or (limit := json.loads(path.read_text()))["resets"] <= time.time():
+            return None
+        with (self.folder / f"refused-{client}").open("a") as log:
+            print(time.time(), file=log)
+        return refusal(client, **limit)
+
     def take(self, body):
         number = len(list(self.folder.glob("request-*.json")))
         (self.folder / "incoming").write_text(json.dumps(body, ensure_ascii=False))
         (self.folder / "incoming").rename(self.folder / f"request-{number:04}.json")
         step = self.folder / f"step-{number:04}.json"
         return number, json.loads(step.read_text()) if step.exists() else {}
+
+
+def refusal(client, kind, resets):
+    """Built from the clients' own code and from what users report. None was recorded from a real provider."""
+    left = max(int(resets - time.time()), 1)
+    if kind == "login":
+        error = {"type": "authentication_error", "message": "Invalid key", "code": 401, "status": "UNAUTHENTICATED"}
+        return 401, {}, {"type": "error", "error": error}
+    if kind == "overload":
+        error = {"type": "overloaded_error", "message": "Overloaded", "code": "server_is_overloaded"}
+        return 529 if client == "claude" else 503, {}, {"type": "error", "error": error}
+    if client == "claude":
+        claim = "five_hour" if left <= 5 * 3600 else "seven_day"
+        said = {"status": "rejected", "reset": resets, "representative-claim": claim, "overage-status": "rejected"}
+        headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in said.items()} | {"retry-after": left}
+        return 429, headers, {"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}}
+    if client == "gemini":
+        rpc = "type.googleapis.com/google.rpc"
+        cause = {"@type": f"{rpc}.ErrorInfo", "reason": "QUOTA_EXHAUSTED", "domain": "cloudcode-pa.googleapis.com"}
+        text = f"You have exhausted your capacity on this model. Your quota will reset after {left}s."
+        if kind == "daily":
+            cause = {"@type": f"{rpc}.QuotaFailure", "violations": [{"quotaId": "RequestsPerDayPerProject"}]}
+            text = "You exceeded your current quota, please check your plan and billing details."
+        details = [cause, {"@type": f"{rpc}.RetryInfo", "retryDelay": f"{left}s"}]
+        return 429, {}, {"error": {"code": 429, "message": text, "status": "RESOURCE_EXHAUSTED", "details": details}}
+    said = {"used-percent": 100, "window-minutes": 300, "reset-at": resets}
+    headers = {f"x-codex-primary-{key}": value for key, value in said.items()}
+    error = {"type": "usage_limit_reached", "message": "The usage limit has been reached", "plan_type": "plus"}
+    return 429, headers | ({"retry-after": left} if client == "chat" else {}), {"error": error | {"resets_at": resets}}
 
 
 def claude(step, call):
@@ -135,8 +192,15 @@ def serve(model, port):
             if speak is None:
                 return self.send_error(404)
             named = Model(model.folder / body["model"]) if (model.folder / body.get("model", "-")).is_dir() else model
+            client = "chat" if chats else speak.__name__
             with turn:
-                call, step = named.take(body) if body.get("tools") else ("aside", {})
+                refused = named.refusal(client)
+                call, step = named.take(body) if body.get("tools") and not refused else ("aside", {})
+                if "limit" in step:
+                    named.limit(client, step["limit"], step.get("kind", "limit"))
+                    refused = named.refusal(client)
+            if refused:
+                return self.refuse(*refused)
             while named.pause.exists() or ("gate" in step and not Path(step["gate"]).exists()):
                 time.sleep(0.05)
             if "error" in step:
@@ -149,6 +213,14 @@ def serve(model, port):
                 self.wfile.write(f"{heading}data: {json.dumps(event)}\n\n".encode())
             if chats:
                 self.wfile.write(b"data: [DONE]\n\n")
+
+        def refuse(self, status, headers, body):
+            time.sleep(0.3)  # as a network would: Gemini CLI tries again with no pause
+            self.send_response(status)
+            for name, value in (headers | {"Content-Type": "application/json"}).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
 
         def log_message(self, *_):
             pass

@@ -2,9 +2,13 @@
 
 import os
 import time
+from contextlib import closing
 
 import pytest
 
+from atm.agents.hooks import team_alerts
+from atm.store.lock import Lock
+from atm.wiring import new_caller
 from tests.agents.hooks import hook, presence, said
 from tests.agents.test_waking import StandIn
 from tests.world import until
@@ -108,7 +112,26 @@ def test_a_killed_member_is_reported_by_another_session_with_no_command(dev):
     assert "atm tasks release T-1" in text and alerts(dev, "worker_gone") == alerts(dev, "worker_gone", "reviewer") == [
         text
     ]
-    assert dev.json("tasks")["tasks"][0]["presence"] == "offline"
+    assert "Only a person can start it" in text and dev.json("tasks")["tasks"][0]["presence"] == "offline"
+
+
+def test_a_member_is_gone_for_good_once_nothing_will_bring_it_back(dev):
+    def gone(name="builder"):
+        with closing(new_caller()) as caller:
+            return team_alerts.gone_since(caller, caller.root.team("dev"), name)
+
+    dev.client()
+    hook(dev, "start")
+    time_passes(dev)
+    assert gone() is gone("reviewer") is None
+    hook(dev, "end")
+    assert gone() is None
+    time_passes(dev)
+    with Lock(str(dev.team() / "presence" / "builder" / "window.lock")):
+        assert gone() is None
+    assert gone() < time.time() * 1000 - 50_000
+    (dev.team() / "presence" / "builder" / "stopped").touch()
+    assert gone() is None
 
 
 def test_a_hand_over_to_a_member_that_has_long_been_gone_is_reported(dev):
@@ -161,7 +184,7 @@ def test_a_dialog_is_reported_after_a_while_and_an_api_error_at_once(dev):
     hook(dev, "start", who=LEAD, session="lead")
     hook(dev, "failure", who=LEAD, session="lead", keys={"error": "rate_limit"})
     look_again(dev)
-    assert "rate_limit" in alerts(dev, "blocked", "human")[1] and len(alerts(dev, "blocked")) == 1
+    assert "usage limit" in alerts(dev, "blocked", "human")[1] and len(alerts(dev, "blocked")) == 1
 
 
 def test_a_task_handed_to_a_member_who_was_reported_gone_is_reported_too(dev):

@@ -180,20 +180,6 @@ def test_blocked_shows_everywhere_with_its_reason(dev):
     assert presence(dev) == "busy"
 
 
-def test_a_silent_turn_ends_unless_a_command_is_still_running(dev):
-    stuck, working = StandIn(dev, "gemini").start(), StandIn(dev, "gemini", "second").start(who="reviewer")
-    for client in (working, stuck):
-        client.hook("prompt")
-    (working.folder / "next").write_text(f"touch running; while kill -0 {working.process.pid}; do sleep 0.2; done")
-    (working.folder / "next").rename(working.folder / "job")
-    until((dev.project / "running").exists)
-    dev.send("builder", "tell me", "--notify-when-idle")
-    for name in ("second", "first"):
-        os.utime(dev.root / "sessions" / f"{name}.state", (0, time.time() - 3600))
-    until(lambda: presence(dev) == "idle")
-    assert presence(dev, "reviewer") == "busy" and "is idle" in dev.texts("team-lead")[0]
-
-
 def test_whatever_run_started_is_watched(dev):
     client = StandIn(dev, "assistant")
     client.process = dev.start("run", "builder", "--", client.program)

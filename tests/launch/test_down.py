@@ -100,6 +100,7 @@ def test_a_crash_is_restarted_with_back_off_until_it_gives_up(world, crew):
     crew.crash("builder")
     until(lambda: world.inbox("human").exists() and "restart_failed" in alerts(world, "human"))
     assert "restart_failed" in alerts(world, "team-lead")
+    assert (world.team() / "events.jsonl").read_text().count('"restart"') == 3
     assert "killed by signal 9 after 3 restarts" in world.texts("human")[-1]
     assert (len(crew.starts("builder")), len(crew.starts("other"))) == (4, 1)
 

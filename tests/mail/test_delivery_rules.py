@@ -134,7 +134,7 @@ def test_watch_follows_mail_and_presence_and_marks_nothing(dev):
     assert dev.json("status")["members"][1] | {"oldest": None} == {
         **{"name": "builder", "presence": "offline", "last_seen": None, "unread": 2, "pending_ack": 0},
         **{"owed": 0, "oldest": None, "on_roster": True, "machine": "", "reason": None},
-        **{"role": None, "client": None, "cwd": None, "pane": None},
+        **{"role": None, "client": None, "cwd": None, "pane": None, "until": None},
     }
 
 

@@ -7,9 +7,10 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
     from typing import Any
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.client_file import ClientFile
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
@@ -38,6 +39,10 @@ class Event:
         self.transcript = ""
         self.prompt = ""
         self.reason = ""  # for a permission dialog or a failure, in words for people
+        self.error = ""  # for a failure: the client's own code or status
+        self.said = ""  # for a failure: what the client told its user
+        self.resumes_at: object = None  # for a failure that the client will try again by itself, in seconds
+        self.awaits_background = False  # the turn ends, but the client starts another when a command of its own does
         self.in_subagent = False
         self.ends_subagent = False
         self.continued = False  # a hook has already kept this turn going
@@ -96,7 +101,9 @@ class Adapter:
         if moment == PERMISSION:
             event.reason = f"permission prompt for {text_in(payload, 'tool_name') or 'a tool'}"
         if moment == FAILURE:
-            event.reason = f"API error ({text_in(payload, 'error') or 'unknown'})"
+            event.error, event.said = text_in(payload, "error"), text_in(payload, "last_assistant_message")
+            event.reason = f"API error ({event.error or 'unknown'})"
+            event.resumes_at = payload.get("resumes_at")
         return event
 
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
@@ -187,6 +194,29 @@ class Adapter:
         """
         return None
 
+    # Limits and outages
+
+    limit_words = ""  # a pattern for the line with which a run with no terminal ends at a usage limit
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        """Why this turn failed."""
+        from atm.agents.adapters import trouble
+
+        found = trouble.from_error(event.error, event.reason)
+        return found._replace(resets=trouble.from_seconds(event.resumes_at), resumes_itself=True)
+
+    def trouble_in_turn(
+        self, transcript: str, environ: Mapping[str, str], screen: str, silent: float
+    ) -> Trouble | None:
+        """For a client that keeps its turn open while the model refuses. `silent` is in seconds."""
+        return None
+
+    def limit_at_end(self, output: str) -> str | None:
+        import re
+
+        found = re.search(rf"(?m)^(?:{self.limit_words}).*\Z", output) if self.limit_words else None
+        return found[0] if found else None
+
     # Settings
 
     trust_step: str  # what is left for the user to do after set-up
@@ -268,6 +298,21 @@ def last_lines(path: str) -> list[bytes]:
     with open(path, "rb") as file:
         start = file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
         return file.read().split(b"\n")[1 if start else 0 : -1][::-1]
+
+
+def last_records(path: str) -> Iterator[Json]:
+    """The JSON objects near the end of a file, the last one first. There are none if it cannot be read."""
+    try:
+        lines = last_lines(path)
+    except (OSError, ValueError):
+        return
+    for line in lines:
+        try:
+            record = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(record, dict):
+            yield record
 
 
 def lowest_setting(key: str, user_files: Sequence[str], project_files: Sequence[str]) -> int | None:

@@ -12,6 +12,7 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
@@ -47,6 +48,16 @@ class Claude(Adapter):
         lower = environ.get("MAX_MCP_OUTPUT_TOKENS" if mcp else "BASH_MAX_OUTPUT_LENGTH", "")
         usual = super().output_limit(environ, mcp=mcp)
         return min(int(lower), usual) if lower.isdecimal() and int(lower) else usual
+
+    def parse(self, payload: Json, event_name: str = "") -> Event:
+        event = super().parse(payload, event_name)
+        jobs = payload.get("background_tasks")
+        # A teammate is listed for as long as it lives, whether or not anything is awaited of it.
+        event.awaits_background = isinstance(jobs, list) and any(
+            isinstance(each, dict) and each.get("type") != "teammate" and each.get("status", "running") == "running"
+            for each in jobs
+        )
+        return event
 
     def reply(self, event: Event, text: str, watch: Sequence[str] = ()) -> Reply:
         if event.moment == base.FILE:
@@ -97,6 +108,24 @@ class Claude(Adapter):
             return moments[session["status"]], int(session["statusUpdatedAt"])
         except (OSError, ValueError, KeyError, TypeError):
             return None
+
+    limit_words = r"You['’]ve hit your [\w -]*limit\b|.*\"api_error\":\"usage_limit_reached\""
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        """With a subscription it waits by itself for a reset within a day, and opens a dialog about a later one."""
+        from atm.agents.adapters import trouble
+        from atm.agents.setup.entries import at
+        from atm.store import clock
+
+        found = super().trouble(event, environ)
+        if found.cause != trouble.limit().cause:
+            return found
+        answer = next((each for each in base.last_records(event.transcript) if each.get("type") == "assistant"), {})
+        resets = trouble.from_seconds(at(answer, "quotaLimits", "resetsAt"))
+        if not resets or resets < clock.now():  # the transcript is written a moment late
+            resets = trouble.reset_in(event.said)
+        far = bool(resets and resets - clock.now() > 86_400_000)
+        return found._replace(resets=resets, resumes_itself=not far, asks=far)
 
     trust_step = "Start Claude Code here and accept its folder-trust dialog; it runs no hooks until then."
     tested_version = "2.1.358"

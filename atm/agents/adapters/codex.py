@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 
 from atm.agents.adapters import base
-from atm.agents.adapters.base import TYPE_CHECKING, Adapter
+from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.client_file import ClientFile
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
@@ -104,6 +105,22 @@ class Codex(Adapter):
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return None
+
+    limit_words = r"(ERROR: |\{\"type\":\"turn.failed\".*)You['’]ve hit your usage limit"
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        from atm.agents.adapters import trouble
+        from atm.agents.setup.entries import at
+
+        payloads = [each.get("payload") for each in base.last_records(event.transcript)]
+        error = next((at(each, "error") for each in payloads if at(each, "type") == "task_complete"), None)
+        found = trouble.from_error(str(at(error, "codex_error_info")))
+        if found.cause != trouble.limit().cause:
+            return found
+        usage = next((at(each, "rate_limits") for each in payloads if at(each, "type") == "token_count"), None)
+        windows = [at(usage, name) for name in ("primary", "secondary") if at(usage, name, "used_percent") == 100]
+        resets = max(filter(None, (trouble.from_seconds(at(each, "resets_at")) for each in windows)), default=None)
+        return found._replace(resets=resets or trouble.reset_in(str(at(error, "message"))))
 
     trust_step = (
         "Start Codex here, trust the folder, and trust atm's hooks on its review screen (or in /hooks). "

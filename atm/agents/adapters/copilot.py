@@ -12,6 +12,7 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
@@ -116,6 +117,16 @@ class Copilot(Adapter):
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return None
+
+    limit_words = r"429 .*usage limit"
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        from atm.agents.adapters import trouble
+        from atm.agents.setup.entries import at
+
+        records = base.last_records(self.record_of(event.transcript, environ))
+        error = next((each.get("data") for each in records if each.get("type") == "session.error"), None)
+        return trouble.from_error(f"{at(error, 'errorType')} {at(error, 'statusCode')}")
 
     trust_step = "Start Copilot CLI here and trust the folder for good; it runs no project hooks until then."
     tested_version = "1.0.102"

@@ -11,6 +11,7 @@ from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
@@ -21,6 +22,10 @@ _SIGN = r"(?m)^ ?(?:[>*]|YOLO mode|Plan mode|Accepting edits) "
 _PROMPT = _SIGN + r"(.*(?:\n {3}.*)*)(\n─+ *)?(\n(?! ?[>*!])[^\n─│✦]*){0,4}\Z"
 _AT_WORK = r"(?im)esc\s+to\s+cancel|^ ?[⠁-⣿] "  # a narrow pane cuts the words off, and keeps the spinner
 _STATUS_LINES = 6  # above the prompt
+_LIMIT_DIALOG = r"(?m)^│ +Usage limit\b.*(\n│.*)*\n│ +● 1\. .*(\n│.*)*\n╰─+╯\Z"
+_RETRYING = r"(?m)^ ?[⠁-⣿] (This is taking a|Trying to reach|Rate limit reached)"
+_UNANSWERED = r"(?m)^ ?[⠁-⣿] Thinking\.\.\."  # a model that does think gives its thoughts a heading
+_UNANSWERED_SECONDS = 180
 _VIM_NORMAL = "Press 'i' for INSERT mode."
 _PLACEHOLDERS = ("Type your message or @path/to/file", "Press 'Esc' for NORMAL mode.", _VIM_NORMAL)
 _SUBAGENT_TOOL = "invoke_agent"
@@ -95,7 +100,7 @@ class Gemini(Adapter):
 
     def draft_on(self, screen: str) -> str | None:
         found = re.search(_PROMPT, screen)
-        if not found or re.search(_AT_WORK, "\n".join(screen[: found.start()].splitlines()[-_STATUS_LINES:])):
+        if not found or re.search(_AT_WORK, _status_above(found)):
             return None
         draft = " ".join(found[1].split())
         return "" if any(base.reads_as(draft, each) for each in _PLACEHOLDERS) else draft
@@ -103,6 +108,34 @@ class Gemini(Adapter):
     def keys_before_typing(self, screen: str) -> list[str]:
         found = re.search(_PROMPT, screen)
         return ["i"] if found and base.reads_as(found[1], _VIM_NORMAL) else []
+
+    limit_words = (
+        r"An unexpected critical error occurred: You have exhausted your"
+        r"| +\"message\": \"You have exhausted your.*\n +\"code\": 429\n +\}\n\}"
+    )
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        from atm.agents.adapters import trouble
+
+        records = (each for each in base.last_records(event.transcript) if each.get("type") in ("error", "user"))
+        error = str(last.get("content")) if (last := next(records, {})).get("type") == "error" else ""
+        return trouble.from_error(error, event.reason)._replace(resets=trouble.reset_in(error))
+
+    def trouble_in_turn(
+        self, transcript: str, environ: Mapping[str, str], screen: str, silent: float
+    ) -> Trouble | None:
+        """It records none of these. At a subscription's limit it tries without end, and does not even show why."""
+        from atm.agents.adapters import trouble
+
+        if re.search(_LIMIT_DIALOG, screen):
+            return trouble.limit()._replace(asks=True)
+        prompt = re.search(_PROMPT, screen)
+        status = _status_above(prompt) if prompt else ""
+        if found := re.search(_RETRYING, status):
+            return trouble.limit() if found[1].startswith("Rate") else trouble.from_error("overload")
+        if silent >= _UNANSWERED_SECONDS and re.search(_UNANSWERED, status):
+            return trouble.limit()._replace(reason="no answer from the model for minutes, as at a usage limit")
+        return None
 
     trust_step = "Start Gemini CLI here and trust the folder; it runs no project hooks until then."
     tested_version = "0.72.0"
@@ -210,6 +243,10 @@ class Gemini(Adapter):
             if is_within(os.path.realpath(place.cwd), os.path.realpath(covered)):
                 return bool(rules[folder] != "DO_NOT_TRUST")
         return False
+
+
+def _status_above(prompt: re.Match[str]) -> str:
+    return "\n".join(prompt.string[: prompt.start()].splitlines()[-_STATUS_LINES:])
 
 
 def _own_folder(environ: Mapping[str, str], home: str) -> str:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
     from atm.model.jsontext import Json
@@ -92,6 +93,26 @@ class Kimi(Adapter):
         except (OSError, ValueError, KeyError, TypeError):
             pass
         return base.TOOL, 0  # not None: its prompt shows while it works, and must not be taken for an idle one
+
+    def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
+        from atm.agents.adapters import trouble
+        from atm.agents.setup.entries import at
+
+        records = base.last_records(self.record_of(event.transcript, environ) or "")
+        error = next((each.get("error") for each in records if each.get("type") == "turn.ended"), None)
+        return trouble.from_error(f"{at(error, 'code')} {at(error, 'details', 'statusCode')}")
+
+    def trouble_in_turn(
+        self, transcript: str, environ: Mapping[str, str], screen: str, silent: float
+    ) -> Trouble | None:
+        """It sleeps for as long as the provider asks, and tries ten times."""
+        from atm.agents.adapters import trouble
+
+        last = next(base.last_records(self.record_of(transcript, environ) or ""), {})
+        when, delay = last.get("time"), last.get("delayMs")
+        if last.get("type") != "turn.step.retrying" or not (isinstance(when, int) and isinstance(delay, int | float)):
+            return None
+        return trouble.from_error(str(last.get("statusCode")))._replace(resets=when + int(delay), resumes_itself=True)
 
     trust_step = (
         "Start Kimi Code CLI here and trust the folder. It asks before each of atm's commands and tools "

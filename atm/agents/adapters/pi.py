@@ -41,6 +41,8 @@ class Pi(PluginAdapter):
 
     wake_advice = "Start pi without --no-extensions."
 
+    limit_words = r"429: .*usage_limit"
+
     trust_step = "Start pi here and trust the project; until then it skips a project's extensions, in silence with -p."
     tested_version = "1.10.0"
 

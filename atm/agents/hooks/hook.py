@@ -32,7 +32,7 @@ from atm.agents.adapters.base import (
 )
 from atm.agents.hooks import hook_shortcut, introduction, team_alerts, transcripts, turn_end
 from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
-from atm.agents.sessions import presence, registration
+from atm.agents.sessions import pauses, presence, registration
 from atm.agents.sessions.session import Session, SessionInfo
 from atm.caller import Caller
 from atm.mail import claim as claims
@@ -65,6 +65,7 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
     if event.moment == END:
         turn_end.release_mail(caller, current.me, session)
         claims.prepare(caller, current.me, new_command=False)  # a linked team's files go when its client does
+        pauses.end(caller.root.team(current.me.team), current.me.name)
         registration.leave(caller, current, for_good=not event.cleared)
     else:
         _Hook(caller, adapter, event, current, show=show, fields=fields).run()
@@ -145,20 +146,24 @@ class _Hook:
         paths = claims.prepare(self.caller, self.me, new_command=False)
         if self.event.opens_session:
             team_alerts.expect_presence(self.team, self.me.name)
+        if self.event.opens_session or moment in (TOOL, TURN_END, PERMISSION, SUBAGENT):  # the model has answered
+            pauses.end(self.team, self.me.name)
         if moment == START:
             self._start(paths)
         elif moment == TURN_END:
             self._end_turn(ends)
         elif moment in (FAILURE, INTERRUPT):
-            reason = self.event.reason if moment == FAILURE else ""
-            self.info = turn_end.cut_short(self.caller, self.me, self.session, self.info, failure=reason)
+            trouble = self.adapter.trouble(self.event, self.caller.environ) if moment == FAILURE else None
+            self.info = turn_end.cut_short(self.caller, self.me, self.session, self.info, trouble)
         elif moment == PERMISSION:
             self.info = self.info._replace(reason=self.event.reason)
             self.session.save(self.info)
             self.session.set_state(ASKING)
         elif moment == FILE:
             # A busy session gets it from its next hook, and one that is about to exit would lose it.
-            if state in RESTING and not self.info.headless and self._has_waking_mail() and self._deliver():
+            pause = pauses.load(self.team, self.me.name)
+            may_wake = state in RESTING and not self.info.headless and not (pause and pause.resets)
+            if may_wake and self._has_waking_mail() and self._deliver():
                 self.session.set_state(BUSY)
         elif not self.held and (moment == PROMPT or not self.info.in_subagent):
             self._deliver("" if self.info.introduced else self._introduction(0))
@@ -230,7 +235,7 @@ class _Hook:
             turn_end.ask_board(self.caller, self.me)
         if may_continue and self._has_waking_mail() and self._deliver():
             return
-        if not self.held:
+        if not (self.held or self.event.awaits_background):
             reminded, ignored = turn_end.remind(self.caller, self.me, self.info.announced)
             reminded = turn_end.remind_of_work(self.caller, self.me) or reminded
             # After a block the turn is left to end, and the reminder wakes the agent like any other mail.
@@ -335,7 +340,7 @@ class _Hook:
             held=held,
             due_folder=self.team.file("due"),
             next_due=counts.next_due or 0,
-            linked=len(paths) > 1,
+            linked=len(paths) > 1 or os.path.lexists(pauses.path(self.team, name)),
             unread=unread,
             waking=unread and first_waking(caller, self.me, self.info) is not None,
             duties=duties and not held,

@@ -10,13 +10,15 @@ import os
 
 from atm.agents.hooks.hook_shortcut import FAILED
 from atm.agents.sessions import presence
+from atm.agents.sessions.pauses import Pause
 from atm.agents.sessions.session import Session
 from atm.caller import Caller
 from atm.mail import post
 from atm.model.address import HUMAN, LEAD, Address
 from atm.model.ids import derived_id
-from atm.model.presence import BLOCKED, RUNNING
-from atm.model.text import plural, shell_word
+from atm.model.presence import BLOCKED, ERROR, LOGIN, RUNNING
+from atm.model.text import one_line, plural, shell_word
+from atm.model.times import age, local_time
 from atm.store import clock, files
 from atm.store.layout import Team
 from atm.tasks import alerts, find
@@ -47,8 +49,17 @@ def check(caller: Caller, team_name: str) -> None:
                 _note_running(team, name)
             elif not there.waiting_for:
                 _gone(caller, team, name)
-            if there.state == BLOCKED:
+            if there.pause:
+                _paused(caller, team.address(name), there.pause)
+            elif there.state == BLOCKED:
                 _blocked(caller, team.address(name), there)
+
+
+def gone_since(caller: Caller, team: Team, name: str) -> int | None:
+    """When a member was last seen to run, if nothing of it runs now and no window will start it again."""
+    there = presence.summary(team, name)
+    runs = there.sessions or there.worker == RUNNING or there.waiting_for or there.running_task or there.where.running
+    return None if runs else _left_at(caller, team, name)
 
 
 def stalled(caller: Caller, task: Task) -> None:
@@ -58,6 +69,21 @@ def stalled(caller: Caller, task: Task) -> None:
         f"Ask it: atm ask {member.name} TEXT. Or give it to another: atm tasks release {name}"
     )
     _send(caller, "stalled", member, task.messages[-1].message_id, text, [task])
+
+
+def no_progress(caller: Caller, member: Address, occurrence: str, seconds: float) -> None:
+    text = f"{member.name} is busy, but has shown no progress for {age(int(seconds * 1000))}. "
+    text += f"A person can look at its terminal{_way_to(caller, member)}"
+    _send(caller, "stalled", member, occurrence, text, _tasks(caller, member), to_the_person=True)
+
+
+def put_back_often(caller: Caller, task: Task, times: list[int], reason: str) -> None:
+    member, name = task.first.to, shell_word(task.name)
+    text = (
+        f"Task {name} was put back {len(times)} times, lately by {member.name}: {reason}. It is still being tried. "
+        f"To move it: atm tasks reassign {name} NAME. To give up: atm tasks cancel {name}"
+    )
+    _send(caller, "put_back", member, f"{name} {times[0]}", text, [task], to_the_person=True)
 
 
 def _note_running(team: Team, name: str) -> None:
@@ -75,12 +101,18 @@ def _last_running(caller: Caller, team: Team, name: str) -> int | None:
     return max(filter(None, moments), default=None)
 
 
+def _left_at(caller: Caller, team: Team, name: str) -> int | None:
+    """For a member that does not run. None while it may yet come back, or if it was stopped on purpose."""
+    left_at = _last_running(caller, team, name)
+    if left_at is None or clock.now() - left_at < GRACE_MILLIS:
+        return None
+    asked = files.changed_at(presence.folder(team, name).file(_STOPPED))
+    return None if asked and left_at < asked + _STOPPING_MILLIS else left_at
+
+
 def _gone(caller: Caller, team: Team, name: str) -> None:
     member = team.address(name)
-    left_at = _last_running(caller, team, name)
-    if left_at is None or clock.now() - left_at < GRACE_MILLIS or not caller.inbox(member).tally().owed:
-        return
-    if (asked := files.changed_at(presence.folder(team, name).file(_STOPPED))) and left_at < asked + _STOPPING_MILLIS:
+    if (left_at := _left_at(caller, team, name)) is None or not caller.inbox(member).tally().owed:
         return
     # Whoever sends mail to someone who is away is told so. When the board hands a task over, nobody is.
     owed = [
@@ -97,38 +129,66 @@ def _gone(caller: Caller, team: Team, name: str) -> None:
         first = shell_word(owed[0].name)
         others = f" and {plural(len(owed) - 1, 'other')}" if len(owed) > 1 else ""
         text = (
-            f"{name} is no longer running, and still has task {first}{others}. Start it again, "
-            f"or see what it left in its folder and give the task to another: atm tasks release {first}"
+            f"{name} is no longer running, and still has task {first}{others}. Only a person can start it again. "
+            f"Or see what it left in its folder, and give the task to another: atm tasks release {first}"
         )
         _send(caller, "worker_gone", member, f"{left_at} {len(reported)}", text, owed)
         files.write_file(path, " ".join([*reported, *(task.first.message_id for task in owed)]).encode())
 
 
+def _paused(caller: Caller, member: Address, pause: Pause) -> None:
+    text = f"{member.name} is blocked: {one_line(pause.reason)[:200]}"
+    if pause.cause == LOGIN:
+        text += f". A person must log its client in again{_way_to(caller, member)}"
+    elif pause.asks:
+        text += f", until {local_time(pause.until, clock.now())}" if pause.resets else ""
+        text += f". Its client has opened a dialog, which a person must close{_way_to(caller, member)}"
+    elif pause.resets:
+        text += f", until {local_time(pause.until, clock.now())}. It goes on then, and nothing need be done."
+    else:
+        text += f". atm tries it again at {local_time(pause.until, clock.now())}, and then less and less often."
+    # No model's turn is spent on what will pass by itself: the lead may be near a limit too.
+    wake = None if pause.cause in (LOGIN, ERROR) else False
+    _send(caller, BLOCKED, member, str(pause.first), text, _tasks(caller, member), to_the_person=True, wake=wake)
+
+
 def _blocked(caller: Caller, member: Address, there: presence.MemberPresence) -> None:
     session, _, activity = next(each for each in there.sessions if each.activity.state in ("asking", FAILED))
-    if activity.state == FAILED or clock.now() - activity.seen >= PROMPT_MILLIS:
-        step = (
-            f"To have it try again: atm send {member.name} TEXT" if activity.state == FAILED else _where(caller, member)
+    if clock.now() - activity.seen >= PROMPT_MILLIS:
+        text = (
+            f"{member.name} is blocked: {there.reason}. A person must answer in its terminal{_way_to(caller, member)}"
         )
-        text = f"{member.name} is blocked: {there.reason}. {step}"
-        _send(caller, "blocked", member, f"{session.id} {activity.seen}", text, _tasks(caller, member))
+        _send(
+            caller, BLOCKED, member, f"{session.id} {activity.seen}", text, _tasks(caller, member), to_the_person=True
+        )
 
 
-def _where(caller: Caller, member: Address) -> str:
+def _way_to(caller: Caller, member: Address) -> str:
+    """The end of a sentence about its terminal."""
     last = presence.last_session(caller.root.team(member.team), member.name)
     in_tmux = last is not None and last.pane.startswith("%") and last.pane[1:].isdecimal()
-    return "A person must answer in its terminal" + (f": tmux attach -t {last.pane}" if last and in_tmux else ".")
+    return f": tmux attach -t {last.pane}" if last and in_tmux else "."
 
 
 def _tasks(caller: Caller, member: Address) -> list[Task]:
     return [task for task in find.owed_by(caller, member, limit=200) if task.task_id]
 
 
-def _send(caller: Caller, kind: str, member: Address, occurrence: str, text: str, tasks: list[Task]) -> None:
+def _send(
+    caller: Caller,
+    kind: str,
+    member: Address,
+    occurrence: str,
+    text: str,
+    tasks: list[Task],
+    *,
+    to_the_person: bool = False,
+    wake: bool | None = None,
+) -> None:
     to = [*(task.assigner for task in tasks), Address(LEAD, member.team)]
-    if kind == "blocked" or member.name.lower() == LEAD:
+    if to_the_person or member.name.lower() == LEAD:
         to.append(Address(HUMAN, member.team))
     alert_id = derived_id(kind, member.key, caller.machine, occurrence)
-    keys = {"task_id": tasks[0].task_id if tasks else None, "member": str(member)}
+    keys = {"task_id": tasks[0].task_id if tasks else None, "member": str(member), "wake": wake}
     for each in alerts.store(caller, kind, alert_id, text, [each for each in to if each != member], **keys):
         post.announce(caller, *each, in_passing=True)

@@ -9,7 +9,7 @@ import os
 
 from atm.agents.hooks import team_alerts, transcripts
 from atm.agents.hooks.hook_shortcut import FAILED, IDLE
-from atm.agents.sessions import presence
+from atm.agents.sessions import pauses, presence
 from atm.agents.sessions.session import Session, SessionInfo
 from atm.caller import Caller
 from atm.mail import claim as claims
@@ -17,12 +17,16 @@ from atm.mail import lookup, post, threads, unconfirmed
 from atm.model import records
 from atm.model.address import SYSTEM, Address
 from atm.model.ids import derived_id, whole_id
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.text import shell_word
 from atm.render import present
 from atm.store import clock, files
 from atm.store.index import Query
 from atm.tasks import find
+
+if TYPE_CHECKING:
+    from atm.agents.adapters.trouble import Trouble
 
 _MOST_REMINDERS = 20  # at one turn end: each is a disk flush, and the hook has a deadline
 
@@ -91,19 +95,20 @@ def tell_senders(caller: Caller, me: Address, ignored: list[Message], failure: s
     for message_id in presence.idle_requests(team, me.name):
         if asking := caller.inbox(me).message(message_id):
             text = f"{me.name} has ended its turn and is idle"
-            text += f" after an {failure}" if failure else ""
+            text += f" after a failure ({failure})" if failure else ""
             text += ", with your message still unread" if asking.unread else ""
             _tell(caller, asking, _notice(caller, "idle", asking, me, f"{text}.") | {"idle": True, "wake": True})
         files.remove(presence.idle_request_path(team, me.name, message_id))
 
 
-def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, *, failure: str = "") -> SessionInfo:
-    """End a turn that was interrupted, or that met the API error `failure`. Returns the session's new info."""
+def cut_short(caller: Caller, me: Address, session: Session, info: SessionInfo, trouble: Trouble | None) -> SessionInfo:
+    """End a turn that was interrupted, or that met `trouble`. Returns the session's new info."""
     release_mail(caller, me, session)
-    if failure:
-        session.save(info := info._replace(reason=failure))
-    tell_senders(caller, me, [], failure)
-    session.set_state(FAILED if failure else IDLE)
+    if trouble:
+        pauses.begin(caller.root.team(me.team), me.name, trouble)
+        session.save(info := info._replace(reason=trouble.reason))
+    tell_senders(caller, me, [], trouble.reason if trouble else "")
+    session.set_state(FAILED if trouble else IDLE)
     return info
 
 

@@ -16,11 +16,13 @@ from atm.store.layout import Folder, Root, Team
 from atm.store.lock import Lock, is_held
 
 if TYPE_CHECKING:
+    from atm.agents.sessions.pauses import Pause
     from atm.agents.sessions.session import LiveSession
     from atm.agents.sessions.window_file import Window
 
 _HEARTBEAT_MILLIS = 60_000
 _HOLD, _SESSION, _NOTIFY, _LAST = "hold", "session.", "notify.", "last-session.json"
+_PAUSE = "pause.json"
 _WORKER, _COMMAND, _COMMAND_TASK = "worker.lock", "command.lock", "command.task"
 
 
@@ -32,6 +34,7 @@ class MemberPresence(NamedTuple):
     sessions: tuple[LiveSession, ...] = ()  # client sessions that run as this member, the latest to act first
     reason: str | None = None  # why it is blocked
     worker: str | None = None
+    pause: Pause | None = None
 
 
 class LastSession(NamedTuple):
@@ -87,16 +90,22 @@ def look(team: Team, name: str) -> MemberPresence:
     if worker == RUNNING:
         states.add("busy")
     blocked = next((each for each in sessions if each.activity.state in ("asking", "failed")), None)
+    pause = None
+    if states and _PAUSE in names:
+        from atm.agents.sessions import pauses
+
+        pause = pauses.load(team, name)
     if waiting:
-        state = "listening"
-    elif blocked and "busy" not in states:
+        state, pause = "listening", None
+    elif pause or (blocked and "busy" not in states):
         state = BLOCKED
     elif held:
         state = "held"
     else:
         state = next((each for each in ("busy", "idle") if each in states), "offline")
-    reason = one_line(blocked.info.reason)[:200] if blocked and state == BLOCKED else None
-    return MemberPresence(state, max(seen), (*waiting,), held, (*sessions,), reason, worker)
+    why = pause.reason if pause else blocked.info.reason if blocked else ""
+    reason = one_line(why)[:200] if state == BLOCKED else None
+    return MemberPresence(state, max(seen), (*waiting,), held, (*sessions,), reason, worker, pause)
 
 
 def summary(team: Team, name: str) -> Presence:
@@ -124,6 +133,9 @@ def summary(team: Team, name: str) -> Presence:
         running=running or bool(window and there.sessions),
         where=_whereabouts(team, name, there, window),
         running_task=_running_task(folder(team, name)) if there.worker else None,
+        paused=there.pause.cause if there.pause else None,
+        paused_since=there.pause.since if there.pause else None,
+        until=there.pause.until or None if there.pause else None,
     )
 
 

@@ -114,18 +114,18 @@ def is_under_run(process: Process) -> bool:
     return False
 
 
-def runs_command(pid: int, *, since: int) -> bool:
-    """Whether something that `pid` started after that time, in milliseconds, is still running."""
+def commands_of(pid: int, *, since: int) -> dict[int, int]:
+    """What `pid` started after that time, in milliseconds, and still runs: each pid, and its seconds of CPU time."""
     import psutil
 
+    found = {}
     with unless_unreadable():
-        # On Linux, start times are up to a second early.
-        return any(
-            _started(each) > since / 1000 - 1
-            for each in psutil.Process(pid).children(recursive=True)
-            if each.pid != os.getpid()
-        )
-    return False
+        for each in psutil.Process(pid).children(recursive=True):
+            with unless_unreadable():
+                # On Linux, start times are up to a second early.
+                if each.pid != os.getpid() and _started(each) > since / 1000 - 1:
+                    found[each.pid] = int(sum(each.cpu_times()[:4]))
+    return found
 
 
 def has_terminal(pid: int, first: int, in_front: str) -> bool:

@@ -42,7 +42,7 @@ class SessionInfo(NamedTuple):
     held: bool = False
     due_folder: str = ""
     next_due: int = 0
-    linked: bool = False  # mail can arrive through another tool's files, so no hook may be skipped
+    linked: bool = False  # no hook may be skipped: mail can arrive through another tool's files, or it is paused
     unread: bool = True
     waking: bool = True
     duties: bool = True  # a reminder or an idle notice may be owed when the turn ends

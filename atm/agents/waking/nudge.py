@@ -59,6 +59,14 @@ def shows_idle_prompt(adapter: Adapter, pid: int, pane: str) -> bool:
     return True
 
 
+def screen_of(pane: str | None) -> str:
+    """The last lines, or none if they cannot be seen."""
+    try:
+        return _screen(pane) if pane else ""
+    except NotNudged:
+        return ""
+
+
 def _draft(adapter: Adapter, pid: int, pane: str) -> str:
     """What the prompt holds. Raises unless keys sent to the pane would go to that prompt and nowhere else."""
     facts = "#{pane_pid} #{pane_in_mode}#{pane_synchronized}#{pane_input_off} #{pane_current_command}"

@@ -13,7 +13,7 @@ from atm.model.delivery import HOOKED, LIVE, STORED
 from atm.model.light_typing import TYPE_CHECKING
 from atm.model.presence import ANY_MAIL, RUNNING
 from atm.model.records import Record
-from atm.model.times import parse_timestamp
+from atm.model.times import local_time, parse_timestamp
 from atm.store import clock, files
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ def wake(caller: Caller, to: Address, message: Record) -> str:
     if not there.sessions:
         return LIVE if there.last_seen and _was_taken_at_once(caller, to, message) else STORED
     if there.reason and records.wakes(message):
-        caller.warn(f"stored, but {to.name} is blocked: {there.reason}")
+        until = f", until {local_time(there.pause.until, clock.now())}" if there.pause and there.pause.until else ""
+        caller.warn(f"stored, but {to.name} is blocked: {there.reason}{until}")
+    if there.pause and there.pause.resets:
+        return HOOKED
     if not records.wakes(message) or not (chosen := to_nudge(there)) or chosen.activity.state not in _RESTING:
         return HOOKED
     from atm.agents.adapters.base import BY_FILE, BY_PLUGIN

@@ -11,25 +11,40 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from atm.agents.adapters.base import BY_FILE, BY_PLUGIN, BY_QUEUE, BY_TMUX, FAILURE, PERMISSION, TOOL, TURN_END, Adapter
-from atm.agents.hooks import hook, hook_shortcut, turn_end
+from atm.agents.adapters.base import (
+    BY_FILE,
+    BY_PLUGIN,
+    BY_QUEUE,
+    BY_TMUX,
+    FAILURE,
+    PERMISSION,
+    TOOL,
+    TURN_END,
+    Adapter,
+    Event,
+)
+from atm.agents.hooks import hook, hook_shortcut, team_alerts, turn_end
 from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, RESTING
-from atm.agents.sessions import joins, presence, processes, registration
+from atm.agents.sessions import joins, pauses, presence, processes, registration
 from atm.agents.sessions.processes import Process
 from atm.agents.sessions.session import Activity, Session, SessionInfo, WakeReport, record_failure
 from atm.agents.waking import lost_turn, nudge, wake
 from atm.caller import Caller
 from atm.mail import claim as claims
+from atm.model import records
 from atm.model.address import Address
 from atm.model.errors import AtmError
-from atm.store import clock, files
+from atm.model.ids import derived_id
+from atm.store import clock, events, files
 from atm.store.layout import address_in
+from atm.tasks import alerts
 
 _TICK_SECONDS = 0.1
 _REDRAW_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns
 _LONG_TOOL_MILLIS = 60_000
 _MARK_MILLIS = 20_000  # then a hook runs in full, and records that the session was seen
-_RENUDGE_SECONDS = (120, 480)  # after a nudge that had no effect; then no more
+_RENUDGE_SECONDS = (120, 480, 1800)  # after a nudge that had no effect
+_STALL_SECONDS = 30 * 60
 _RETRY_SECONDS = (2, 2, 4, 8, 15, 30)  # after a nudge that could not be given
 
 
@@ -46,6 +61,7 @@ def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, k
             waker.finish()
             return
         if (activity := waker.session.activity()).state == GONE:
+            waker.note_dialog(activity)
             return
         try:
             if ticks % 5 == 0:
@@ -78,6 +94,10 @@ class _Waker:
         self.nudged: tuple[str, int] = ("", 0)  # the oldest message, and the last hook, at the last nudge
         self.nudges = self.refusals = 0
         self.next_nudge = 0.0
+        self.newest = ""  # of the mail that a paused member was last tried for
+        self.timer = pauses.Timer()
+        self.dialog: tuple[int, str] | None = None  # since when one is open, and what it asks
+        self.reported: Activity | None = None  # as stalled
 
     def check_quiet_mark(self, activity: Activity) -> None:
         """The shell script sees only a newer inbox. Deadlines, a clock that was set back and the rest are seen here."""
@@ -96,15 +116,62 @@ class _Waker:
         """The client has died, so whoever waits for the mail that it held may have it."""
         with suppress(AtmError, OSError):
             files.remove(self.quiet_mark)
+            self.note_dialog(Activity())
             if me := address_in(self.session.info().member):
+                if len(presence.look(team := self.new_caller().root.team(me.team), me.name).sessions) <= 1:
+                    pauses.end(team, me.name)
                 if self.observer.turn_ended_well(self.session.activity()):
                     caller = self.new_caller()
                     record = self.adapter.record_of(self.transcript, caller.environ)
                     turn_end.confirm_mail(caller, me, self.session, record)
                 turn_end.release_mail(self.new_caller(), me, self.session)
 
+    def note_dialog(self, activity: Activity) -> None:
+        if (activity.state == ASKING) == bool(self.dialog):
+            return
+        before, info = self.dialog, self.session.info()
+        self.dialog = None if before else (clock.now(), info.reason)
+        if me := address_in(info.member):
+            team = self.new_caller().root.team(me.team)
+            if before:
+                events.append(team, events.DIALOG_END, me.name, reason=before[1], began=before[0])
+            else:
+                events.append(team, events.DIALOG, me.name, reason=info.reason)
+
+    def _follow_silence(self, activity: Activity) -> None:
+        """A turn that stays open while the model refuses, or in which nothing happens."""
+        trouble, silent = self.observer.trouble_in_turn(), self.observer.silent_seconds()
+        stalled = silent >= _STALL_SECONDS and self.reported != activity
+        if not ((trouble or stalled) and (me := address_in(self.session.info().member))):
+            return
+        with closing(self.new_caller()) as caller:
+            there = presence.look(team := caller.root.team(me.team), me.name)
+            if there.waiting_for or self.session.activity() != activity:
+                return
+            if trouble and not (there.pause and there.pause.cause == trouble.cause):
+                pauses.begin(team, me.name, trouble)
+            elif stalled and not there.pause:
+                team_alerts.no_progress(caller, me, f"{self.session.id} {activity.seen}", silent)
+                self.reported = activity
+
+    def _follow_pause(self, caller: Caller, me: Address, activity: Activity) -> None:
+        team = caller.root.team(me.team)
+        if (pause := pauses.load(team, me.name)) is None:
+            return
+        if activity.state == BUSY and self.observer.runs_command() and activity.seen > pause.since:
+            pauses.end(team, me.name)  # the model has answered, and its first command is a long one
+        elif self.timer.seconds_left(pause) <= 0:
+            pauses.count_try(team, me.name, pause)
+            if activity.state in RESTING:
+                text = f"Your last turn was cut short ({pause.reason}). Go on with any task that is still yours."
+                again = str(pause.tries) if hook.first_waking(caller, me, self.info) is None else ""
+                alerts.store(caller, "resumed", derived_id("resumed", me.key, str(pause.since), again), text, [me])
+                self.may_have_mail, self.nudges, self.refusals = True, 0, 0
+
     def _follow_turn(self, activity: Activity) -> None:
         moment = self.observer.missed_moment(activity)
+        if moment in (None, TOOL) and activity.state == BUSY:
+            self._follow_silence(activity)
         if moment is None or self.session.activity() != activity:
             return
         if moment == PERMISSION:
@@ -120,10 +187,14 @@ class _Waker:
                     current = registration.MemberSession(me, self.session, info, activity)
                     hook.end_missed_turn(caller, self.adapter, current, self.transcript)
                 else:
-                    turn_end.cut_short(caller, me, self.session, info, failure="API error" if moment == FAILURE else "")
+                    event = Event(moment, moment, self.session.id, caller.cwd)
+                    event.transcript, event.reason = self.transcript, "API error"
+                    trouble = self.adapter.trouble(event, caller.environ) if moment == FAILURE else None
+                    turn_end.cut_short(caller, me, self.session, info, trouble)
 
     def step(self, activity: Activity) -> None:
-        if activity.state not in RESTING:
+        self.note_dialog(activity)
+        if activity.state not in RESTING and self.observer.is_due_a_look():
             self._follow_turn(activity)
         # A long command must not put off the team's deadlines.
         if abs(clock.now() - activity.seen) < (_REDRAW_MILLIS if activity.state in RESTING else _LONG_TOOL_MILLIS):
@@ -140,6 +211,7 @@ class _Waker:
         if not caller.inbox(me).exists:
             return
         presence.arrive(team, me.name, self.session.id)  # again, after a restore of the team's folder
+        self._follow_pause(caller, me, activity)
         paths = claims.prepare(caller, me, new_command=False)
         before, self.stamps = self.stamps, hook_shortcut.stamps([*paths, presence.folder(team, me.name).path])
         self.may_have_mail = self.may_have_mail or changed or before != self.stamps
@@ -149,7 +221,7 @@ class _Waker:
     def _consider(self, caller: Caller, me: Address, activity: Activity, inbox: list[int], *, urgent: bool) -> None:
         there = presence.look(caller.root.team(me.team), me.name)
         chosen = wake.to_nudge(there)
-        if there.held or chosen is None or chosen.session.id != self.session.id:
+        if there.held or (there.pause and there.pause.resets) or chosen is None or chosen.session.id != self.session.id:
             return
         oldest = hook.first_waking(caller, me, self.info)
         if oldest is None:
@@ -157,6 +229,12 @@ class _Waker:
             return
         if oldest.message_id != self.nudged[0] and activity.seen != self.nudged[1]:
             self.nudges = 0  # the last nudge did its work
+        if there.pause:  # it has its own times for a try, and each new message is worth one more
+            *_, newest = (each for each in hook.undelivered(caller, me, self.info) if records.wakes(each.record))
+            if newest.message_id != self.newest:
+                self.newest, self.nudges = newest.message_id, 0
+            elif self.nudges:
+                return
         problem = ""
         if not (self.nudges or self.refusals) or time.monotonic() >= self.next_nudge or (urgent and not self.nudges):
             problem = self._nudge(caller, me, oldest.message_id, activity)
@@ -189,7 +267,6 @@ class _Waker:
             self.refusals += 1
             return str(refusal)
         caller.log("wake", "nudged", fields)
-        waits = (*_RENUDGE_SECONDS, float("inf"))
-        self.next_nudge = time.monotonic() + waits[self.nudges]
+        self.next_nudge = time.monotonic() + _RENUDGE_SECONDS[min(self.nudges, len(_RENUDGE_SECONDS) - 1)]
         self.nudged, self.nudges, self.refusals = (oldest, activity.seen), self.nudges + 1, 0
         return ""

@@ -26,7 +26,7 @@ def command(
             for row, cell in zip(rows, [heading, *values], strict=True):
                 row.append(one_line(cell or "-"))
     relay = f"\nRelay: {result.relay['summary']}" if result.relay else ""
-    blocked = "".join(f"\n{each.name} is blocked: {each.reason}" for each in result.members if each.reason)
+    blocked = "".join(f"\n{each.name} is blocked: {each.blocked_by(result.now)}" for each in result if each.reason)
     output.result(result, output.table(rows) + blocked + relay, json)
 
 

@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 
 const START_MILLIS = 60_000; // for a prompt to start a turn; another plugin may store one that never does
+const SHORT_RETRY_MILLIS = 60_000;
 const loadedFor = (globalThis[Symbol.for("atm.folders")] ??= new Set());
 
 // No event says which conversation it was started on, and plugins run in a thread with arguments of its own.
@@ -95,6 +96,10 @@ export const Atm = async ({ client, directory }) => {
       if (type === "question.asked") return void current.atm.call("permission", { tool_name: "a question" });
       if (/^(permission|question)\.(replied|rejected)$/.test(type)) return void current.atm.call("answered");
       if (id !== current.id) return;
+      // It sleeps inside the turn for as long as the provider asks.
+      if (type === "session.status" && properties.status.next > Date.now() + SHORT_RETRY_MILLIS) {
+        current.atm.call("failure", { error: properties.status.message, resumes_at: properties.status.next / 1000 });
+      }
       if (type === "session.error") turn.error = properties.error;
       if (type === "session.compacted") turn.error = undefined; // the context was full, and the turn goes on
       if (type === "message.updated" && properties.info.role === "assistant") turn.finished = properties.info.finish;
