@@ -84,8 +84,6 @@ class _Watcher:
             if now.state != before.get(name, Presence()).state:
                 address = self.team.address(name)
                 yield WatchEvent(address, timestamp(clock.now()), None, now.state, now.reason, now.until)
-                    self.team.address(name), timestamp(clock.now()), None, now.state, now.reason, now.until
-                )
 
     def _inboxes(self) -> list[Address]:
         return [self.me] if self.me else [*map(self.team.address, self.team.inbox_names())]
