@@ -382,8 +382,8 @@ class Client:
         caller, words = self._caller(stop), [members] if isinstance(members, str) else members
         return up(caller, words, worktrees=worktrees, role=role, fresh=fresh, timeout=timeout, dry_run=dry_run)
 
-    def down(self, members: Names = ()) -> DownResult:
-        return down(self._caller(), [members] if isinstance(members, str) else members)
+    def down(self, members: Names = (), *, clean: bool = False) -> DownResult:
+        return down(self._caller(), [members] if isinstance(members, str) else members, clean=clean)
 
     # Teams and settings
 

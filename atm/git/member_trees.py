@@ -1,18 +1,22 @@
-"""Members' git worktrees. None is ever removed or reset, and neither is a branch.
+"""Members' git worktrees.
 
 They lie inside the repository, in a folder that git ignores, so that a client which trusts the project trusts them.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from atm.git import furnish, merged
 from atm.git.run import Git
-from atm.model.errors import Refused
-from atm.model.text import shell_word
+from atm.model.errors import AtmError, Refused
+from atm.model.ids import digest
+from atm.model.text import plural, shell_word
 from atm.settings import sources
 from atm.store import files
 from atm.store.files import is_within
@@ -38,23 +42,26 @@ def project_folder(here: str) -> str:
 class Repository:
     def __init__(self, project: str, environ: Mapping[str, str]) -> None:
         self._project = project
-        self._top = sources.work_tree(project) or project
+        self.top = sources.work_tree(project) or project
         self._environ = environ
-        self.git = Git(self._top, environ)
+        self._shared = ""  # the git folder of all its work trees, once asked for
+        self.git = Git(self.top, environ)
 
     def folder_for(self, name: str) -> str:
         """Where the member works: the project's folder in its worktree."""
-        return os.path.normpath(os.path.join(self._path(name), os.path.relpath(self._project, self._top)))
+        return os.path.normpath(os.path.join(self.path(name), os.path.relpath(self._project, self.top)))
 
     def check(self, name: str) -> None:
         """Raises unless the member has its worktree, or can be given it."""
-        path, branch, without = self._path(name), _branch(name), "or do without worktrees"
+        path, branch, without = self.path(name), _branch(name), "or do without worktrees"
         if not shutil.which("git", path=self._environ.get("PATH")):
             raise Refused("git was not found on PATH", f"Install it, {without}.", code="ATM_PROGRAM_MISSING")
-        if self.git.ask("rev-parse", "--show-toplevel") is None:
+        if (found := self.git.run("rev-parse", "--show-toplevel", ok=None)).status:
+            if "not a git repository (or any" not in found.reason:
+                raise Refused(f"git cannot use {self.top}: {found.reason}", f"Deal with that, {without}.")
             raise Refused(f"{self._project} is not in a git repository", f"Run `git init` and commit, {without}.")
         if self.git.ask("rev-parse", "--verify", "HEAD") is None:
-            raise Refused(f"{self._top} has no commit to make a worktree from", f"Commit first, {without}.")
+            raise Refused(f"{self.top} has no commit to make a worktree from", f"Commit first, {without}.")
         if self.git.ask("check-ref-format", f"refs/heads/{branch}") is None:
             raise Refused(f"git does not allow the branch name {branch}", "Give the member another name.")
         if os.path.islink(os.path.dirname(path)) or os.path.islink(path):
@@ -76,11 +83,11 @@ class Repository:
             raise Refused(f"the branch {clash} keeps git from making {branch}", advice)
 
     def has_tree(self, name: str) -> bool:
-        return os.path.lexists(os.path.join(self._path(name), ".git"))
+        return os.path.lexists(os.path.join(self.path(name), ".git"))
 
     def make(self, name: str) -> None:
         """On the member's branch if there is one already, and otherwise from the current commit."""
-        path, branch = self._path(name), _branch(name)
+        path, branch = self.path(name), _branch(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.write_file(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", replace=False, mode=0o644)
         if not self.has_tree(name):
@@ -98,11 +105,11 @@ class Repository:
         patterns = []
         for path in paths:
             top = sources.work_tree(os.path.dirname(path))
-            if top and is_within(path, self._top) and "\n" not in (inner := os.path.relpath(path, top)):
+            if top and is_within(path, self.top) and "\n" not in (inner := os.path.relpath(path, top)):
                 patterns.append("/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in inner))
         if not patterns or (found := self.git.ask("rev-parse", "--git-path", "info/exclude")) is None:
             return []
-        exclude = os.path.join(self._top, found)
+        exclude = os.path.join(self.top, found)
         before = files.read_file(exclude, follow=True) or b""
         new = [each for each in dict.fromkeys(map(os.fsencode, patterns)) if each not in before.splitlines()]
         os.makedirs(os.path.dirname(exclude), exist_ok=True)
@@ -111,19 +118,103 @@ class Repository:
             file.writelines(each + b"\n" for each in new)
         return [exclude] if new else []
 
-    def unmerged(self, name: str) -> Unmerged | None:
-        path, branch = self._path(name), _branch(name)
-        tips, changed = [f"refs/heads/{branch}"] if branch in self._branches() else [], ""
-        if self.has_tree(name):  # its member may have moved to another branch
-            tips.append(Git(path, self._environ).text("rev-parse", "HEAD"))
-            changed = Git(path, self._environ).text("--no-optional-locks", "status", "--porcelain")
-        commits = int(self.git.text("rev-list", "--count", *tips, "^HEAD", "--")) if tips else 0
-        if not (commits or changed):
-            return None
-        return Unmerged(path if self.has_tree(name) else None, branch, commits, len(changed.splitlines()))
+    def git_in(self, name: str) -> Git:
+        """git in the member's worktree. Its git folder is found from the repository's side: `.git` may be edited."""
+        if (own := self._git_folder(name)) is None:
+            advice = f"If the repository was moved, run: git worktree repair {shell_word(self.path(name))}"
+            raise Refused(f"git does not know {self.path(name)} as a worktree", advice)
+        return Git(self.path(name), self._environ, own)
 
-    def _path(self, name: str) -> str:
-        return os.path.join(self._top, FOLDER, name)
+    def unmerged(self, name: str, into: Sequence[str] = ("HEAD",)) -> Unmerged | None:
+        """What would be lost with its worktree and branch. A commit is safe if its change is in one of `into`."""
+        branch, path = _branch(name), self.path(name) if self.has_tree(name) else None
+        tips = [f"refs/heads/{branch}"] if branch in self._branches() else []
+        if path:  # its member may have moved to another branch
+            tips.append(self.git_in(name).text("rev-parse", "HEAD"))
+        commits = merged.commits_outside(self.git, tips, into) if tips else 0
+        changed = len(self.uncommitted(name)) if path else 0
+        return Unmerged(path, branch, commits, changed) if commits or changed else None
+
+    def uncommitted(self, name: str) -> set[str]:
+        tree = self.git_in(name)
+        return {*furnish.changed_files(tree), *furnish.work_in_submodules(tree)} - {*self.setup_edits(name)}
+
+    def setup_edits(self, name: str) -> list[str]:
+        """The tracked files, such as .mcp.json, that set-up has changed and nobody else has."""
+        noted = json.loads(files.read_file(self._setup_note(name)) or b"{}")
+        return [path for path, content in noted.items() if content == self._content(name, path)]
+
+    @contextmanager
+    def setting_up(self, name: str) -> Iterator[None]:
+        """What changes in the worktree meanwhile is not its member's work."""
+        before = self.uncommitted(name)
+        yield
+        edited = {*self.git_in(name).run("ls-files", "-z", "--modified").fields} - before
+        noted = {path: self._content(name, path) for path in edited}
+        files.write_file(self._setup_note(name), json.dumps(noted).encode(), durable=False)
+
+    def catch_up(self, name: str, into: Sequence[str] = ("HEAD",)) -> str | None:
+        """Move a branch that has nothing of its own to the first of `into`. Returns a warning if it stays behind."""
+        tree, branch, goal = self.git_in(name), _branch(name), self.git.text("rev-parse", "--verify", into[0])
+        if not (behind := int(tree.text("rev-list", "--count", f"HEAD..{goal}", "--"))):
+            return None
+        if tree.ask("symbolic-ref", "HEAD") != f"refs/heads/{branch}":
+            why = f"it is not on {branch}"
+        elif work := self.unmerged(name, into):
+            why = "it has commits of its own" if work.commits else "it has changes that are not committed"
+        else:
+            if edits := [f":(literal){each}" for each in self.setup_edits(name)]:
+                tree.run("checkout", "-q", "--", *edits)  # set-up will make them again
+            if not (moved := tree.run("checkout", "-q", "-B", branch, goal, ok=None)).status:
+                return None
+            why = f"git refused: {moved.reason}"
+        stale = f"the worktree of {name} is {plural(behind, 'commit')} behind, and stays so because {why}"
+        return f"{stale}. To catch up, run there: git merge {goal[:12]}"
+
+    def furnish(self, name: str) -> list[str]:
+        """Returns warnings. Submodules stay as they are if the member may have moved one."""
+        tree = self.git_in(name)
+        recorded = furnish.recorded_submodules(tree)
+        is_moved = recorded and not self.uncommitted(name).isdisjoint(recorded)
+        return [*([] if is_moved else furnish.fill_submodules(tree)), *furnish.copy_included(self.git, tree.folder)]
+
+    def submodule_with(self, name: str, paths: Sequence[str]) -> str | None:
+        """A submodule of the member's worktree in which one of the paths lies, or would."""
+        inner = [os.path.relpath(each, self.path(name)) for each in paths if is_within(each, self.path(name))]
+        recorded = furnish.recorded_submodules(self.git) if inner else {}
+        return next((each for each in recorded if any(path.startswith(f"{each}/") for path in inner)), None)
+
+    def remove(self, name: str) -> bool:
+        """The worktree and the branch, whatever they hold, so ask `unmerged` first. Returns whether there was one."""
+        path, has_branch = self.path(name), _branch(name) in self._branches()
+        if has_tree := (has_branch or self.has_tree(name)) and self._git_folder(name) is not None:
+            self.git.run("worktree", "remove", "--force", path)
+        if has_branch:
+            self.git.run("branch", "-D", _branch(name))
+        if files.names_in(folder := os.path.dirname(path)) == [".gitignore"]:
+            shutil.rmtree(folder)
+        return has_tree or has_branch
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.top, FOLDER, name)
+
+    def _git_folder(self, name: str) -> str | None:
+        self._shared = self._shared or os.path.join(self.top, self.git.text("rev-parse", "--git-common-dir"))
+        real = os.path.join(os.path.realpath(self.top), FOLDER, name)  # a link in its place leads to no worktree
+        for each in files.names_in(folder := os.path.join(self._shared, "worktrees")):
+            with suppress(AtmError, OSError):
+                marker = os.fsdecode(files.read_file(os.path.join(folder, each, "gitdir")) or b"").removesuffix("\n")
+                if os.path.realpath(os.path.dirname(os.path.join(folder, each, marker))) == real:
+                    return os.path.join(folder, each)
+        return None
+
+    def _setup_note(self, name: str) -> str:
+        return os.path.join(self.git_in(name).git_dir or "", "atm-setup.json")
+
+    def _content(self, name: str, path: str) -> str | None:
+        with suppress(AtmError, OSError):
+            return digest(files.read_file(os.path.join(self.path(name), path)) or b"")
+        return None
 
     def _branches(self) -> list[str]:
         return (self.git.ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/atm") or "").splitlines()

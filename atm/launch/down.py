@@ -1,4 +1,4 @@
-"""Stopping what `atm up` started. Mail, tasks, worktrees and branches stay as they are."""
+"""Stopping what `atm up` started. Mail, tasks and all unmerged work stay as they are."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ class StoppedMember(NamedTuple):
     tasks: list[str]  # that it still owes
     unmerged: Unmerged | None
     pids: list[int]  # of what could not be ended
+    removed: bool = False  # its worktree and branch were
 
     def to_json(self) -> Json:
         return self._asdict() | {"unmerged": self.unmerged and self.unmerged._asdict()}
@@ -61,7 +62,7 @@ class DownResult(ListResult[StoppedMember]):
         return self.members
 
 
-def down(caller: Caller, words: Sequence[str] = ()) -> DownResult:
+def down(caller: Caller, words: Sequence[str] = (), *, clean: bool = False) -> DownResult:
     with lineup.in_project(caller).audited("down") as event:
         started.check_allowed(caller, "down")
         team = directory.open_team(caller, caller.team or caller.own_team or lineup.team_name(caller))
@@ -72,15 +73,21 @@ def down(caller: Caller, words: Sequence[str] = ()) -> DownResult:
             stopping.run()
             if not any(is_held(_lock(team, name)) for name in everyone):
                 _Stopping(caller, team, [started.TOP]).run()
-        repository, members = Repository(caller.cwd, caller.environ), []
-        for name in names:
-            tasks, unmerged = [], None
-            with caller.best_effort(f"what {name} leaves open is not known"):
-                tasks = [task.name for task in find.owed_by(caller, team.address(name))]
-                unmerged = repository.unmerged(name)
-            members.append(StoppedMember(name, stopping.state(name), tasks, unmerged, stopping.pids(name)))
+            repository = Repository(caller.cwd, caller.environ)
+            members = [_left_by(stopping, repository, name, clean=clean) for name in names]
         event.update(team=team.name, stopped=sorted(stopping.found))
     return DownResult(team=team.name, members=members, warnings=caller.warnings)
+
+
+def _left_by(stopping: _Stopping, repository: Repository, name: str, *, clean: bool) -> StoppedMember:
+    caller, member = stopping.caller, StoppedMember(name, stopping.state(name), [], None, stopping.pids(name))
+    with caller.best_effort(f"what {name} leaves open is not known"):
+        member = member._replace(tasks=[task.name for task in find.owed_by(caller, stopping.team.address(name))])
+        member = member._replace(unmerged=repository.unmerged(name))
+        if clean and not member.unmerged and member.state not in (NOT_OURS, STUCK):
+            with caller.best_effort(f"the worktree or branch of {name} is not removed"):
+                member = member._replace(removed=repository.remove(name))
+    return member
 
 
 class _Stopping:

@@ -12,15 +12,16 @@ from typing import NamedTuple
 from atm.agents.sessions import presence, processes, window_file
 from atm.agents.setup import installing
 from atm.agents.setup.plan import Change
+from atm.agents.setup.start_folder import Place
 from atm.caller import HOOKS_VARIABLE, Caller
-from atm.git import links
+from atm.git import environment, links
 from atm.git.member_trees import Repository
 from atm.launch import lineup, run, started
 from atm.launch.lineup import Chosen
 from atm.launch.started import Order
 from atm.launch.tmux import Pane, Tmux, session_name
 from atm.model.address import Address
-from atm.model.errors import Failed
+from atm.model.errors import Failed, Refused
 from atm.model.jsontext import Json
 from atm.model.presence import BLOCKED
 from atm.model.result import ListResult
@@ -143,6 +144,12 @@ class _Launch:
             self.tell("Checking the clients")
         self.programs = lineup.programs(self.caller, {each.client for each in self.to_start})
         planned = [self._planned_setup(each) for each in self.to_start]
+        for member, changes in zip(self.to_start, planned, strict=True):
+            if inside := self.repository.submodule_with(member.name, [each.path for each in changes]):
+                raise Refused(
+                    f"the set-up of {member.client} would write into the submodule {inside}",
+                    f"Set it up outside the project: atm setup {member.client} --user",
+                )
         if self.caller.dry_run:
             self.files += [trust.project_file(self.caller)] if self._new_settings() else []
             self.files += [change.path for changes in planned for change in changes]
@@ -167,14 +174,31 @@ class _Launch:
         created = []
         for member in self.to_start:
             if member.settings.worktree:
-                if not self.repository.has_tree(member.name):
-                    self.tell(f"Making a worktree for {member.name}")
-                self.repository.make(member.name)
-                self._check_args(member)
-            changes = installing.make_ready(self._in_folder(member), member.client)
+                self._prepare_worktree(member)
+            with self.repository.setting_up(member.name) if member.settings.worktree else nullcontext():
+                changes = installing.make_ready(self._in_folder(member), member.client)
             self.files += [each.path for each in changes]
             created += [each.path for each in changes if each.change == "created"]
         self.files += self.repository.ignore(created)
+
+    def _prepare_worktree(self, member: Chosen) -> None:
+        if not self.repository.has_tree(member.name):
+            self.tell(f"Making a worktree for {member.name}")
+        self.repository.make(member.name)
+        for warning in filter(None, [self.repository.catch_up(member.name), *self.repository.furnish(member.name)]):
+            self.caller.warn(warning)
+        self._check_args(member)
+
+    def _environment_of(self, member: Chosen) -> dict[str, str]:
+        # A worktree's programs come first on PATH only if the project's did. A clone could have brought them.
+        if not (member.settings.worktree and environment.is_the_projects(self.caller.cwd, self.environ)):
+            return self.environ
+        environ, warning = environment.for_worktree(self.caller.cwd, self._folder(member), self.environ)
+        if warning:
+            self.caller.warn(warning)
+        if not shutil.which("atm", path=environ.get("PATH")):  # it was in the project's environment
+            environ["PATH"] += os.pathsep + os.path.dirname(installing.link_path(Place(self.caller)))
+        return environ
 
     def start(self, *, fresh: bool) -> None:
         panes = self.tmux.panes()
@@ -191,7 +215,7 @@ class _Launch:
                 self.team,
                 member.name,
                 self._folder(member),
-                self.environ,
+                self._environment_of(member),
                 client=member.client,
                 program=self.programs[member.client],
                 args=member.settings.args,

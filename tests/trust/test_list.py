@@ -37,7 +37,8 @@ WRITES_OUTSIDE = {
     "agents/setup/installing": "~/.config/atm/bin",
     "agents/setup/hook_entries": "~/.config/atm/bin",
     "agents/setup/plan": "~/.config/atm, and the clients' settings once their links are checked",
-    "git/member_trees": ".atm-worktrees, which may be no link, and git's info/exclude",
+    "git/member_trees": ".atm-worktrees, which may be no link, git's info/exclude, and a note in git's folder",
+    "git/furnish": "a worktree, through no link, and its submodules' git folders",
     "interop/claude_team": "the inboxes of the Claude Code team that the person linked",
     "relay/relay_init": "the folder typed after `atm relay init`",
 }

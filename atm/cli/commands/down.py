@@ -18,12 +18,15 @@ _SAID = {
 
 
 def command(
-    *members: Annotated[str, "The members, or all of them.", "[NAME]..."], team: Team = None, json: AsJson = False
+    *members: Annotated[str, "The members, or all of them.", "[NAME]..."],
+    clean: Annotated[bool, "Also remove each worktree and atm/NAME branch that holds no unmerged work."] = False,
+    team: Team = None,
+    json: AsJson = False,
 ) -> int:
-    """Stop what `atm up` started. Tasks, worktrees and branches stay."""
+    """Stop what `atm up` started. Tasks and unmerged work stay."""
     from atm.launch.down import down
 
-    result = down(output.caller_for(None, team), members)
+    result = down(output.caller_for(None, team), members, clean=clean)
     output.done(result, visible("\n".join(map(_text, result.members))), json)
     return result.exit_code
 
@@ -35,6 +38,8 @@ def _text(member: StoppedMember) -> str:
     if member.tasks:
         more = f" and {len(member.tasks) - 10} more" if len(member.tasks) > 10 else ""
         lines.append(f"  Still owes: {', '.join(member.tasks[:10])}{more}")
+    if member.removed:
+        lines.append("  Its worktree and branch are removed")
     if work := member.unmerged:
         if work.commits:
             lines.append(f"  Not merged: {plural(work.commits, 'commit')} on {work.branch}")
