@@ -192,6 +192,8 @@ class AsyncClient:
     tasks = _brief(Client.tasks)
     add_task = _brief(Client.add_task)
     add_plan = _brief(Client.add_plan)
+    edit_task = _brief(Client.edit_task)
+    reject = _brief(Client.reject)
     next_task = _waiting(Client.next_task)
     release = _brief(Client.release)
     done = _brief(Client.done)

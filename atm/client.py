@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from atm.agents.sessions import membership
 from atm.agents.setup.installing import Setup, setup
 from atm.board import plan as plans
-from atm.board.plan import NewTask, as_list, listed
+from atm.board.plan import NewTask, as_list
+from atm.board.plan_faults import Faults
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
@@ -30,20 +31,22 @@ from atm.mail.watch import WatchEvent, watch
 from atm.model import states
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.model.text import listed
 from atm.render import present
 from atm.render.report import written
 from atm.store import clock
 from atm.tasks import life_cycle
 from atm.tasks.add import AddResult, add
+from atm.tasks.changing import TaskResult
+from atm.tasks.edit import edit
 from atm.tasks.listing import TaskList, list_tasks
-from atm.tasks.reassign import reassign
-from atm.tasks.release import release
 from atm.tasks.remove_member import MemberRemoved, remove_member
 from atm.tasks.report import WorkReport
 from atm.tasks.retract import RetractResult, retract
 from atm.tasks.sending import send
 from atm.tasks.show import ShowResult, show
 from atm.tasks.take import NextResult, taking
+from atm.tasks.verbs import cancel, reassign, rejecting, release
 from atm.tasks.wait import waiting, waiting_after, waiting_for_all
 from atm.teams import configure, rosters
 from atm.upkeep import audit_log
@@ -140,8 +143,8 @@ class Client:
             caller,
             names,
             draft,
-            after=listed(after),
-            paths=listed(_paths(paths)),
+            after=as_list(after, "after"),
+            paths=as_list(paths or (), "paths"),
             dry_run=dry_run,
             require_live=require_live,
         )
@@ -298,41 +301,65 @@ class Client:
         after: Names = (),
         paths: Files = (),
         due: Duration | None = None,
+        priority: int | None = None,
+        review: bool | Names | None = None,
+        update: bool = False,
         dry_run: bool = False,
     ) -> AddResult:
-        """Put a task on the board."""
+        """Put a task on the board. `review` is True, False or the reviewers' names; None leaves it to the team."""
         after, for_, paths = as_list(after, "after"), as_list(for_, "for"), as_list(paths or (), "paths")
-        task = NewTask(id, text, after=after, for_=for_, paths=paths, due=due)
-        return add(self._caller(), [task], dry_run=dry_run)
+        task = NewTask(
+            id, text, after=after, for_=for_, paths=paths, due=due, priority=priority, review=plans.as_review(review)
+        )
+        return add(self._caller(), [task], update=update, dry_run=dry_run)
 
-    def add_plan(self, plan: str | Iterable[Json], *, format: str = "toml", dry_run: bool = False) -> AddResult:
+    def add_plan(
+        self, plan: str | Iterable[Json], *, format: str = "toml", update: bool = False, dry_run: bool = False
+    ) -> AddResult:
         """Put every task on the board, or none. `plan` is toml, json or markdown text, or a list of dicts."""
-        caller = self._caller()
+        caller, faults = self._caller(), Faults()
         if isinstance(plan, str):
-            tasks = plans.parse(plan.encode(errors="surrogatepass"), plans.UNNAMED, format, caller.warn)
+            tasks = plans.parse(plan.encode(errors="surrogatepass"), plans.UNNAMED, format, caller.warn, faults)
         else:
-            tasks = plans.from_entries([*plan])
-        return add(caller, tasks, dry_run=dry_run)
+            tasks = plans.from_entries([*plan], faults=faults)
+        return add(caller, tasks, update=update, dry_run=dry_run, faults=faults)
+
+    def edit_task(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        for_: Names | None = None,
+        after: Names | None = None,
+        paths: Files = None,
+        due: Duration | None = None,
+        priority: int | None = None,
+        review: bool | Names | None = None,
+    ) -> TaskResult:
+        """Change what is given. A list replaces the old one, and "" removes a deadline."""
+        given = {"for_": for_, "after": after, "paths": paths}
+        lists = {key: as_list(value, key) for key, value in given.items() if value is not None}
+        return edit(self._caller(), id, text, due=due, priority=priority, review=plans.as_review(review), **lists)
 
     def next_task(self, *, timeout: Duration | None = None, stop: Stop = None) -> NextResult:
-        """Take and accept the oldest ready task. The result is false if there is none."""
+        """Take and accept the first ready task. The result is false if there is none."""
         with taking(self._caller(stop), timeout) as result:
             return result
 
-    def release(self, id: str, note: str | None = None) -> life_cycle.TaskResult:
+    def release(self, id: str, note: str | None = None) -> TaskResult:
         return release(self._caller(), id, note)
 
     def done(
         self, id: str, text: str | None = None, *, next: bool = False, file: Files = None, copy: bool = False
-    ) -> life_cycle.TaskResult:
+    ) -> TaskResult:
         return self._finish(id, states.DONE, text, next, file=file, copy=copy)
 
-    def fail(self, id: str, text: str | None = None, *, next: bool = False) -> life_cycle.TaskResult:
+    def fail(self, id: str, text: str | None = None, *, next: bool = False) -> TaskResult:
         return self._finish(id, states.FAILED, text, next)
 
     def _finish(
         self, id: str, state: str, text: str | None, take_next: bool, *, file: Files = None, copy: bool = False
-    ) -> life_cycle.TaskResult:
+    ) -> TaskResult:
         with life_cycle.finishing(
             self._caller(), id, state, text, take_next=take_next, files=_paths(file), copy=copy
         ) as result:
@@ -342,12 +369,17 @@ class Client:
                 raise result.error
         return result
 
-    def cancel(self, id: str, text: str | None = None, *, assignee: str | None = None) -> life_cycle.TaskResult:
-        return life_cycle.cancel(self._caller(), id, text, assignee=assignee)
+    def cancel(
+        self, id: str, text: str | None = None, *, assignee: str | None = None, with_dependents: bool = False
+    ) -> TaskResult:
+        return cancel(self._caller(), id, text, assignee=assignee, dependents=with_dependents)
 
-    def reassign(
-        self, id: str, to: str, note: str | None = None, *, assignee: str | None = None
-    ) -> life_cycle.TaskResult:
+    def reject(self, id: str, text: str, *, next: bool = False) -> TaskResult:
+        """Send work that was handed in, or is done, back to its author."""
+        with rejecting(self._caller(), id, text, take_next=next) as result:
+            return result
+
+    def reassign(self, id: str, to: str, note: str | None = None, *, assignee: str | None = None) -> TaskResult:
         return reassign(self._caller(), id, to, note, assignee=assignee)
 
     def work(

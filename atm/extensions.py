@@ -6,7 +6,7 @@ tools' teams. `atm.wiring` connects the two sides.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from atm.model.light_typing import TYPE_CHECKING, Protocol
@@ -20,22 +20,6 @@ if TYPE_CHECKING:
     from atm.model.records import Record
     from atm.store.layout import Team
     from atm.store.roster import Roster
-
-
-class OpenTask(Protocol):
-    """What mail needs to know of a task."""
-
-    @property
-    def messages(self) -> list[Message]: ...
-
-    @property
-    def first(self) -> Message: ...
-
-    @property
-    def task_id(self) -> str | None: ...
-
-    @property
-    def state(self) -> str: ...
 
 
 class Extensions(Protocol):
@@ -62,11 +46,8 @@ class Extensions(Protocol):
     def resolve_remote(self, address: Address) -> Address:
         """An address on another machine, as it is stored."""
 
-    def task_messages(self, task_id: str, places: Sequence[Address]) -> list[Message]:
-        """The messages in these inboxes that a task id stands for now."""
-
-    def on_the_board(self, wanted: str, team: str, in_inboxes: Sequence[Message]) -> list[Message]:
-        """The message of the board's task of this name, unless the inboxes have later word of it."""
+    def on_the_board(self, wanted: str, team: str) -> list[Message]:
+        """The messages of the board's task that has this id, or this message, as it stands now."""
 
     # Before a read
 
@@ -78,12 +59,6 @@ class Extensions(Protocol):
 
     def run_due(self, team: str, also: Iterable[Address] = ()) -> None:
         """Do what the passing of time calls for. `also` names inboxes to look at even if no alarm is set."""
-
-    def seconds_until_due(self, team: str) -> float:
-        """How long a waiter may sleep before it calls `run_due` again."""
-
-    def accepted_tasks(self, address: Address) -> Sequence[OpenTask]:
-        """What this member has accepted and not closed."""
 
     # Around a store
 

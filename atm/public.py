@@ -19,16 +19,16 @@ from atm.mail.watch import WatchEvent
 from atm.model.errors import AtmError, Busy, Failed, NotFound, Refused
 from atm.model.message import Message
 from atm.model.result import Result
+from atm.model.task import Task
 from atm.relay.relay_init import RelayInit
 from atm.tasks.add import AddResult
-from atm.tasks.life_cycle import TaskResult
+from atm.tasks.changing import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.remove_member import MemberRemoved
 from atm.tasks.report import WorkReport
 from atm.tasks.retract import RetractResult
 from atm.tasks.show import ShowResult
 from atm.tasks.take import NextResult
-from atm.tasks.task import Task
 from atm.teams.configure import Aliases, Config, Trusted, WhoAmI
 from atm.teams.rosters import InitResult, MemberAdded, MemberList, TeamList
 from atm.upkeep.audit_log import EventList

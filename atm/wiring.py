@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 
 from atm.caller import Caller
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from atm.model.records import Record
     from atm.store.layout import Team
     from atm.store.roster import Roster
-    from atm.tasks.task import Task
 
 _LOOK_SECONDS = 4
 
@@ -82,16 +81,10 @@ class Wiring:
 
         return peers.resolve(self.caller, address)
 
-    def task_messages(self, task_id: str, places: Sequence[Address]) -> list[Message]:
+    def on_the_board(self, wanted: str, team: str) -> list[Message]:
         from atm.tasks import find
 
-        return [message for task in find.with_id(self.caller, task_id, places) for message in task.messages]
-
-    def on_the_board(self, wanted: str, team: str, in_inboxes: Sequence[Message]) -> list[Message]:
-        from atm.tasks import find
-
-        task = find.on_the_board(self.caller, wanted, team, in_inboxes)
-        return task.messages if task else []
+        return [message for task in find.planned(self.caller, wanted, team) for message in task.messages]
 
     def before_read(self, address: Address) -> list[str]:
         if not self._is_linked(address):
@@ -112,23 +105,13 @@ class Wiring:
 
         deadlines.sweep(self.caller, team, also)
         if not self.caller.dry_run and os.path.lexists(self.caller.root.team(team).board_active):
-            from atm.tasks import board
+            from atm.board import update
 
-            board.advance_in_passing(self.caller, team)
+            update.advance_in_passing(self.caller, team)
         if not self.caller.dry_run and self._members_are_due_a_look(team):
             from atm.agents.hooks import team_alerts
 
             team_alerts.check(self.caller, team)
-
-    def seconds_until_due(self, team: str) -> float:
-        from atm.tasks import deadlines
-
-        return deadlines.seconds_until_due(self.caller, team)
-
-    def accepted_tasks(self, address: Address) -> list[Task]:
-        from atm.tasks import find
-
-        return find.accepted_by(self.caller, address)
 
     def check_repeat(self, to: Address, message_id: str) -> None:
         if to.machine:

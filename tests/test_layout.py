@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from tests.world import REPOSITORY
 
 TOP_DOWN = """
-__main__ __init__ public cli mcp tui async_client client wiring launch agents land relay interop upkeep render tasks
+__main__ __init__ public cli mcp tui async_client client wiring launch land agents relay interop upkeep render tasks
 board mail teams git caller extensions audit process settings store model
 """.split()  # noqa: SIM905
 

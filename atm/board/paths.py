@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 
 from atm.model import limits
@@ -36,25 +37,23 @@ class HeldPaths:
     """Which task holds each path. Letter case is ignored, as macOS does."""
 
     def __init__(self) -> None:
-        self._at: dict[str, str] = {}
-        self._below: dict[str, str] = {}
+        self._holder: dict[str, str] = {}
+        self._sorted: list[str] = []  # so that those below a folder lie together
 
     def add(self, task_id: str, paths: Iterable[str]) -> None:
-        for path in paths:
-            *above, own = _lineage(path)
-            self._at[own] = task_id
-            self._below.update(dict.fromkeys(above, task_id))
+        for path in map(_as_folder, paths):
+            insort(self._sorted, path)
+            self._holder[path] = task_id
 
     def holders(self, paths: Iterable[str]) -> list[str]:
         """Tasks that hold one of these paths, or one above or below it."""
-        found = []
-        for path in paths:
-            lineage = _lineage(path)
-            found += [*map(self._at.get, lineage), self._below.get(lineage[-1])]
+        found: list[str | None] = []
+        for path in map(_as_folder, paths) if self._holder else ():
+            found += [self._holder.get(path[: at + 1]) for at, char in enumerate(path) if char == "/"]
+            at = bisect_left(self._sorted, path)
+            found += [self._holder[each] for each in self._sorted[at : at + 1] if each.startswith(path)]
         return [task_id for task_id in dict.fromkeys(found) if task_id]
 
 
-def _lineage(path: str) -> list[str]:
-    """The root, each folder on the way, and the path itself."""
-    parts = [] if path == "." else path.casefold().split("/")
-    return ["/".join(parts[:depth]) for depth in range(len(parts) + 1)]
+def _as_folder(path: str) -> str:
+    return "/" if path == "." else f"/{path.casefold()}/"

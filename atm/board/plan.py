@@ -11,7 +11,7 @@ from atm.model import limits
 from atm.model.errors import BadUsage, OverLimit, Refused, nearest
 from atm.model.jsontext import parse_document
 from atm.model.light_typing import Any, NamedTuple
-from atm.model.text import decode
+from atm.model.text import decode, listed
 
 STANDARD_INPUT, UNNAMED = "standard input", "the plan"  # sources that are not files
 FORMATS = {"toml": "toml", "json": "json", "markdown": "markdown", "md": "markdown"}  # by name, or a file's ending
@@ -31,15 +31,9 @@ class NewTask(NamedTuple):
     paths: Sequence[str] = ()
     due: Any = None
     place: str = ""  # where it stands in a plan, for errors
-    priority: int | None = None
+    priority: int | str | None = None
     done: bool = False
     review: bool | Sequence[str] | None = None
-
-
-def listed(value: str | Iterable[str]) -> list[str]:
-    """A list as the command line takes it: separated by commas, or the flag repeated."""
-    parts = [part for each in ([value] if isinstance(value, str) else value) for part in each.split(",")]
-    return [part.strip() for part in parts if part.strip()]
 
 
 def as_list(value: Any, key: str) -> list[str]:
@@ -48,6 +42,17 @@ def as_list(value: Any, key: str) -> list[str]:
         return listed(value)
     several = isinstance(value, Iterable) and not isinstance(value, Mapping)
     return [_text(each, key).strip() for each in (value if several else [value])]
+
+
+def review_wanted(review: bool, reviewer: Sequence[str], no_review: bool) -> bool | list[str] | None:
+    """What the three flags ask for together."""
+    if no_review and (review or reviewer):
+        raise BadUsage("--no-review does not go with --review or --reviewer", "Leave one of them out.")
+    return listed(reviewer) or (False if no_review else review or bool(reviewer) or None)
+
+
+def as_review(value: bool | str | Iterable[str] | None) -> bool | list[str] | None:
+    return value if value is None or isinstance(value, bool) else as_list(value, "review")
 
 
 def format_of(path: str) -> str | None:

@@ -60,6 +60,8 @@ _SUBCOMMANDS = {
     "tasks next": "--timeout 90s",
     "tasks done": 'T-1 "Green on main" --next',
     "tasks fail": 'T-1 "The fixture is missing"',
+    "tasks reject": 'T-1 "It has no test"',
+    "tasks edit": "T-1 --priority 5",
     "tasks release": 'T-1 "I am out of context"',
     "tasks reassign": "T-1 reviewer",
     "tasks cancel": 'T-1 "No longer needed"',

@@ -13,7 +13,11 @@ __all__ = [
     "Id",
     "Key",
     "Next",
+    "NoReview",
     "Paths",
+    "Priority",
+    "Review",
+    "Reviewer",
     "Sequence",
     "Stdin",
     "Team",
@@ -34,3 +38,7 @@ Timeout = Annotated[str | None, "How long to wait, such as 90s or 10m. The defau
 After = Annotated[Sequence[str], "Not before these tasks are done.", "IDS"]
 Paths = Annotated[Sequence[str], "The files and folders that it will change, from the repository's root.", "PATHS"]
 Next = Annotated[bool, "Then take the next task from the board, if one is ready."]
+Priority = Annotated[str | None, "Higher goes first, and its prerequisites too. The default is 0.", "N"]
+Review = Annotated[bool, "Another member must approve the work before it counts."]
+Reviewer = Annotated[Sequence[str], "One of these must approve it. They may include human.", "NAMES"]
+NoReview = Annotated[bool, "The work needs no review."]

@@ -66,7 +66,9 @@ def _retry(sent: SendResult, typed_to: str | None) -> str:
         return (
             f"atm {'send' if typed_to is None else sent.action} {to} --key {shell_word(sent.key)} (and the same text)"
         )
+    import shlex
+
     words[words.index(typed_to, 1)] = to
     if not any(word.partition("=")[0] == "--key" for word in words):
         words[1:1] = ["--key", sent.key]
-    return " ".join(["atm", *map(shell_word, words)])
+    return shlex.join(["atm", *words])

@@ -1,8 +1,9 @@
-"""The output of `tasks done` and `tasks fail`."""
+"""The output of `tasks done`, `fail` and `reject`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from atm.caller import Caller
 from atm.cli import output
@@ -10,6 +11,7 @@ from atm.cli.pages import fit_check, page_for
 from atm.model.errors import AtmError
 from atm.render import present, tasks
 from atm.store import clock
+from atm.tasks.changing import TaskResult
 from atm.tasks.life_cycle import finishing
 
 
@@ -24,11 +26,15 @@ def finish(
     files: Sequence[str] = (),
     copy: bool = False,
 ) -> int:
-    closed, fits = False, fit_check(caller, as_json)
+    fits = fit_check(caller, as_json)
+    closing = finishing(caller, wanted, state, text, take_next=take_next, files=files, copy=copy, check_fits=fits)
+    return show_change(caller, closing, as_json)
+
+
+def show_change(caller: Caller, change: AbstractContextManager[TaskResult], as_json: bool) -> int:
+    closed = False
     try:
-        with finishing(
-            caller, wanted, state, text, take_next=take_next, files=files, copy=copy, check_fits=fits
-        ) as result:
+        with change as result:
             closed = result.error is None
             shown = "\n".join(present.unseen(result.messages, clock.now()))
             if closed and not as_json:

@@ -12,6 +12,7 @@ from atm.caller import Caller
 from atm.git.member_trees import Repository, Unmerged
 from atm.launch import lineup, started
 from atm.launch.tmux import Tmux
+from atm.mail import attempts
 from atm.model.address import LEAD
 from atm.model.errors import UnknownMember, nearest
 from atm.model.jsontext import Json
@@ -19,7 +20,6 @@ from atm.model.result import ListResult
 from atm.store import roster
 from atm.store.layout import Team
 from atm.store.lock import is_held
-from atm.tasks import find
 from atm.teams import directory
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def down(caller: Caller, words: Sequence[str] = (), *, clean: bool = False) -> D
 def _left_by(stopping: _Stopping, repository: Repository, name: str, *, clean: bool) -> StoppedMember:
     caller, member = stopping.caller, StoppedMember(name, stopping.state(name), [], None, stopping.pids(name))
     with caller.best_effort(f"what {name} leaves open is not known"):
-        member = member._replace(tasks=[task.name for task in find.owed_by(caller, stopping.team.address(name))])
+        member = member._replace(tasks=[task.name for task in attempts.owed_by(caller, stopping.team.address(name))])
         member = member._replace(unmerged=repository.unmerged(name))
         if clean and not member.unmerged and member.state not in (NOT_OURS, STUCK):
             with caller.best_effort(f"the worktree or branch of {name} is not removed"):

@@ -19,7 +19,7 @@ from atm.caller import Caller
 from atm.launch import bell, dialogs, lineup, started
 from atm.launch.started import Order
 from atm.launch.tmux import Tmux
-from atm.mail import post
+from atm.mail import alerts, attempts, post
 from atm.model.address import HUMAN, LEAD, Address
 from atm.model.errors import AtmError, Busy, NotAllowed
 from atm.model.ids import new_id
@@ -27,7 +27,6 @@ from atm.model.text import plural
 from atm.process.family import unless_unreadable
 from atm.store import clock, events
 from atm.store.lock import Lock
-from atm.tasks import alerts, find
 
 # No "!", "@" or "/": each means something to a client's prompt.
 PROMPT = (
@@ -169,7 +168,7 @@ class _Window:
     def _remind(self) -> None:
         """A client that resumes with no prompt would sit idle on its task. Mail wakes it."""
         with suppress(AtmError, OSError), (caller := self.new_caller()).audited("up", quiet=True):
-            if owed := [task.name for task in find.owed_by(caller, self.me) if not task.first.unread]:
+            if owed := [task.name for task in attempts.owed_by(caller, self.me) if not task.first.unread]:
                 text = f"You were started again, and still owe {', '.join(owed[:8])}. Carry on with that."
                 for each in alerts.store(caller, "resumed", new_id(), text, [self.me]):
                     post.announce(caller, *each)
@@ -209,7 +208,7 @@ class _Window:
         text = f"{name} {what}. A person can see why (tmux attach -t {self.pane}) and start it: atm up {name}"
         _say(text)
         with (caller := self.new_caller()).audited("up", quiet=True):
-            assigners = [task.assigner for task in find.owed_by(caller, self.me)]
+            assigners = [task.assigner for task in attempts.owed_by(caller, self.me)]
             to = [*assigners, Address(LEAD, self.me.team), Address(HUMAN, self.me.team)]
             others = [each for each in to if each != self.me]
             for each in alerts.store(caller, "restart_failed", new_id(), text, others, member=str(self.me)):

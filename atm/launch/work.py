@@ -13,7 +13,7 @@ from atm.agents.sessions import presence
 from atm.agents.sessions.membership import member_named
 from atm.caller import Caller
 from atm.launch import run
-from atm.mail import ack, claim
+from atm.mail import ack, attempts, claim
 from atm.mail.waiting import until
 from atm.model import states
 from atm.model.address import Address
@@ -21,14 +21,14 @@ from atm.model.errors import BadUsage, Busy, Failed, Refused, UnknownMember, Wro
 from atm.model.jsontext import Json
 from atm.model.presence import TASK_VARIABLE
 from atm.model.result import Result
+from atm.model.task import Task
 from atm.model.times import Duration, parse_duration, timestamp
 from atm.process.command import Command, Echo, NotStarted, running
 from atm.process.family import GRACE_SECONDS
 from atm.store import clock
 from atm.store.index import Query
 from atm.store.lock import Lock
-from atm.tasks import find, life_cycle, take
-from atm.tasks.task import Task
+from atm.tasks import life_cycle, take
 from atm.teams import identity, rosters
 
 T = TypeVar("T")
@@ -205,8 +205,8 @@ class _Worker:
 
     def _resume(self, caller: Caller) -> Task | None:
         claim.prepare(caller, self.me)
-        for accepted in find.accepted_by(caller, self.me):
-            if accepted.task_id and (task := find.round_of(caller, accepted.first)).is_open:
+        for accepted in attempts.accepted_by(caller, self.me):
+            if accepted.task_id and (task := attempts.round_of(caller, accepted.first)).is_open:
                 ack.acknowledge_all(caller, self.me, [each for each in task.messages if each.status.owes_ack])
                 return task
         return None
@@ -219,7 +219,7 @@ class _Worker:
         """Returns once the task is taken away or its time is up. A command that lets go of it itself may finish."""
 
         def taken_away() -> bool:
-            now = find.round_of(caller, task.first)
+            now = attempts.round_of(caller, task.first)
             return not now.is_open and now.ending.get("by") != str(self.me)
 
         watched = claim.prepare(caller, self.me, new_command=False)
@@ -227,7 +227,7 @@ class _Worker:
 
     def _outcome(self, caller: Caller, task: Task) -> str | None:
         """How the task has left this worker, if it has."""
-        now = find.round_of(caller, task.first)
+        now = attempts.round_of(caller, task.first)
         if now.is_open:
             return None
         about_it = caller.inbox(self.me).index.select(Query("unread_only", reply_to=task.first.message_id))

@@ -87,7 +87,7 @@ def acknowledge_all(caller: Caller, me: Address, messages: list[Message]) -> Non
 
 def _meant(caller: Caller, wanted: str, me: Address) -> list[Message]:
     """The messages to acknowledge. The last is the one that any text answers."""
-    from atm.mail import lookup
+    from atm.mail import attempts, lookup
 
     found = lookup.received(caller, wanted, me)
     first = found[0]
@@ -95,7 +95,7 @@ def _meant(caller: Caller, wanted: str, me: Address) -> list[Message]:
         return found
     if task_key(wanted.strip()) != task_key(first.task_id):
         # To acknowledge one message of a task is to accept the task, as far as it has been read.
-        task = caller.extensions.task_messages(first.task_id, [me]) if first.status.owes_ack else []
+        task = attempts.round_of(caller, first).messages if first.status.owes_ack else []
         read = [each for each in task if each.status.owes_ack and not each.unread]
         return [*(each for each in read if each.message_id != first.message_id), first]
     newer = lookup.unseen_in(found)
@@ -119,7 +119,7 @@ def _acknowledge_batch(caller: Caller, me: Address, sender: Address, shown: list
         due = [each for each in shown if now.get(each.message_id) in (states.UNREAD, states.READ)]
         answered = [each for each in due if _takes_bare_ack(each)]
         replies = [_reply(caller, each, None) for each in answered] if answered and _reachable(caller, sender) else []
-        fresh = post.store(caller, sender, replies, once=True) if replies else []
+        fresh = post.store(caller, sender, replies, _unwanted(answered, replies), once=True) if replies else []
         if due:
             inbox.append(records.event("ack", [each.message_id for each in due], clock.now()))
     for reply, new in zip(replies, fresh, strict=True):
@@ -141,7 +141,7 @@ def _acknowledge(caller: Caller, me: Address, shown: Message, text: str | None) 
         if repeat:
             reply, new = _first_reply(caller, message, reply, text), False
         elif reply:
-            [new] = post.store(caller, to, [reply], once=True)
+            [new] = post.store(caller, to, [reply], [] if text else _unwanted([message], [reply]), once=True)
             if not new:
                 reply = _stored(caller, to, reply) or reply
                 if text not in (None, reply["text"]):
@@ -150,6 +150,13 @@ def _acknowledge(caller: Caller, me: Address, shown: Message, text: str | None) 
     if reply:
         post.announce(caller, to, reply, new)
     return AckResult(message=message, reply=reply, duplicate=repeat, warnings=caller.warnings)
+
+
+def _unwanted(messages: list[Message], acks: list[Record]) -> list[Record]:
+    """Nobody waits for the bare ack of a task from the board, so it is stored as read."""
+    pairs = zip(messages, acks, strict=True)
+    quiet = [ack for message, ack in pairs if "from_board" in message.record and not message.sender.machine]
+    return [post.as_read(quiet)] if quiet else []
 
 
 def _takes_bare_ack(message: Message) -> bool:
@@ -176,6 +183,7 @@ def _reply(caller: Caller, message: Message, text: str | None) -> Record:
         clock.now(),
         text or bare,  # it quotes nothing, since the message may yet be retracted
         kind="ack",
+        words_from=0 if text else len(bare),
         task_id=message.task_id,
         wake=None if text and not message.record.get("from_board") else False,
         from_alias=directory.display_alias(caller, me) if me.team != message.sender.team else None,

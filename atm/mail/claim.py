@@ -12,7 +12,7 @@ from atm.model.address import SYSTEM, Address
 from atm.model.errors import Busy
 from atm.model.message import Message
 from atm.model.records import Record
-from atm.model.times import parse_timestamp, timestamp
+from atm.model.times import timestamp
 from atm.store import clock, files
 from atm.store.inbox import Inbox
 from atm.store.index import Query
@@ -138,6 +138,4 @@ def mark_shown(caller: Caller, me: Address, messages: Iterable[Message]) -> None
 
 def deliverable(messages: Iterable[Message], now: int) -> Iterator[Message]:
     """Less mail that has run out but is not yet recorded as expired."""
-    for message in messages:
-        if not (message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now):
-            yield message
+    return (message for message in messages if not message.has_run_out(now))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from atm.caller import Caller
+from atm.mail import attempts
 from atm.model.address import Address
 from atm.model.errors import AtmError, BadAddress, Refused, UnknownMember, UnknownMessage
-from atm.model.ids import id_prefix, shortest_prefix
+from atm.model.ids import id_prefix, shortest_prefix, task_key
 from atm.model.message import Message
 from atm.model.states import READY, WAITING
 from atm.model.text import one_line
@@ -38,7 +39,7 @@ def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -
     """The current messages of a task, or else the copies of one message. Empty if there are none."""
     label, prefix = text.strip(), id_prefix(text)
     places = [place for place in places if label.isprintable() and not caller.inbox(place).is_empty]
-    if of_task := [each for each in caller.extensions.task_messages(label, places) if wanted(each)]:
+    if of_task := [each for task in attempts.with_id(caller, label, places) for each in task.messages if wanted(each)]:
         return of_task
     by_id: list[Message] = []
     for place in places if prefix else ():
@@ -57,7 +58,7 @@ def find(caller: Caller, text: str, places: Iterable[Address], wanted: Wanted) -
 def received(caller: Caller, text: str, me: Address) -> list[Message]:
     if found := find(caller, text, [me], lambda _: True):
         return found
-    for each in caller.extensions.on_the_board(text, me.team, []):
+    for each in caller.extensions.on_the_board(text, me.team):
         if each.round.on_board in (WAITING, READY):
             raise UnknownMessage(
                 f"task {each.task_id} is on the board, and has no owner yet", "Take a task with `atm tasks next`."
@@ -67,7 +68,7 @@ def received(caller: Caller, text: str, me: Address) -> list[Message]:
 
 def in_team(caller: Caller, text: str, team: str) -> list[Message]:
     found = find(caller, text, inboxes(caller, team), concerns(team))
-    return caller.extensions.on_the_board(text, team, found) or found or _missing(text, f"the mail of {team}")
+    return _or_the_boards(caller, text, team, found) or _missing(text, f"the mail of {team}")
 
 
 def is_id(caller: Caller, text: str) -> bool:
@@ -85,12 +86,20 @@ def is_id(caller: Caller, text: str) -> bool:
 
 def sent(caller: Caller, text: str, me: Address) -> list[Message]:
     found = find(caller, text, inboxes(caller, me.team), lambda message: message.sender.key == me.key)
-    return [each for each in caller.extensions.on_the_board(text, me.team, found) if each.sender == me] or found
+    return [each for each in _or_the_boards(caller, text, me.team, found) if each.sender == me] or found
 
 
 def closest(caller: Caller, text: str, me: Address) -> Message:
     """The message to follow in a thread: one received if possible, else any of the team's."""
     return (find(caller, text, [me], lambda _: True) or in_team(caller, text, me.team))[-1]
+
+
+def _or_the_boards(caller: Caller, text: str, team: str, found: list[Message]) -> list[Message]:
+    """A task that is open in no inbox is wherever its board says."""
+    by_task_id = found and task_key(found[0].task_id or "") == task_key(text.strip())
+    if found and (not by_task_id or any(each.status.owes_work for each in found)):
+        return found
+    return caller.extensions.on_the_board(text, team) or found
 
 
 def _missing(text: str, where: str) -> list[Message]:

@@ -11,7 +11,7 @@ from atm.model.delivery import QUEUED, STORED
 from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.model.times import parse_timestamp
-from atm.store import markers
+from atm.store import clock, markers
 from atm.teams import directory
 
 
@@ -63,6 +63,11 @@ def store_once(caller: Caller, to: Address, message: Record, *also: Record) -> S
     """Store a message with a derived id, once however often this is called."""
     [new] = store(caller, to, [message], also, once=True)
     return Stored(to, message, new)
+
+
+def as_read(messages: Sequence[Record]) -> Record:
+    """To store with mail that is kept for the record, and is not worth its recipient's attention."""
+    return records.event("read", [each["message_id"] for each in messages], clock.now())
 
 
 def notify(caller: Caller, to: Address, message: Record, *, in_passing: bool = False) -> None:

@@ -26,7 +26,7 @@ from atm.store.tally import Tally
 from atm.teams import directory, identity
 
 if TYPE_CHECKING:
-    from atm.extensions import OpenTask
+    from atm.model.task import Task
 
 MODES = ("actionable", "unread_only", "pending_ack_only", "actionable_with_history", "all")
 _WITH_HISTORY = ("actionable_with_history", "all")
@@ -62,7 +62,7 @@ class ReadResult(ListResult[Message]):
     after: dict[str, Status]  # what this read changes
     acked: list[str]
     remaining: int  # selected, but past the limit or the budget
-    accepted: Sequence[OpenTask]  # accepted tasks and acknowledged questions that are still open
+    accepted: Sequence[Task]  # accepted tasks and acknowledged questions that are still open
     counts: Tally
     timed_out: bool
     marking: bool
@@ -234,7 +234,11 @@ def _choose(
     _report_damage(caller, inbox, counts)
     cut = budget is not None or limit is not None
     remaining = max(inbox.index.count(query) - len(messages), 0) if cut else 0
-    accepted = caller.extensions.accepted_tasks(inbox.address) if counts.owed else []
+    accepted = []
+    if counts.owed:
+        from atm.mail import attempts
+
+        accepted = attempts.accepted_by(caller, inbox.address)
     return ReadResult(
         address=inbox.address,
         mode=selection.mode,

@@ -87,5 +87,5 @@ def _load(caller: Caller, place: Address, message_id: str) -> Message | None:
     if place.name != NOBODY:
         return caller.inbox(place).message(message_id)
     # Once it is handed over, its copy in an inbox is the one to show.
-    on_board = caller.extensions.on_the_board(message_id, place.team, [])
+    on_board = caller.extensions.on_the_board(message_id, place.team)
     return next((each for each in on_board if each.task_state in (states.WAITING, states.READY)), None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from atm.caller import Caller
 from atm.model.errors import UnknownTeam
-from atm.store import clock
+from atm.store import clock, markers
 from atm.store.changes import Changes
 
 
@@ -36,7 +36,7 @@ def until(
             left = deadline - time.monotonic()
             if left <= 0 or caller.cancelled():
                 return False
-            left = min(left, caller.extensions.seconds_until_due(team))
+            left = min(left, markers.seconds_until_due(caller.root.team(team)))
             if clock.is_shared_thread():
                 caller.close_indexes()  # hundreds of waits would use up the process's files
             if changes.wait(left, caller.cancelled):

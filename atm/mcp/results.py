@@ -18,7 +18,7 @@ from atm.render.frame import inert
 from atm.render.page import Page
 from atm.render.tasks import earlier_rounds
 from atm.store import clock
-from atm.tasks.life_cycle import TaskResult
+from atm.tasks.changing import TaskResult
 from atm.tasks.listing import TaskList
 from atm.tasks.show import ShowResult
 from atm.tasks.take import NextResult
@@ -129,6 +129,7 @@ def tasks(found: TaskList, page: Page) -> str:
         f"  {board.summary(task)}"
         for task in found.tasks
     ]
+    lines += [f"- {line}" for line in board.failures(found.failed)]
     return "\n".join(_framed(_fitting(lines, "not shown: narrow the list", page))) or "No such tasks or questions."
 
 

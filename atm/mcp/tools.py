@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
-from atm.board.plan import NewTask, from_entries, listed
+from atm.board.plan import NewTask, from_entries
+from atm.board.plan_faults import Faults
 from atm.mail import conversation
 from atm.mail.ack import ack
 from atm.mail.draft import Draft
@@ -20,18 +21,19 @@ from atm.mcp.call import Call
 from atm.model import states
 from atm.model.errors import BadUsage
 from atm.model.jsontext import Json
+from atm.model.text import listed
 from atm.render import board, mail_text
 from atm.store import clock
-from atm.tasks import life_cycle
 from atm.tasks.add import add
+from atm.tasks.edit import edit
+from atm.tasks.life_cycle import finishing
 from atm.tasks.listing import list_tasks
 from atm.tasks.read_part import reading_part
-from atm.tasks.reassign import reassign
-from atm.tasks.release import release
 from atm.tasks.retract import retract
 from atm.tasks.sending import send
 from atm.tasks.show import show
 from atm.tasks.take import taking
+from atm.tasks.verbs import cancel, reassign, rejecting, release
 from atm.tasks.wait import waiting, waiting_after, waiting_for_all
 from atm.teams import identity
 
@@ -167,27 +169,34 @@ class Reply(Tool):
 
 
 class Tasks(Tool):
-    """List, close or move tasks. add puts them on the board, for whoever is free; next takes one."""
+    """List, change, close or move tasks. add puts them on the board, for whoever is free; next takes one."""
 
-    action: Literal["list", "add", "next", "done", "fail", "release", "cancel", "reassign"] = "list"
+    action: Literal["list", "add", "edit", "next", "done", "fail", "reject", "release", "cancel", "reassign"] = "list"
     id: str | None = None
-    text: str | None = Field(None, description="add: the work. Otherwise a note")
-    to: str | None = Field(None, description="reassign: the new owner. add: who may take it")
-    after: Names = Field([], description="add: ids to finish first")
-    paths: Names = Field([], description="add: files it will change")
+    text: str | None = Field(None, description="add, edit: the work. Otherwise a note")
+    to: str | None = Field(None, description="reassign: the new owner. add, edit: who may take it")
+    after: Names | None = Field(None, description="ids to finish first")
+    paths: Names | None = Field(None, description="files it will change")
     due: str | None = None
+    priority: int | None = None
+    review: bool | None = None
+    reviewer: Names | None = None
     plan: Plan = Field([], description="add: many tasks at once")
-    next: bool = Field(False, description="done, fail: also take the next task")
+    update: bool = False
+    assignee: str | None = None
+    with_dependents: bool = False
+    next: bool = Field(False, description="done, fail, reject: also take the next task")
     wait: Seconds | None = Field(None, description="next: seconds to wait for one")
     mine: bool = False
     overdue: bool = False
     all: bool = Field(False, description="List closed ones too")
 
     def run(self, call: Call) -> str:
-        caller, page = call.caller, call.page
+        caller, page, review = call.caller, call.page, self.reviewer or self.review
         self._check_details()
         if self.action == "add":
-            return board.added(add(caller, self._new_tasks()), clock.now())
+            faults = Faults()
+            return board.added(add(caller, self._new_tasks(faults), update=self.update, faults=faults), clock.now())
         if (self.action in ("list", "next")) != (self.id is None):
             raise BadUsage(
                 "id goes with every action but list and next, and they need it", "Give both, or neither to list."
@@ -196,44 +205,46 @@ class Tasks(Tool):
             return results.taken(call.show(taking(caller, self.wait)), page)
         if self.id is None:
             return results.tasks(list_tasks(caller, mine=self.mine, overdue=self.overdue, closed=self.all), page)
-        if self.action == "release":
-            return results.changed(release(caller, self.id, self.text), page)
-        if self.action == "cancel":
-            return results.changed(life_cycle.cancel(caller, self.id, self.text), page)
-        if self.action == "reassign":
+        if self.action == "edit":
+            lists = {"after": self.after, "paths": self.paths, "for_": listed(self.to) if self.to else None}
+            result = edit(caller, self.id, self.text, due=self.due, priority=self.priority, review=review, **lists)
+        elif self.action == "release":
+            result = release(caller, self.id, self.text)
+        elif self.action == "cancel":
+            result = cancel(caller, self.id, self.text, assignee=self.assignee, dependents=self.with_dependents)
+        elif self.action == "reassign":
             if self.to is None:
                 raise BadUsage("reassign needs to", "Name the new owner.")
-            return results.changed(reassign(caller, self.id, self.to, self.text), page)
-        state = states.DONE if self.action == "done" else states.FAILED
-        closing = life_cycle.finishing(
-            caller, self.id, state, self.text, take_next=self.next, check_fits=page.check_fits
-        )
-        result = call.show(closing)
+            result = reassign(caller, self.id, self.to, self.text, assignee=self.assignee)
+        elif self.action == "reject":
+            result = call.show(rejecting(caller, self.id, self.text, take_next=self.next))
+        else:
+            state, fits = states.DONE if self.action == "done" else states.FAILED, page.check_fits
+            result = call.show(finishing(caller, self.id, state, self.text, take_next=self.next, check_fits=fits))
         call.refused = result.error is not None
         return results.changed(result, page)
 
     def _check_details(self) -> None:
         """To ignore one of these would give the task to the wrong member, or at the wrong time."""
-        unused, advice = ["after", "paths", "due"], "They go with add."
+        unused, advice = ["after", "paths", "due", "priority", "review", "reviewer"], "They go with add and edit."
         if self.action == "add" and self.plan:
             unused, advice = ["to", *unused], "Give them in each task of the plan, with for in place of to."
         elif self.action == "release" and self.to:
             unused, advice = ["to"], "To name the new owner, use reassign."
         elif self.action == "cancel" and self.to:
-            unused, advice = ["to"], "It ends the task for every owner. Leave that out."
+            unused, advice = ["to"], "To pick one of several owners, use assignee."
         elif self.action not in ("release", "reassign"):
             return
         if given := [name for name in unused if getattr(self, name)]:
             raise BadUsage(f"this {self.action} cannot use {', '.join(given)}", advice)
 
-    def _new_tasks(self) -> list[NewTask]:
+    def _new_tasks(self, faults: Faults) -> list[NewTask]:
         if bool(self.plan) == (self.id is not None):
             raise BadUsage("add takes id and text, or plan", "Give one of the two.")
         if self.id is None:
-            return from_entries(self.plan)
-        return [
-            NewTask(self.id, self.text, after=self.after, for_=listed(self.to or ""), paths=self.paths, due=self.due)
-        ]
+            return from_entries(self.plan, faults=faults)
+        task = NewTask(self.id, self.text, self.after or (), listed(self.to or ""), self.paths or (), self.due)
+        return [task._replace(priority=self.priority, review=self.reviewer or self.review)]
 
 
 class Wait(Tool):

@@ -15,6 +15,7 @@ NESTING = 64
 TOML_TABLES = 150_000  # tables and lists in one file
 BOARD_TASKS = 10_000  # open at once
 PREREQUISITES = TASK_PATHS = 100  # of one task
+TRIES = 3  # a task fails at its third red check, refusal or rejection
 PLAN_BYTES = 16 * MIB
 CHECKLIST_LINES = 100_000
 RECIPIENTS = 1000

@@ -102,6 +102,19 @@ class Message:
         return self.status.state == states.UNREAD
 
     @property
+    def own_words(self) -> str | None:
+        """What its sender wrote, less what atm wrote for it."""
+        if self.state == states.RETRACTED:
+            return None
+        if "words_from" in self.record:
+            return self.text[self.record["words_from"] :] or None
+        # Versions before 0.3 did not record where those words begin.
+        if self.kind != "notice":
+            return None if self.text == f"Accepted {self.task_id}" else self.text
+        starts = [f"Task {self.task_id} {state}: " for state in (states.DONE, states.FAILED)]
+        return next((self.text.removeprefix(each) for each in starts if self.text.startswith(each)), None)
+
+    @property
     def alias(self) -> str | None:
         """The sender's alias. Mail from another machine has none: it always shows where it came from."""
         return None if self.sender.machine else self.record.get("from_alias")
@@ -126,6 +139,10 @@ class Message:
         """The person's answer to a question that its recipient asked."""
         from_the_person = self.sender.name.lower() == HUMAN and not self.sender.machine
         return self.kind == "answer" and from_the_person and self.record.get("decision") is True
+
+    def has_run_out(self, now: int) -> bool:
+        """True of mail that has expired unread, before that is recorded."""
+        return self.unread and self.expires_at is not None and parse_timestamp(self.expires_at) <= now
 
     def _label(self, key: str) -> str | None:
         value = self.record.get(key)  # older stores may hold anything under a key that atm did not use then

@@ -41,10 +41,21 @@ OPTIONAL: dict[str, type] = {
     "metadata": dict,
     "task_context": list,
     "from_board": bool,
+    "reviewing": bool,
+    "words_from": int,
+    "edit": bool,
 }
 REQUIRED = ("v", "type", "message_id", "from", "source_team", "timestamp", "text")
 _TYPE_NAMES = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
 _TIMES = ("timestamp", "expires_at", "due_at")
+# The board's keys, besides the facts that its steps set.
+_BOARD_KEYS: dict[str, type] = {
+    **dict.fromkeys(("after", "for", "was_for", "not_for"), list),
+    **dict.fromkeys(("plan", "content", "added_as", "cause", "who", "why"), str),
+    **dict.fromkeys(("due", "priority"), int),
+}
+_MEMBER_LISTS = ("for", "was_for", "not_for", "gave_up", "authors", "reviewers", "declined")
+_MEMBER_KEYS = ("by", "who", "only_to", "prefer", "author", "reviewer", "bench")
 
 
 class NewerFormat(ValueError):
@@ -166,58 +177,60 @@ def _check_tombstone(record: Record) -> None:
         _check_sender(record)
 
 
-def _check_board_task(record: Record) -> None:
-    _check_message(record)
-    _check_board_record(record)
-    _check_types(record, {"due": int, "plan": str, "follow_ups": list})
-    for each in record.get("follow_ups", []):
-        if not isinstance(each, dict):
-            raise ValueError('"follow_ups" is not a list of messages')
-        _check_message(each)
-    _check_addresses([*record.get("for", []), *record.get("was_for", []), *record.get("not_for", [])])
-
-
 def _check_board_plan(record: Record) -> None:
     record["plan"] = _id(record.get("plan"), "plan")
 
 
-def _check_board_held(record: Record) -> None:
-    _check_board_record(record)
-    if not isinstance(record.get("owners"), dict):
-        raise ValueError('"owners" is missing or is not an object')
-    _check_addresses(record["owners"])
-    record["owners"] = {name: _id(each, "owners") for name, each in record["owners"].items()}
+def _check_board_record(record: Record) -> None:
+    from atm.model.entry import FACTS, SPECS  # a send never reads the board
 
-
-def _check_board_closed(record: Record) -> None:
-    _check_board_record(record)
-    _check_types(record, {"by": str, "note": str})
-    _check_addresses([record["by"]] if "by" in record else [])
-    if record.get("state") not in (DONE, *UNSUCCESSFUL):
+    _check_time(record, "timestamp")
+    _check_types(record, FACTS | _BOARD_KEYS)
+    review = record.get("review", False)
+    if type(review) not in (bool, list):
+        raise ValueError('"review" is not true, false or a list')
+    lists = {key: record.get(key, []) for key in (*_MEMBER_LISTS, "after", "skip", "paths")}
+    texts = [record.get("task_id"), *(each for values in lists.values() for each in values)]
+    if not all(isinstance(each, str) and each and each.isprintable() for each in texts):
+        raise ValueError("a task id, a name or a path is missing or is not printable text")
+    for key in ("context", "worktree_notes", "conflicts"):
+        if not all(isinstance(each, str) for each in record.get(key, [])):
+            raise ValueError(f'"{key}" is not a list of texts')
+    names = [each for key in _MEMBER_LISTS for each in lists[key]] + ([] if type(review) is bool else review)
+    for key in record.keys() & {"owners", "written"}:
+        record[key] = {name: _id(each, key) for name, each in record[key].items()}
+        names += record[key]
+    _check_addresses([*names, *filter(None, map(record.get, _MEMBER_KEYS))])
+    if record["type"] in SPECS:
+        _check_message(record)
+    elif "message_id" in record:
+        record["message_id"] = _id(record["message_id"], "message_id")
+    for each in [*record.get("follow_ups", []), *filter(None, [record.get("opening")])]:
+        if not isinstance(each, dict):
+            raise ValueError('"follow_ups" is not a list of messages')
+        _check_message(each)
+    if record.get("due_at"):
+        _check_time(record, "due_at")
+    if any(record.get(key, "").strip("0123456789abcdef") for key in ("work", "commit")):
+        raise ValueError("a commit is not named by its hash")
+    if record["type"] == "board_held" and "owners" not in record:
+        raise ValueError('"owners" is missing')
+    if record["type"] == "board_closed" and record.get("state") not in (DONE, *UNSUCCESSFUL):
         raise ValueError('"state" is not one in which a task ends')
 
 
-def _check_board_record(record: Record) -> None:
-    _check_time(record, "timestamp")
-    lists = ("after", "for", "was_for", "not_for", "paths")
-    _check_types(record, dict.fromkeys(lists, list))
-    texts = [record.get("task_id"), *(each for key in lists for each in record.get(key, []))]
-    if not all(isinstance(each, str) and each and each.isprintable() for each in texts):
-        raise ValueError("a task id, a name or a path is missing or is not printable text")
+def _check_addresses(names: Iterable[object]) -> None:
+    for name in map(str, names):
+        try:
+            check_name(parse_address(name).team)
+        except Refused:
+            raise ValueError(f"{name[:80]!r} is not NAME@TEAM") from None
 
 
 def _check_types(record: Record, types: dict[str, type]) -> None:
     for key in record.keys() & types.keys():
         if type(record[key]) is not types[key]:
             raise ValueError(f'"{key}" is not {_TYPE_NAMES[types[key]]}')
-
-
-def _check_addresses(names: Iterable[str]) -> None:
-    for name in names:
-        try:
-            check_name(parse_address(name).team)
-        except Refused:
-            raise ValueError(f"{name[:80]!r} is not NAME@TEAM") from None
 
 
 def _check_sender(record: Record) -> None:
@@ -262,7 +275,7 @@ def _check_event(record: Record) -> None:
     _check_time(record, "timestamp")
     if "seen" in record:
         _check_time(record, "seen")
-    for key in ("by", "note", "reason", "moved_to", "moved_as"):
+    for key in ("by", "note", "reason", "moved_to", "moved_as", "only_to", "summary"):
         if not isinstance(record.get(key, ""), str):
             raise ValueError(f'"{key}" is not text')
 
@@ -299,8 +312,7 @@ TYPES: dict[str, Callable[[Record], None]] = {
     "message": _check_message,
     "tombstone": _check_tombstone,
     **dict.fromkeys(EVENTS, _check_event),
-    "board_task": _check_board_task,
     "board_plan": _check_board_plan,
-    "board_held": _check_board_held,
-    "board_closed": _check_board_closed,
+    **dict.fromkeys(("board_task", "board_edit", "board_queued", "board_held"), _check_board_record),
+    **dict.fromkeys(("board_landing", "board_closed", "board_note"), _check_board_record),
 }

@@ -7,7 +7,8 @@ from atm.model.light_typing import NamedTuple
 UNREAD, READ, ACKNOWLEDGED, ANSWERED = "unread", "read", "acknowledged", "answered"
 DONE, FAILED, CANCELLED, RETRACTED, EXPIRED = "done", "failed", "cancelled", "retracted", "expired"
 WAITING, READY, ASSIGNED, ACCEPTED = "waiting", "ready", "assigned", "accepted"
-# What the board knows of a task that has not ended: it is on the board, someone holds it, or its record is lost.
+LANDING, IN_REVIEW = "landing", "in_review"
+# What the board knows of a task that has not ended and is not landing: it is on the board, held, or its record is lost.
 QUEUED, HELD, MISSING = "queued", "held", "missing"
 
 _ENDINGS = {
@@ -60,6 +61,7 @@ class Status(NamedTuple):
     acked_at: str | None = None
     cleared_at: str | None = None
     alerted: bool = False  # its missed deadline has been reported
+    read_at: str | None = None
 
     @property
     def owes_ack(self) -> bool:
@@ -86,7 +88,8 @@ class Round(NamedTuple):
     follows: bool = False  # it joined a round that was open
     reopens: bool = False  # this inbox had an earlier round under the same id
     accepted: bool = False  # the round is open, and one of its messages is acknowledged
-    on_board: str = ""  # WAITING or READY, until it has an owner
+    reviews: bool = False  # its owner is to review the task, not to do it
+    on_board: str = ""  # the task's state, if this message is in no inbox and only shows what the board has
 
 
 def task_state(status: Status, round: Round) -> str:
@@ -112,4 +115,5 @@ def apply(status: Status, event: str, at: str, *, pending: bool = False, relayed
         state=state,
         pending_at=status.pending_at or (at if pending and event == "read" else None),
         acked_at=status.acked_at or (at if acked else None),
+        read_at=status.read_at or (at if acked or event == "read" else None),
     )

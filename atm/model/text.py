@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 
 from atm.model import limits
 from atm.model.errors import OverLimit, Refused
@@ -80,6 +81,12 @@ def one_line(text: str) -> str:
 def indented(text: str, margin: str = "  ") -> str:
     """A body for a terminal. No line of it starts at the edge, so none can pass for a header."""
     return "\n".join(margin + line for line in visible(text.replace("\r\n", "\n")).removesuffix("\n").split("\n"))
+
+
+def listed(value: str | Iterable[str]) -> list[str]:
+    """A list as the command line takes it: separated by commas, or the flag repeated."""
+    parts = [part for each in ([value] if isinstance(value, str) else value) for part in each.split(",")]
+    return [part.strip() for part in parts if part.strip()]
 
 
 def plural(count: int, noun: str) -> str:

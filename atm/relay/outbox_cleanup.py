@@ -12,7 +12,7 @@ from atm.relay import outbox, peer_files
 from atm.relay.peer_files import Peer, Place
 from atm.store import clock, files
 from atm.store.log import Log
-from atm.upkeep import clearable, compact, sweep
+from atm.upkeep import board, clearable, compact, sweep
 
 
 def tidy(caller: Caller) -> None:
@@ -44,7 +44,7 @@ def _tidy_mirror(caller: Caller, mirror: Address, place: Place, before: int, now
     for batch in settled:
         if ids := [each for each in batch.split() if each not in unsent]:
             inbox.append(records.event("cleared", ids, now))
-    return compact.compact(inbox, now).released
+    return compact.compact(inbox, now, lambda: board.followed_in(caller, mirror)).released
 
 
 def _forget_refusals(far: Peer, place: Place, before: int) -> None:

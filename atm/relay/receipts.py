@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from atm.board import update
 from atm.caller import Caller
-from atm.mail import post, threads
+from atm.mail import moving, post, threads
 from atm.model import records, states
 from atm.model.address import SYSTEM, Address, parse_address
 from atm.model.ids import derived_id
 from atm.model.message import Message
 from atm.model.records import Record
+from atm.model.task import moved_id
 from atm.model.text import one_line
 from atm.relay import peers, senders
 from atm.store import clock
-from atm.tasks import board, deadlines, find, life_cycle, moving, retract
-from atm.tasks.task import moved_id
+from atm.tasks import changing, deadlines, retract, verbs
 
 
 def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
@@ -50,7 +51,7 @@ def apply(caller: Caller, mirror: Address, events: list[Record]) -> None:
         post.announce(caller, *told, in_passing=True)
     for team in caller.root.team_names() if any(each["type"] not in ("read", "ack") for each in kept) else ():
         with caller.best_effort(f"the board of {team} was not updated"):
-            board.advance(caller, team)
+            update.advance(caller, team)
 
 
 def as_seen_here(caller: Caller, event: Record, ids: list[str], machine: str) -> list[Record]:
@@ -110,7 +111,6 @@ def _withdraw_again(caller: Caller, mirror: Address, move: Record) -> None:
     if old.status.state == states.RETRACTED:
         retract.withdraw(caller, copy, old.ending.get("reason"))
         return
-    with caller.inbox(to).state_lock():
-        task = find.round_of(caller, copy)
-        stored = life_cycle.call_off(caller, task, parse_address(old.ending.get("by", str(old.sender))), None)
-    life_cycle.ended(caller, task, stored)
+    with changing.locked(caller, copy, follow=False) as at:
+        if at.task.is_open:
+            verbs.call_off(caller, at, parse_address(old.ending.get("by", str(old.sender))), None)

@@ -25,8 +25,8 @@ Add --task-id ID to assign a task, or --requires-ack.
 atm ask NAME TEXT: ask, and wait for the answer
 atm ask human TEXT --option A --option B: ask the person to decide. With --due 2h --default A, silence means A
 atm reply ID TEXT: answer
-atm ack ID: accept a task, or confirm a message
-atm tasks add ID TEXT [--after IDS]: put a task on the board, for whoever is free
+atm ack ID: confirm, where that is owed
+atm tasks add ID TEXT [--after IDS]: add a task for whoever is free, or many with --plan -
 atm tasks done ID NOTE --next: close a task, and take the next. atm tasks fail ID WHY: decline
 atm read: what is unread or pending. atm status: who is there. atm tasks: who owes what
 Run the command that a message names as owed. Never answer an ack or a notice, and send no thanks.

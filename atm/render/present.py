@@ -11,7 +11,7 @@ from atm.model.text import indented, one_line, shell_word
 from atm.model.times import age, parse_timestamp
 
 if TYPE_CHECKING:
-    from atm.extensions import OpenTask
+    from atm.model.task import Task
 
 
 def sender(message: Message, team: str) -> str:
@@ -24,7 +24,8 @@ def header(message: Message, team: str, now: int, *, recipient: bool = False) ->
     parts[0] += f" to {message.to.seen_from(team)}" if recipient else ""
     parts.append(f"{age(now - message.sent_at)} ago")
     if message.status.role == "task":
-        parts.append(f"{'more on task' if message.round.follows else 'task'} {message.task_id}")
+        role = "more on task" if message.round.follows else "review of task" if message.round.reviews else "task"
+        parts.append(f"{role} {message.task_id}")
     elif message.kind != "message":
         parts.append(message.kind)
     if message.in_reply_to:
@@ -67,6 +68,9 @@ def owed(message: Message, *, acked: bool = False) -> str | None:
     if status.role == "question" and status.owes_work:
         has_options = any(each["options"] for each in message.questions)
         return f"atm reply {message.short_id} {'LABEL' if has_options else 'TEXT'}"
+    if status.owes_work and "from_board" in message.record:  # nobody waits for its ack, and closing it needs none
+        name = shell_word(message.task_id or "")
+        return f"atm tasks done {name} NOTE --next" + (f", or atm tasks reject {name} WHY" * message.round.reviews)
     if status.owes_ack and not acked:
         return f"atm ack {message.short_id}"
     if status.owes_work:
@@ -78,8 +82,6 @@ def whole(message: Message, team: str, now: int, *, acked: bool = False) -> str:
     """A message for its recipient: who sent it, all of its text, and the command owed."""
     # Accepting a task covers what has joined it, so only its first message names the command.
     command = None if message.round.follows and not message.round.accepted else owed(message, acked=acked)
-    if command and message.record.get("from_board"):  # nobody waits for its ack, and closing it needs none
-        command = f"atm tasks done {shell_word(message.task_id or '')} NOTE --next"
     return f"{header(message, team, now)}{f'. Owed: {command}' if command else ''}\n{body(message)}"
 
 
@@ -91,7 +93,7 @@ def folded(entries: Sequence[tuple[Message, str]]) -> list[str]:
         texts[at], about = text, (message.sender, message.task_id, message.thread)
         if not (message.unread and message.task_id):
             continue
-        if message.kind == "ack" and message.text == f"Accepted {message.task_id}":
+        if message.kind == "ack" and message.own_words is None:
             acks[about] = at
         elif message.kind == "notice" and about in acks and "\n  " in text:
             del texts[ack := acks.pop(about)]
@@ -109,5 +111,5 @@ def unseen(messages: Sequence[Message], now: int) -> list[str]:
     return [f"{header(each, each.to.team, now)}\n{body(each)}" for each in messages]
 
 
-def task_reminder(task: OpenTask, team: str, now: int) -> str:
+def task_reminder(task: Task, team: str, now: int) -> str:
     return reminder(task.first, team, now, acked=True)

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from atm.caller import Caller
 from atm.model import states
 from atm.model.ids import task_key
+from atm.model.task import Task
 from atm.model.text import one_line, plural, shortened
 from atm.model.times import Since, age, parse_timestamp, timestamp
 from atm.render import board
 from atm.tasks.report import Question, WorkReport, report
-from atm.tasks.task import Task
 
 _CELL_CHARS = 400
 _MOST_NODES, _MOST_EDGES = 150, 450  # Mermaid draws no graph of over 500 edges

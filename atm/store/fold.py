@@ -18,7 +18,7 @@ CREATE TABLE totals (listed, seen);
 CREATE TABLE messages (
     start INTEGER PRIMARY KEY, stop, id TEXT UNIQUE, sender, sent, task COLLATE NOCASE, thread, reply_to,
     key, idle, expires, due, ending_start, ending_stop,
-    state, role, pending_at, acked_at, cleared_at, alerted, owes_ack, owes_work, settled, round, reopens);
+    state, role, pending_at, acked_at, cleared_at, alerted, read_at, owes_ack, owes_work, settled, round, reopens);
 CREATE INDEX unsettled ON messages (start) WHERE NOT settled;
 CREATE INDEX by_task ON messages (task, round) WHERE task IS NOT NULL;
 CREATE INDEX by_thread ON messages (thread) WHERE thread IS NOT NULL;
@@ -28,7 +28,7 @@ CREATE INDEX by_idle ON messages (idle) WHERE idle IS NOT NULL AND NOT settled;
 CREATE TABLE tombstones (id TEXT PRIMARY KEY, key) WITHOUT ROWID;
 CREATE INDEX tombstones_by_key ON tombstones (key) WHERE key IS NOT NULL
 """
-STATUS = "state, role, pending_at, acked_at, cleared_at, alerted"
+STATUS = "state, role, pending_at, acked_at, cleared_at, alerted, read_at"
 _DERIVED = "owes_ack, owes_work, settled"
 
 
@@ -48,7 +48,7 @@ def count(db: Connection) -> Tally:
 
 
 class MailFold(Fold):
-    version, schema, tables = 3, SCHEMA, ("messages", "tombstones", "totals")
+    version, schema, tables = 4, SCHEMA, ("messages", "tombstones", "totals")
     listed = 0  # how many more messages are not cleared, since this batch began
     seen: int | None = None
 
@@ -79,7 +79,7 @@ class MailFold(Fold):
             *(_moment(record, "expires_at"), _moment(record, "due_at"), None, None, *_columns(status)),
             *(self._round(task, line) if task else (None, False)),
         )
-        if not self.db.execute(f"INSERT OR IGNORE INTO messages VALUES ({'?,' * 24}?)", row).rowcount:
+        if not self.db.execute(f"INSERT OR IGNORE INTO messages VALUES ({'?,' * 25}?)", row).rowcount:
             return self._check_repeat(record)
         self.listed += 1
         if idle:
@@ -121,7 +121,7 @@ class MailFold(Fold):
             return
         self.listed += bool(before.cleared_at) - bool(after.cleared_at)
         self.db.execute(
-            f"UPDATE messages SET ({STATUS}, {_DERIVED}) = (?,?,?,?,?,?,?,?,?) WHERE start=?",
+            f"UPDATE messages SET ({STATUS}, {_DERIVED}) = (?,?,?,?,?,?,?,?,?,?) WHERE start=?",
             (*_columns(after), row[0]),
         )
         if before.state == states.CANCELLED and self._was_moved(row[0]):

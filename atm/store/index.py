@@ -176,7 +176,8 @@ class Index(LogIndex):
             return None
         short_id = shortest_prefix(message_id, [each for each in alike.split(",") if each != message_id])
         ending = ending and ending | {"position": ending_start}
-        place = Round(round_start or 0, follows=round_start not in (None, start), reopens=reopens, accepted=accepted)
+        follows, reviews = round_start not in (None, start), record.get("reviewing", False)
+        place = Round(round_start or 0, follows, reopens, accepted, reviews)
         return Message(record, self._address, Status(*status), ending, short_id, place)
 
 

@@ -52,6 +52,15 @@ class Team(Folder):
         self.board_active = self.file("board.active")  # while this is missing, the board has nothing to do
         self.last_roster: object = None  # spares one call parsing the same roster for every name
 
+    @property
+    def has_board(self) -> bool:
+        return os.path.lexists(self.board)
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether its work may land or be reviewed by default."""
+        return os.path.lexists(self.file("rules.json"))
+
     def inbox_path(self, name: str) -> str:
         return self.folder("inboxes").file(f"{check_name(name)}.jsonl")
 

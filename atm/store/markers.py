@@ -6,7 +6,7 @@ import os
 
 from atm.model.address import Address
 from atm.model.light_typing import NamedTuple
-from atm.store import files
+from atm.store import clock, files
 from atm.store.layout import Team, address_in, file_name
 
 
@@ -35,6 +35,12 @@ def alarm(team: Team, moment: int, inbox: Address) -> Alarm:
 
 def set_alarm(team: Team, moment: int, inbox: Address) -> None:
     files.touch(alarm(team, moment, inbox).path)
+
+
+def seconds_until_due(team: Team) -> float:
+    """How long a waiter may sleep before it must look at deadlines again. Others can set an alarm at any time."""
+    soonest = [(each.moment - clock.now()) / 1000 for each in alarms(team)]
+    return min([1.0, *(left + 0.005 for left in soonest if left > 0)])
 
 
 def alarms(team: Team, by: int | None = None) -> list[Alarm]:

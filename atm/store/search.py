@@ -102,7 +102,7 @@ def _catch_up(db: Connection, team: Team, name: str) -> None:
                 if not line.whole:
                     break
             else:
-                if record["type"] == ("board_task" if name == NOBODY else "message"):
+                if record["type"] in (("board_task", "board_edit") if name == NOBODY else ("message",)):
                     number = _add(db, name, record, number)
             offset = line.end
             meter.reach(offset)

@@ -21,7 +21,6 @@ from atm.store.index import Query
 from atm.store.layout import Team
 
 _SEND_MILLIS = 60_000  # an alarm this young may belong to a send that is still under way
-_RECHECK_SECONDS = 1.0
 _MOST_ALARMS = 64
 _BATCH = 250  # messages under one hold of the lock, with one flush for each inbox
 
@@ -70,13 +69,6 @@ def _replace_alarms(caller: Caller, team: Team, address: Address, spent: list[ma
             files.remove(alarm.path)
 
 
-def seconds_until_due(caller: Caller, team: str) -> float:
-    """How long a waiter may sleep before it must sweep again. Others can set an alarm at any time."""
-    alarms = markers.alarms(caller.root.team(team))
-    soonest = [(alarm.moment - clock.now()) / 1000 for alarm in alarms]
-    return min([_RECHECK_SECONDS, *(left + 0.005 for left in soonest if left > 0)])
-
-
 def _in_flight(caller: Caller, alarm: markers.Alarm, now: int) -> bool:
     try:
         made = os.lstat(alarm.path).st_mtime_ns
@@ -113,7 +105,7 @@ def _report_some(caller: Caller, address: Address, now: int) -> int:
         # What a hook gave an agent in time is left until it is confirmed or released.
         due = claim.untaken(caller, address, Query("unsettled", due_by=now))
         for message in [*inbox.index.select(due, limit=_BATCH, brief=True), *_missed_defaults(caller, address)]:
-            expired = message.unread and message.expires_at and parse_timestamp(message.expires_at) <= now
+            expired = message.has_run_out(now)
             if expired and being_read:
                 continue
             if message.default and message.status.owes_work and not _has_answer(caller, message):
@@ -193,7 +185,7 @@ def alerts(caller: Caller, message: Message, kind: str, now: int) -> list[tuple[
 def _deadline_moved(caller: Caller, message: Message) -> bool:
     if message.status.role != "task":
         return False
-    from atm.tasks import find
+    from atm.mail import attempts
 
-    dated = [each for each in find.round_of(caller, message).messages if each.due_at]
+    dated = [each for each in attempts.round_of(caller, message).messages if each.due_at]
     return bool(dated) and dated[-1].message_id != message.message_id

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 
 from atm.caller import Caller
+from atm.mail import alerts, post
 from atm.model.address import LEAD, check_name, parse_address
+from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.result import Result
+from atm.model.task import Task
+from atm.model.text import plural, shell_word
 from atm.store import clock, files, roster
-from atm.tasks.listing import on_the_board, tasks_in
-from atm.tasks.task import Task
+from atm.tasks.listing import tasks_in, with_the_board
 from atm.teams import directory, roles
 
 
@@ -52,6 +55,18 @@ def remove_member(caller: Caller, team_name: str, name: str) -> MemberRemoved:
             address = parse_address(address._replace(machine=member.machine).key)
         with caller.best_effort("its tasks could not be listed"):
             caller.extensions.run_due(team.name)
-            kept_for = [task for task in on_the_board(caller, team.name) if list(task.eligible) == [member.name]]
-            orphaned = [*tasks_in(caller, address), *kept_for]
+            kept_for = [task for task in with_the_board(caller, team.name, []) if not task.assignee]
+            owed = tasks_in(caller, address)
+            orphaned = [*owed, *(task for task in kept_for if list(task.eligible) == [member.name])]
+            _tell_assigners(caller, [task for task in owed if task.task_id])
     return MemberRemoved(team=team.name, member=member.name, orphaned=orphaned, warnings=caller.warnings)
+
+
+def _tell_assigners(caller: Caller, owed: list[Task]) -> None:
+    for assigner in dict.fromkeys(task.assigner for task in owed):
+        first, *others = [task for task in owed if task.assigner == assigner]
+        name, more = shell_word(first.name), f" and {plural(len(others), 'other')}" if others else ""
+        text = f"{first.first.to.name} was removed from the team with task {name}{more}. Run: atm tasks release {name}"
+        alert_id = derived_id("removed", first.first.message_id, first.first.to.key)
+        for each in alerts.store(caller, "worker_gone", alert_id, text, [assigner], task_id=first.task_id):
+            post.announce(caller, *each)

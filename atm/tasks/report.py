@@ -8,10 +8,10 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import Result
+from atm.model.task import Task
 from atm.model.times import Since, parse_since, timestamp
 from atm.store.index import Query
 from atm.tasks.listing import list_tasks
-from atm.tasks.task import Task
 
 
 class Question(NamedTuple):
@@ -43,7 +43,7 @@ class WorkReport(Result):
 def report(caller: Caller, since: Since | None = None) -> WorkReport:
     since = since or "1d"
     with caller.audited("report", quiet=True):
-        listed = list_tasks(caller, since=since)
+        listed = list_tasks(caller, since=since, every_round=True)
         return WorkReport(
             team=listed.team,
             since=parse_since(since, listed.now),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from atm.caller import Caller
-from atm.mail import lookup, post, threads
+from atm.mail import attempts, lookup, post, threads
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.errors import NotAllowed, WrongState
@@ -11,11 +11,11 @@ from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.result import Result
+from atm.model.task import Task, entry_of, in_an_inbox
 from atm.model.text import check_body, one_line
 from atm.store import clock
 from atm.store.index import Query
-from atm.tasks import choosing, find, life_cycle
-from atm.tasks.task import Task
+from atm.tasks import changing, find, table
 from atm.teams import identity
 
 _REASON_BYTES = 1000
@@ -55,7 +55,7 @@ def retract(caller: Caller, wanted: str, reason: str | None = None) -> RetractRe
             to, new = _withdraw_where_it_is(caller, copy, reason)
             outcomes[to] = outcomes.get(to) or new
         if all(new is None for new in outcomes.values()):
-            state = find.followed(caller, copies[0], me.team).status.state
+            state = find.where_now(caller, copies[0])[1].status.state
             raise WrongState(f"{copies[0].short_id} is already {state}", "Send a correction instead.")
         for copy in _left_behind(caller, copies[0]):
             new = withdraw(caller, copy, reason)
@@ -83,28 +83,38 @@ def withdraw(caller: Caller, copy: Message, reason: str | None) -> bool | None:
 
 
 def _withdraw_where_it_is(caller: Caller, copy: Message, reason: str | None) -> tuple[Address, bool | None]:
-    with choosing.locked_message(caller, copy) as (copy, step):
-        if step is None:
-            stored = _store(caller, copy, reason)
-        elif copy.round.follows:
-            from atm.tasks import returning
+    if copy.status.role != "task":
+        return copy.to, withdraw(caller, copy, reason)
+    with changing.locked(caller, copy) as (task, copy, update, told):
+        entry, effect, new = entry_of(task), table.effect("retract", task), None
+        if in_an_inbox(task) and (stored := _store(caller, copy, reason)):
+            told.append(stored)
+            new = stored.new
+        # An attempt that was open tells the board itself.
+        if update and entry and effect and not (task.is_open and in_an_inbox(task)):
+            from atm.board import steps
 
-            return copy.to, returning.drop_follow_up(step.board, copy)
-        elif "retracted" in states.NEXT[copy.status.state] or copy.status.state == states.RETRACTED:
-            life_cycle.end_on_board(step, Task([copy]), copy.sender, states.RETRACTED, reason)
-            return copy.to, copy.status.state != states.RETRACTED
-        else:
-            return copy.to, None
-    return copy.to, _announce(caller, copy, stored)
+            if copy.round.follows:
+                kept = [each for each in entry.follow_ups if each["message_id"] != copy.message_id]
+                step = steps.step("note", entry, follow_ups=kept)
+            else:
+                step = steps.step("closed", entry, state=states.RETRACTED, by=str(copy.sender))
+            if changes := entry.is_changed_by(step):
+                update.record([step])
+            new = new or changes
+    return copy.to, new
 
 
 def _drop_closing_note(caller: Caller, notice: Message) -> None:
-    from atm.tasks import on_board, returning
+    """The board repeats a closing note to later tasks, and to a reviewer. This one has been retracted."""
+    from atm.board import steps, views
 
     for team in dict.fromkeys(each.team for each in (notice.sender, notice.to) if not each.machine):
-        if board := on_board.board_of(caller, team):
+        if board := views.board_of(caller, team):
             with board.lock():
-                returning.drop_note(board, notice)
+                entry = board.entry(notice.task_id or "")
+                if entry and entry.note and notice.in_reply_to in (*entry.owners.values(), *entry.written.values()):
+                    board.append([steps.step("note", entry, note="")])
 
 
 def _left_behind(caller: Caller, message: Message) -> list[Message]:
@@ -120,7 +130,7 @@ def _store(caller: Caller, copy: Message, reason: str | None) -> post.Stored | N
     if not repeat and "retracted" not in states.NEXT[copy.status.state]:
         return None
     ids, what = [copy.message_id], f"message {copy.short_id}"
-    if copy.status.role == "task" and (task := find.round_of(caller, copy)).first.message_id == copy.message_id:
+    if copy.status.role == "task" and (task := attempts.round_of(caller, copy)).first.message_id == copy.message_id:
         ids = [each.message_id for each in task.messages]  # the task goes, and its follow-ups with it
         what = f"task {copy.task_id} ({copy.short_id})"
     notice = records.message(
@@ -140,5 +150,5 @@ def _store(caller: Caller, copy: Message, reason: str | None) -> post.Stored | N
 def _announce(caller: Caller, copy: Message, stored: post.Stored | None) -> bool | None:
     if stored is None:
         return None
-    life_cycle.ended(caller, Task([copy]), [stored])
+    changing.ended(caller, Task([copy]), [stored])
     return stored.new

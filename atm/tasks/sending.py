@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from atm.caller import Caller
@@ -24,15 +23,9 @@ def send(
 ) -> SendResult:
     if draft.task_id is None and (after or paths):
         raise BadUsage("--after and --paths are for a task", "Add --task-id ID.")
-    if draft.task_id is not None and (after or paths or _any_board(caller)):
-        from atm.tasks import board_mail
+    teams = map(caller.root.team, caller.root.team_names()) if draft.task_id is not None else ()
+    if after or paths or any(team.has_board or team.has_rules for team in teams):
+        from atm.tasks import sending_by_board
 
-        if after:
-            return board_mail.send_later(caller, to, draft, after, paths, dry_run=dry_run, require_live=require_live)
-        return board_mail.send_now(caller, to, draft, paths, dry_run=dry_run, require_live=require_live)
+        return sending_by_board.send(caller, to, draft, after, paths, dry_run=dry_run, require_live=require_live)
     return mail.send(caller, to, draft, dry_run=dry_run, require_live=require_live)
-
-
-def _any_board(caller: Caller) -> bool:
-    teams = caller.root.folder("teams")
-    return any(os.path.lexists(f"{teams.file(name)}/board.jsonl") for name in teams.names())

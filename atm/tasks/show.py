@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from atm.caller import Caller
-from atm.mail import lookup
+from atm.mail import attempts, lookup, moving
 from atm.mail.wait_result import receipt
-from atm.model.address import NOBODY
 from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.result import Result
+from atm.model.task import Task, entry_of
 from atm.store import clock
 from atm.store.index import Query
 from atm.tasks import find, listing
-from atm.tasks.task import Task
 from atm.teams import identity
 
 
@@ -29,6 +28,7 @@ class ShowResult(Result):
         rounds = [each.whole_json(self.team, now) for each in task.earlier] if task else []
         return {
             **({"task": task.to_json(self.team, now), "earlier_rounds": rounds} if task else {}),
+            **({"history": [each._asdict() for each in entry.events]} if task and (entry := entry_of(task)) else {}),
             "message": self.message.to_json(),
             "recipients": [receipt(copy, self.team) for copy in self.recipients],
             "messages": [each.to_json() for each in self.messages],
@@ -42,24 +42,24 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
         caller.extensions.run_due(team)
         found = lookup.in_team(caller, wanted, team)
         earlier: list[Task] = []
+        task = None
         if task_id := find.task_named(wanted, found):
             tasks = find.in_team(caller, task_id, team)
             deciding = find.standing(tasks, me)
             # One task id can name different work for different members. The caller's own comes first.
             tasks.sort(key=lambda task: (task.assignee != me, task not in deciding))
-            found = [message for task in tasks for message in task.messages]
+            task, found = tasks[0], [message for each in tasks for message in each.messages]
             shown = {each.first_id for each in found}
-            earlier = [each for each in find.earlier_rounds(caller, tasks[0], team) if each.first.first_id not in shown]
+            earlier = [
+                each for each in _earlier(caller, task, team) if entry_of(each) or each.first.first_id not in shown
+            ]
         else:
             found.sort(key=lambda each: each.to != me)
         first = found[0]
-        task = None
         if first.status.role == "task":
-            task = find.round_of(caller, first)
+            task = task or _its_round(caller, first)
             task.earlier = earlier
-            listing.describe(caller, team, [task])
-            for one in earlier:
-                one.note = find.last_note(caller, one)
+            listing.describe(caller, team, [task, *earlier])
         copies: dict[str, Message] = {}
         for each in found:
             copies.setdefault(each.to.key, each)
@@ -75,6 +75,23 @@ def show(caller: Caller, wanted: str, *, thread: bool = False) -> ShowResult:
     )
 
 
+def _its_round(caller: Caller, message: Message) -> Task:
+    now, copy = find.where_now(caller, message, follow=False)
+    return now if copy.message_id == message.message_id else attempts.round_of(caller, message)
+
+
+def _earlier(caller: Caller, task: Task, team: str) -> list[Task]:
+    """Those that the inboxes still have, in the board's order where it knows one."""
+    rounds, order = moving.earlier_rounds(caller, task, team), []
+    if entry_of(task):
+        from atm.board import views
+
+        board = views.open_board(caller, team)
+        order = list(views.tasks(caller, board, board.earlier(task.name)[-moving.MOST_ROUNDS :]))
+    known = {each.first.first_id for each in order}
+    return [*(each for each in rounds if each.first.first_id not in known and not find.given_by(each, team)), *order]
+
+
 def _distinct(messages: list[Message]) -> list[Message]:
     first: dict[str, Message] = {}
     for message in messages:
@@ -87,7 +104,7 @@ def _thread(caller: Caller, team: str, found: list[Message]) -> list[Message]:
 
     roots = {each.thread for each in found}
     order: TopologicalSorter[str] = TopologicalSorter()
-    messages = {each.message_id: each for each in found if each.to.name == NOBODY}  # no inbox has these
+    messages = {each.message_id: each for each in found if each.round.on_board}  # no inbox has these
     for message_id in messages:
         order.add(message_id)
     for place in lookup.inboxes(caller, team):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from atm.caller import Caller
+from atm.mail import attempts, lookup
 from atm.mail import claim as claims
-from atm.mail import lookup
 from atm.mail.send import SendResult
 from atm.mail.wait_result import (
     REACHED,
@@ -21,10 +21,11 @@ from atm.mail.wait_result import (
 )
 from atm.mail.waiting import until
 from atm.model import limits, states
-from atm.model.address import NOBODY, Address
+from atm.model.address import Address
 from atm.model.errors import NotAllowed, Refused
 from atm.model.message import Message
 from atm.model.times import Duration
+from atm.store import clock
 from atm.store.index import Query
 from atm.tasks import find
 from atm.teams import directory, identity
@@ -113,7 +114,7 @@ class _Awaited:
         return UNREACHABLE if any(each.lost for each in self.progress) else TIMED_OUT
 
     def watched(self) -> list[str]:
-        owners = [each.copy.to for each in self.progress if not each.reached and each.copy.to.name != NOBODY]
+        owners = [each.copy.to for each in self.progress if not each.reached and not each.copy.round.on_board]
         inboxes = [self.caller.root.team(to.team, to.machine).inbox_path(to.name) for to in owners]
         return [*inboxes, self.caller.root.team(self.me.team).board] if self.copies[0].task_id else inboxes
 
@@ -123,7 +124,7 @@ class _Awaited:
             outcome = UNREACHABLE
         if outcome == TIMED_OUT:
             owed = self.caller.inbox(self.me).index.select(Query("owed"), limit=100, brief=True)
-            asked = [each for each in owed if each.status.role == "question"]
+            asked = [each for each in owed if each.status.role == "question" or each.round.reviews]
             self.progress = [each if each.reached else self._explained(each) for each in self.progress]
         return WaitResult(
             me=self.me,
@@ -136,8 +137,8 @@ class _Awaited:
 
     def _explained(self, progress: Progress) -> Progress:
         caller, copy = self.caller, progress.copy
-        if copy.to.name == NOBODY:
-            return progress._replace(waiting_on=find.round_of(caller, copy).waiting_on)
+        if copy.round.on_board:
+            return progress._replace(waiting_on=find.where_now(caller, copy)[0].waiting_on)
         if copy.to.machine or directory.is_the_person(caller, copy.to):
             return progress
         state = caller.extensions.presence(copy.to).state
@@ -145,13 +146,15 @@ class _Awaited:
 
     def _look(self, copy: Message) -> Progress:
         caller, goal = self.caller, self.goal
-        copy = find.followed(caller, copy, self.me.team)
+        task, copy = find.where_now(caller, copy)
         if copy.status.role == "task" and (goal == "done" or (goal == "ack" and not copy.round.follows)):
-            copy = find.followed(caller, find.round_of(caller, copy).first, self.me.team)
-        if copy.round.on_board:
-            from atm.tasks import on_board
+            copy = task.first
+        if task.state in (states.LANDING, states.IN_REVIEW):  # its author has read it, accepted it and handed it in
+            return Progress(copy, goal in ("read", "ack"), None)
+        if task.is_open and copy.round.on_board:
+            from atm.board import views
 
-            stuck = on_board.open_board(caller, copy.to.team).stuck_behind(copy.task_id or "")
+            stuck = views.open_board(caller, copy.sender.team).stuck_behind(task.name)
             return Progress(copy, False, None, stuck_behind=stuck)
         mine = caller.inbox(self.me)
         replies = list(mine.index.select(Query(reply_to=copy.message_id, sender=copy.to.key)))
@@ -197,7 +200,10 @@ def _wait(
         claims.prepare(caller, me, new_command=False)
         for each in awaited:
             each.look()
-        return overall([each.outcome for each in awaited], first_only=first_only) != TIMED_OUT
+        # Two members may each be waiting for the other's review, so being given one ends the wait.
+        given = attempts.not_yet_accepted(caller, me, clock.now())
+        over = overall([each.outcome for each in awaited], first_only=first_only) != TIMED_OUT
+        return over or bool(given and given.first.round.reviews)
 
     with caller.extensions.listening(me, awaited[0].copies[0].message_id):
         until(

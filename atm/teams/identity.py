@@ -11,6 +11,7 @@ from atm.model.address import HUMAN, SYSTEM, Address, check_name, typed_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
 from atm.model.light_typing import NamedTuple
+from atm.model.presence import TASK_VARIABLE
 from atm.store import clock, files, roster
 from atm.teams import directory
 
@@ -71,6 +72,16 @@ def me_if_any(caller: Caller) -> Address | None:
 def poses_as_the_person(caller: Caller, address: Address) -> bool:
     """Names are not authenticated, but what an agent signs as `human` must decide nothing."""
     return directory.is_the_person(caller, address) and caller.extensions.in_agent_shell()
+
+
+def agent_behind(caller: Caller) -> str | None:
+    """For a command from an agent's shell: the member that the agent is, whatever name the command gives."""
+    if not (caller.extensions.in_agent_shell() or TASK_VARIABLE in caller.environ):
+        return None
+    unnamed = caller.afresh()
+    unnamed.identity = None
+    known = caller.extensions.started_as() or me_if_any(unnamed) or me_if_any(caller)
+    return "" if known is None or known.name.lower() == HUMAN else str(known)
 
 
 def team_in_view(caller: Caller) -> str:

@@ -8,12 +8,10 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from atm.model.task import Task
 from atm.model.text import one_line
-from atm.tasks import life_cycle
-from atm.tasks.life_cycle import TaskResult
-from atm.tasks.reassign import reassign
-from atm.tasks.release import release
-from atm.tasks.task import Task
+from atm.tasks.changing import TaskResult
+from atm.tasks.verbs import cancel, reassign, release
 from atm.tui import background
 from atm.tui.rows import plain
 from atm.tui.session import Session
@@ -61,7 +59,7 @@ class ChangeTask(ModalScreen[None]):
             return release(caller, task.first.message_id, note)
         if self._verb == "reassign":
             return reassign(caller, task.name, to, note, assignee=owner)
-        return life_cycle.cancel(caller, task.name, note, assignee=owner)
+        return cancel(caller, task.name, note, assignee=owner)
 
     def _changed(self, result: TaskResult) -> None:
         for warning in result.warnings:

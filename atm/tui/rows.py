@@ -10,10 +10,10 @@ from rich.text import Text
 from atm.mail.status import MemberStatus
 from atm.model.address import HUMAN, Address
 from atm.model.message import Message
+from atm.model.task import Task
 from atm.model.text import one_line
 from atm.model.times import age
 from atm.render import board, present
-from atm.tasks.task import Task
 
 MEMBER_COLUMNS = ("NAME", "PRESENCE", "UNREAD", "TO ACK", "OWES", "OLDEST", "ROLE")
 TASK_COLUMNS = ("ID", "OWED BY", "STATE", "AGE", "SUMMARY")

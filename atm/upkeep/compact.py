@@ -6,7 +6,9 @@ and one rename commits. Killed before it, the inbox is untouched; killed after i
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import BinaryIO, NamedTuple
@@ -32,7 +34,7 @@ SELECT id FROM messages LEFT JOIN (
     SELECT idle, min(start) AS hidden FROM messages
     WHERE idle IS NOT NULL AND moment(cleared_at) > :before GROUP BY idle) USING (idle)
 WHERE cleared_at IS NOT NULL AND moment(cleared_at) <= :before AND (hidden IS NULL OR start < hidden)
-AND (task IS NULL OR task NOT IN (
+AND (task IS NULL OR lower(task) NOT IN (SELECT value FROM json_each(:followed)) AND task NOT IN (
     SELECT task FROM messages WHERE task IS NOT NULL AND (cleared_at IS NULL OR moment(cleared_at) > :before)))
 """
 _CATCH_UP_ROUNDS = 10
@@ -46,12 +48,13 @@ class Compacted(NamedTuple):
     released: dict[str, int] = {}  # each shared file that removed mail named, and when that was last sent
 
 
-def preview(inbox: Inbox, cleared_before: int) -> Compacted:
+def preview(inbox: Inbox, cleared_before: int, followed: Sequence[str] = ()) -> Compacted:
     """How many messages and damaged lines `compact` would take out."""
 
     def question(db: Connection) -> tuple[int, int, int]:
         _teach_moments(db)
-        [removable] = db.execute(f"SELECT count(*) FROM ({_REMOVABLE})", {"before": cleared_before}).fetchone()
+        values = {"before": cleared_before, "followed": json.dumps(followed)}
+        [removable] = db.execute(f"SELECT count(*) FROM ({_REMOVABLE})", values).fetchone()
         return removable, _damaged(db), log_index.cursor(db).offset
 
     (removable, damaged, offset), log = inbox.index.ask(question)
@@ -59,8 +62,13 @@ def preview(inbox: Inbox, cleared_before: int) -> Compacted:
     return Compacted(removable, damaged + (offset < log.size))
 
 
-def compact(inbox: Inbox, cleared_before: int, *, ledger: str | None = None) -> Compacted:
-    """Remove mail that was cleared by that moment. The ids of it all are added to the file `ledger`."""
+def compact(
+    inbox: Inbox, cleared_before: int, followed: Callable[[], list[str]] = list, *, ledger: str | None = None
+) -> Compacted:
+    """Remove mail that was cleared by that moment, but not of the tasks that `followed` names.
+
+    The ids of it all are added to the file `ledger`.
+    """
     draft = inbox.team.folder("inboxes").file(f".{inbox.address.name}.jsonl.new")
     if not inbox.exists or (preview(inbox, cleared_before) == Compacted() and not os.path.lexists(draft)):
         return Compacted()
@@ -73,7 +81,9 @@ def compact(inbox: Inbox, cleared_before: int, *, ledger: str | None = None) -> 
     ):
         _teach_moments(db)
         db.execute("CREATE TABLE doomed (id TEXT PRIMARY KEY) WITHOUT ROWID")
-        removed = db.execute(f"INSERT INTO doomed {_REMOVABLE} ORDER BY id", {"before": cleared_before}).rowcount
+        # Asked only now: an attempt that is in this log was named on its board before it got here.
+        values = {"before": cleared_before, "followed": json.dumps(followed())}
+        removed = db.execute(f"INSERT INTO doomed {_REMOVABLE} ORDER BY id", values).rowcount
         if not removed and not _damaged(db) and log_index.cursor(db).offset == log.size:
             return Compacted()
         rewrite = _Rewrite(db, out)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from atm.board.update import advance
 from atm.caller import Caller
+from atm.model import limits
 from atm.model.errors import AtmError, Failed, NoTeam
 from atm.model.result import Result
 from atm.model.text import plural
@@ -10,7 +14,6 @@ from atm.model.times import Duration, parse_duration
 from atm.store import clock, files
 from atm.store.database import Database
 from atm.store.layout import Team
-from atm.tasks.board import advance
 from atm.teams import identity
 from atm.upkeep import backup_files, board, compact, sweep
 from atm.upkeep.compact import Compacted
@@ -83,19 +86,20 @@ def _compact_team(
     done = []
     with caller.best_effort(f"the board of {team.name} was not cleaned up"):
         if not dry_run:
-            advance(caller, team.name, in_passing=True)  # it must learn how tasks ended before their mail goes
+            advance(caller, team.name, in_passing=True, wait=limits.LOCK_SECONDS)  # so that more mail can go
         done.append(board.compact(caller, team, cleared_before, dry_run=dry_run))
     for name in team.inbox_names():
         inbox = caller.inbox(team.address(name))
         try:
-            before = cleared_before
+            before, followed = cleared_before, partial(board.followed_in, caller, inbox.address)
             if machines := caller.extensions.awaiting_receipts(inbox.address):
                 caller.warn(f"{inbox.address} keeps its mail until `atm relay` has sent {machines[0]} its receipts")
                 before = -1
             if dry_run:
-                done.append(compact.preview(inbox, before))
+                done.append(compact.preview(inbox, before, followed()))
             else:
-                done.append(compact.compact(inbox, before, ledger=backup_files.ledger(caller.root, team.name, name)))
+                ledger = backup_files.ledger(caller.root, team.name, name)
+                done.append(compact.compact(inbox, before, followed, ledger=ledger))
         except AtmError as error:
             failures.append(error)
         except OSError as error:

@@ -113,7 +113,7 @@ def test_tasks_in_every_state_open_and_carry_on(world):
 def test_a_board_opens_and_carries_on(world):
     old = opened(world, "0.2")
     kinds = {record["type"] for record in stored(old.team() / "board.jsonl")}
-    assert kinds == {kind for kind in records.TYPES if kind.startswith("board_")}
+    assert kinds == {"board_task", "board_plan", "board_held", "board_closed"}
     listed = {task["task_id"]: (task["state"], task["waiting_on"]) for task in old.json("tasks")["tasks"]}
     assert listed == {
         **{"mailed": ("accepted", []), "released": ("ready", []), None: ("assigned", [])},

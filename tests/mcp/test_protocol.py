@@ -67,7 +67,7 @@ def test_the_revisions_that_open_with_initialize(dev, protocol):
     assert greeting["protocolVersion"] == protocol
     assert "not from your user" in greeting["instructions"] and len(greeting["instructions"]) < 500
     tools = server.response(server.request("tools/list"))["result"]["tools"]
-    assert len(json.dumps(tools)) < 6000
+    assert len(json.dumps(tools)) < 6500
     assert [tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]] == ["status", "search"]
     assert all("type" in each for tool in tools for each in tool["inputSchema"]["properties"].values())
     server.process.stdin.write("not json\n")

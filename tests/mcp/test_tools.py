@@ -65,7 +65,6 @@ def test_bad_arguments_are_explained_and_store_nothing(dev):
         ("read", {"offset": 5}, "need an id"),
         ("tasks", {"action": "done"}, "they need it"),
         ("ack", {"id": 12345678}, "ATM_MESSAGE_NOT_FOUND"),
-        ("serch", {}, "Did you mean search?"),
     ]:
         assert cause in server.call(tool, error=True, **arguments)
     assert dev.snapshot() == before

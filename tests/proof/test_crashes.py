@@ -144,10 +144,7 @@ def flowed_once(world, printed):
 
 
 def released_once(world, printed):
-    assert task_states(world) == {
-        **{("a", "builder"): "cancelled", ("a", None): "ready"},
-        **{("b", None): "waiting", ("c", None): "ready"},
-    }
+    assert task_states(world) == {("a", None): "ready", ("b", None): "waiting", ("c", None): "ready"}
 
 
 def alerted_once(world, printed):

@@ -7,8 +7,11 @@ from tests.tasks.test_board import LEAD, add, alerts, board, take
 DIE_BEFORE_THE_BOARD_IS_TOLD = """
 import os
 from atm import Client
-from atm.tasks import life_cycle
-life_cycle.ended = lambda *_, **__: os._exit(0)
+from atm.board.update import BoardUpdate
+record = BoardUpdate.record
+BoardUpdate.record = lambda self, new, **keys: (
+    os._exit(0) if any(each["type"] in ("board_queued", "board_closed") for each in new) else record(self, new, **keys)
+)
 """
 
 
@@ -67,11 +70,13 @@ def test_a_released_task_goes_to_its_assigners_board_alone(dev):
 
 
 @pytest.mark.parametrize("failed", [False, True])
-def test_a_release_that_was_cut_short_is_finished_by_the_next_command(dev, failed):
+def test_a_release_that_was_cut_short_is_whole_or_not_made(dev, failed):
     add(dev, "a", "--for", "builder")
     if failed:
         dev.atm("tasks", "fail", "a", who="builder")
     dev.run_python(DIE_BEFORE_THE_BOARD_IS_TOLD + "Client('team-lead').release('a')")
+    if failed:  # with no attempt to end, the board's record is the whole change
+        assert board(dev) == {} and not dev.json("tasks", "release", "a", who=LEAD)["duplicate"]
     assert board(dev) == {"a": ("ready", None)}
 
 
@@ -110,12 +115,12 @@ def test_a_member_who_was_served_while_it_waited_for_the_board_gets_no_second_ta
     add(dev, "b")
     dev.run_python("""
 from atm import Client
-from atm.tasks import board
-advance = board.advance
+from atm.board import update
+advance = update.advance
 def after_another_hand_over(*args, **options):
     advance(*args, **options)
     advance(*args, **options)
-board.advance = after_another_hand_over
+update.advance = after_another_hand_over
 Client("builder").next_task()
 """)
     assert board(dev) == {"a": ("accepted", "builder"), "b": ("ready", None)}

@@ -71,7 +71,7 @@ def test_gc_keeps_the_paths_of_a_failed_task_for_as_long_as_its_mail(dev):
     dev.atm("tasks", "fail", "x", who="reviewer")
     for _ in range(2):
         collect(dev, "builder", "reviewer")
-    assert '"x"' not in (dev.team() / "board.jsonl").read_text()
+    assert '"src"' not in (dev.team() / "board.jsonl").read_text()
 
 
 def test_repeating_a_plan_does_not_undo_a_cancel(dev):

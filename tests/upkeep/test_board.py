@@ -32,7 +32,7 @@ def test_gc_keeps_what_open_tasks_need_and_a_restore_does_not_undo_it(dev):
     assert dev.json("gc")["removed_total"] == 0
     assert dev.json("gc", "--older-than", "0", "--dry-run")["removed_total"] == 2
     assert dev.json("gc", "--older-than", "0")["removed_total"] == 2
-    assert "dropped" not in (dev.team() / "board.jsonl").read_text()
+    assert '"text":"dropped"' not in (dev.team() / "board.jsonl").read_text()
     dev.atm("teams", "restore", "dev")
     assert board(dev) == {"second": ("accepted", "builder"), "third": ("waiting", None)}
     dev.atm("tasks", "release", "second", who="builder")
@@ -93,16 +93,16 @@ def damage(path, word):
 
 
 @pytest.mark.parametrize("after", ["after", "text"])
-def test_a_plan_that_gc_has_deleted_is_added_again_whole(dev, after):
+def test_a_plan_that_gc_has_emptied_never_runs_again(dev, after):
+    assert add_plan(dev, after) == ["a", "b", "c"]
+    dev.atm("wait", "c", "--timeout", "0", who=LEAD, status=4)
+    dev.atm("work", "builder", "--drain", "--", "true")
     for _ in range(2):
-        assert add_plan(dev, after) == ["a", "b", "c"]
-        dev.atm("wait", "c", "--timeout", "0", who=LEAD, status=4)
-        dev.atm("work", "builder", "--drain", "--", "true")
         assert add_plan(dev, after) == []
         dev.atm("clear", who="builder")
         dev.atm("gc", "--older-than", "0s")
         assert "(board)" not in dev.atm("wait", "c", who=LEAD).stdout
-    assert len([each for each in dev.records(LEAD) if each.get("atmAlertKind") == "board_done"]) == 2
+    assert len([each for each in dev.records(LEAD) if each.get("atmAlertKind") == "board_done"]) == 1
 
 
 @pytest.mark.parametrize("repair", [["gc"], ["doctor", "--fix"]])

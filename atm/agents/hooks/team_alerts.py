@@ -13,16 +13,15 @@ from atm.agents.sessions import presence
 from atm.agents.sessions.pauses import Pause
 from atm.agents.sessions.session import Session
 from atm.caller import Caller
-from atm.mail import post
+from atm.mail import alerts, attempts, post
 from atm.model.address import HUMAN, LEAD, Address
 from atm.model.ids import derived_id
 from atm.model.presence import BLOCKED, ERROR, LOGIN, RUNNING
+from atm.model.task import Task
 from atm.model.text import one_line, plural, shell_word
 from atm.model.times import age, local_time
 from atm.store import clock, files
 from atm.store.layout import Team
-from atm.tasks import alerts, find
-from atm.tasks.task import Task
 
 GRACE_MILLIS = 20_000  # for a member to come back, as after a restart
 PROMPT_MILLIS = 30_000  # for someone to answer a permission dialog
@@ -171,7 +170,7 @@ def _way_to(caller: Caller, member: Address) -> str:
 
 
 def _tasks(caller: Caller, member: Address) -> list[Task]:
-    return [task for task in find.owed_by(caller, member, limit=200) if task.task_id]
+    return [task for task in attempts.owed_by(caller, member, limit=200) if task.task_id]
 
 
 def _send(

@@ -12,8 +12,8 @@ from atm.agents.hooks.hook_shortcut import FAILED, IDLE
 from atm.agents.sessions import pauses, presence
 from atm.agents.sessions.session import Session, SessionInfo
 from atm.caller import Caller
+from atm.mail import attempts, lookup, post, threads, unconfirmed
 from atm.mail import claim as claims
-from atm.mail import lookup, post, threads, unconfirmed
 from atm.model import records
 from atm.model.address import SYSTEM, Address
 from atm.model.ids import derived_id, whole_id
@@ -23,7 +23,6 @@ from atm.model.text import shell_word
 from atm.render import present
 from atm.store import clock, files
 from atm.store.index import Query
-from atm.tasks import find
 
 if TYPE_CHECKING:
     from atm.agents.adapters.trouble import Trouble
@@ -34,11 +33,11 @@ _MOST_REMINDERS = 20  # at one turn end: each is a disk flush, and the hook has 
 def ask_board(caller: Caller, me: Address) -> None:
     """A member that owes no task gets the next one that is ready, as mail for this same hook."""
     if os.path.lexists(caller.root.team(me.team).board_active):
-        from atm.tasks import board
+        from atm.board import update
 
         with caller.best_effort("the board was not asked for a task"):
-            if not board.owes_a_task(caller, me):
-                board.advance(caller, me.team, taker=me, in_passing=True)
+            if not attempts.owes_a_task(caller, me):
+                update.advance(caller, me.team, taker=me, in_passing=True)
 
 
 def remind(caller: Caller, me: Address, announced: list[str]) -> tuple[bool, list[Message]]:
@@ -69,7 +68,7 @@ def remind_of_work(caller: Caller, me: Address) -> bool:
     """Remind `me` once of each task that it has accepted, and the next time alert. True if the turn should go on."""
     if not caller.inbox(me).tally().owed:
         return False
-    tasks = [task for task in find.accepted_by(caller, me)[:_MOST_REMINDERS] if task.task_id]
+    tasks = [task for task in attempts.accepted_by(caller, me)[:_MOST_REMINDERS] if task.task_id]
     if not tasks or _waits_on_others(caller, me):
         return False
     reminded = False
@@ -141,9 +140,9 @@ def _waits_on_others(caller: Caller, me: Address) -> bool:
             return True
     if not os.path.lexists(caller.root.team(me.team).board_active):
         return False
-    from atm.tasks import on_board
+    from atm.board import views
 
-    return on_board.open_board(caller, me.team).open_count(str(me)) > 0
+    return views.open_board(caller, me.team).open_count(str(me)) > 0
 
 
 def _told_path(caller: Caller, me: Address) -> str:

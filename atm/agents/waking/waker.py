@@ -30,6 +30,7 @@ from atm.agents.sessions.processes import Process
 from atm.agents.sessions.session import Activity, Session, SessionInfo, WakeReport, record_failure
 from atm.agents.waking import lost_turn, nudge, wake
 from atm.caller import Caller
+from atm.mail import alerts
 from atm.mail import claim as claims
 from atm.model import records
 from atm.model.address import Address
@@ -37,7 +38,6 @@ from atm.model.errors import AtmError
 from atm.model.ids import derived_id
 from atm.store import clock, events, files
 from atm.store.layout import address_in
-from atm.tasks import alerts
 
 _TICK_SECONDS = 0.1
 _REDRAW_MILLIS = 1000  # the client is still drawing its prompt when its last hook returns

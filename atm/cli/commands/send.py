@@ -5,6 +5,7 @@ from atm.cli.text_input import text_from
 from atm.mail.draft import Draft
 from atm.model.errors import BadUsage
 from atm.model.light_typing import TYPE_CHECKING, Annotated
+from atm.model.text import listed
 from atm.tasks.sending import send
 
 if TYPE_CHECKING:
@@ -63,5 +64,5 @@ def command(
         wake=not no_wake,
         notify_when_idle=notify_when_idle,
     )
-    sent = send(caller, to, draft, after=after, paths=paths, dry_run=dry_run, require_live=require_live)
+    sent = send(caller, to, draft, after=listed(after), paths=listed(paths), dry_run=dry_run, require_live=require_live)
     return sends.report(caller, sent, json, to=to, goal=wait, timeout=timeout)

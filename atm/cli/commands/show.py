@@ -29,6 +29,7 @@ def command(
         f"{present.header(each, result.team, now, recipient=thread)}\n{page.body(each, share=len(result.messages))}"
         for each in result.messages
     ]
+    lines += tasks.history(result.task, result.team)
     if result.task and result.task.assignee is None:
         lines.append(f"On the board {board.owner(result.task, result.team)}: {board.state(result.task, now)}")
     for copy in (each for each in result.recipients if each.to.name != NOBODY):

@@ -19,7 +19,7 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> None:
-    """List open tasks and questions, or add, take, close or move one."""
+    """List open tasks and questions, or add, take, change, close or move one."""
     from atm.render import board
     from atm.tasks.listing import list_tasks
 
@@ -30,4 +30,4 @@ def command(
         waited = age(found.now - task.first.sent_at)
         rows.append([task.name, *names, board.state(task, found.now), waited, board.summary(task)])
     none = f"No {'such' if mine or from_ or overdue or all or since else 'open'} tasks or questions in {found.team}."
-    output.result(found, output.table(rows) if found.tasks else none, json)
+    output.result(found, "\n".join([output.table(rows) if found.tasks else none, *board.failures(found.failed)]), json)

@@ -22,6 +22,6 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> int:
-    """Close your task as done, and tell its assigner."""
+    """Close your task as done, or approve the work that you were given to review."""
     caller = output.caller_for(as_, team)
     return finish(caller, id, DONE, text_from(caller, text, stdin), files=file, copy=copy, take_next=next, as_json=json)

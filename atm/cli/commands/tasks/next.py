@@ -20,7 +20,7 @@ def command(
     team: Team = None,
     json: AsJson = False,
 ) -> int:
-    """Take the oldest ready task that you may take, print it and accept it."""
+    """Take the first ready task that you may take, print it and accept it."""
     caller = output.caller_for(as_, team)
     with taking(caller, timeout) as result:
         lines = board.taken(result.task, page_for(caller), clock.now()) if result.task and not json else []

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from atm.cli import output
 from atm.model.light_typing import TYPE_CHECKING, Annotated
-from atm.tasks.release import release
+from atm.tasks.verbs import release
 
 if TYPE_CHECKING:
     from atm.cli.options import As, AsJson, Id, Team

@@ -5,26 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from atm.model import records, states
-from atm.model.address import NOBODY, Address
+from atm.model.address import NOBODY, Address, parse_address
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
+from atm.model.light_typing import TYPE_CHECKING
 from atm.model.message import Message
 from atm.model.times import parse_timestamp
 
+if TYPE_CHECKING:
+    from atm.model.entry import Entry
+
 
 class Task:
-    """One round of a task with one owner: the message that opened it, and those that joined it while it was open."""
+    """One attempt, which is a message and those that joined it while it was open, with what the board adds to it."""
 
-    # `atm.tasks.find` fills these in where they are wanted, since each costs a look elsewhere.
+    # Only `atm.tasks.listing` and `show` look these up, since each costs a look in another inbox.
     earlier: Sequence[Task] = ()  # earlier rounds under this id, oldest first
     note: str | None = None  # the closing note, or else the owner's latest reply
     presence: str | None = None  # of the owner
-    after: Sequence[str] = ()
-    waiting_on: Sequence[str] = ()  # unfinished prerequisites, and tasks that hold its paths
-    eligible: Sequence[str] = ()  # who may take it from the board; empty for any member
-    paths: Sequence[str] = ()
+    trouble: str | None = None  # why its owner is blocked, or which of its prerequisites ended without success
 
-    def __init__(self, messages: list[Message]) -> None:
+    def __init__(self, messages: list[Message], entry: Entry | None = None, waiting_on: Sequence[str] = ()) -> None:
         """`messages` is one round, in file order."""
         self.messages = [each for each in messages if each.status.owes_work] or _closed_last(messages)
         self.first = first = self.messages[0]
@@ -33,10 +34,25 @@ class Task:
         self.is_open = first.status.owes_work
         self.state = first.task_state or states.TASK_STATE.get(first.status.state, states.DONE)
         self.ending = {} if self.is_open else first.ending
-        self.moved_to: str | None = self.ending.get("moved_to")
+        self.moved_to: str | None = self.ending.get("moved_to") or self.ending.get("only_to")
         self.closed_at: str | None = self.ending.get("timestamp")
         # Later mail may move the deadline.
         self.due_at = next((each.due_at for each in reversed(self.messages) if each.due_at), None)
+        self.waiting_on = waiting_on  # unfinished prerequisites, and tasks that hold its paths
+        self._entry = entry
+        if self.is_open and first.round.reviews:
+            self.state = states.IN_REVIEW
+        here = f"@{self.assigner.team}"
+        self.after: Sequence[str] = entry.after if entry else ()
+        self.paths: Sequence[str] = entry.paths if entry else ()
+        names = () if entry is None else entry.pool.names if entry.state == states.QUEUED else entry.names
+        self.eligible: Sequence[str] = [name.removesuffix(here) for name in names]  # empty for any member
+        self.priority = entry.priority if entry else 0
+        self.tries = entry.tries if entry else 0  # how often work on it was handed in
+        self.commit = entry.commit or None if entry and entry.state == states.DONE else None
+        self.reviewer = parse_address(entry.reviewer) if entry and entry.reviewer else None
+        review = (entry.reviewers or entry.review or bool(entry.reviewer or entry.reviewing)) if entry else False
+        self.review = review if isinstance(review, bool) else [name.removesuffix(here) for name in review]
 
     def __repr__(self) -> str:
         return f"<Task {self.name} {self.state} ({self.assignee}): {self.first.summary!r}>"
@@ -74,12 +90,18 @@ class Task:
             "from": self.assigner.seen_from(team),
             "state": self.state,
             "assigned_at": self.first.timestamp,
+            "seen_at": self.first.status.read_at,
             "due_at": self.due_at,
             "overdue": self.overdue(now),
             "after": list(self.after),
             "waiting_on": list(self.waiting_on),
             "for": list(self.eligible),
             "paths": list(self.paths),
+            "priority": self.priority,
+            "review": self.review,
+            "reviewer": self.reviewer and self.reviewer.seen_from(team),
+            "tries": self.tries,
+            "commit": self.commit,
             "presence": self.presence,
             "note": self.note,
             "closed_at": self.closed_at,
@@ -88,6 +110,16 @@ class Task:
 
     def whole_json(self, team: str, now: int) -> Json:
         return self.to_json(team, now) | {"text": self.text}
+
+
+def entry_of(task: Task) -> Entry | None:
+    """What the board has of it. This is no part of the public view."""
+    return task._entry
+
+
+def in_an_inbox(task: Task) -> bool:
+    """False if its messages are only the board's picture of it."""
+    return not task.first.round.on_board
 
 
 def rounds_of(messages: Iterable[Message]) -> list[Task]:

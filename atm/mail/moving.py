@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from atm.caller import Caller
+from atm.mail import attempts, lookup
 from atm.model import records, states
 from atm.model.address import Address
 from atm.model.message import Message
 from atm.model.records import Record
+from atm.model.task import Task
 from atm.model.text import shortened
 from atm.store import files, share
-from atm.tasks import find
-from atm.tasks.task import Task
 
+MOST_ROUNDS = 5  # that `show` gives before the present one
 NOTE_CHARS = 1000  # of a note that is repeated to someone else
 
 
@@ -23,21 +26,38 @@ def copy_of(message: Message, message_id: str) -> Record:
 
 def history(caller: Caller, task: Task, mover: Address, note: str | None) -> list[str]:
     """What the next owner is told of the last."""
-    said = find.last_note(caller, task)
+    said = attempts.last_note(caller, task)
     lines = [had_it(task.first.to.seen_from(task.assigner.team), task.ending.get("was", task.state), said)]
     if note and note != said:
         lines.append(f"{mover.name} adds: {note}")
-    return [*_first_round(caller, task), *lines]
+    return [*first_round(caller, task), *lines]
 
 
-def _first_round(caller: Caller, task: Task) -> list[str]:
+def first_round(caller: Caller, task: Task) -> list[str]:
     """Mail that reopens a task may say only "try again", which is not enough for someone new."""
-    if task.first.record.get("from_board") or task.first.first_id != task.first.message_id:
-        return []  # it has its own text, or has moved before
-    for first in find.earlier_rounds(caller, task, task.assigner.team)[:1]:
-        if first.state != states.RETRACTED and first.first.text != task.first.text:
-            return [f"An earlier round ({first.state}): {shortened(first.first.text, NOTE_CHARS)}"]
-    return []
+    if task.first.first_id != task.first.message_id:
+        return []  # it has moved before
+    earlier = earlier_rounds(caller, task, task.assigner.team)[:1]
+    shown = [each for each in earlier if each.first.state != states.RETRACTED and each.first.text != task.first.text]
+    return [earlier_round(each.state, each.first.text) for each in shown]
+
+
+def earlier_rounds(caller: Caller, task: Task, team: str) -> list[Task]:
+    """The last few closed rounds that the inboxes have under its id, each as it ended with its last owner."""
+    places, ours, present = lookup.inboxes(caller, team), lookup.concerns(team), task.first
+    rounds = [each for place in places for each in attempts.rounds(caller, task.name, place, MOST_ROUNDS + 1)]
+    rounds.sort(key=lambda each: (each.first.sent_at, not each.left_owner))
+    by_send = {each.first.first_id: each for each in rounds if ours(each.first) and not each.is_open}
+    by_send.pop(present.first_id, None)
+    return [each for each in by_send.values() if task.is_open or each.first.sent_at <= present.sent_at][-MOST_ROUNDS:]
+
+
+def earlier_round(state: str, text: str) -> str:
+    return f"An earlier round ({state}): {shortened(text, NOTE_CHARS)}"
+
+
+def paths_line(paths: Sequence[str]) -> str:
+    return f"Paths: {', '.join(paths)}"
 
 
 def had_it(owner: str, state: str, said: str | None) -> str:

@@ -1,0 +1,70 @@
+"""The team's members as the board sees them: who there is, who is free, and whose work lands."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from atm.caller import Caller
+from atm.mail import attempts
+from atm.model.address import HUMAN, Address, parse_address
+from atm.model.entry import Pool, is_among
+from atm.model.presence import ANY_MAIL, BLOCKED, Presence
+from atm.store import clock, roster, team_rules
+from atm.store.board import Board
+
+ANY_TASK = "task"  # what a member in `tasks next` is listening for
+
+
+class Members:
+    """As they are at one moment."""
+
+    def __init__(self, caller: Caller, board: Board) -> None:
+        self._caller, self.board, self._team = caller, board, board.team
+        self._presence: dict[Address, Presence] = {}
+        self.person = board.team.address(HUMAN)
+
+    @cached_property
+    def here(self) -> list[Address]:
+        """Those on this machine."""
+        listed = roster.load(self._team)
+        if listed is None:
+            return [*map(self._team.address, self._team.inbox_names())]
+        machines = ("", self._caller.machine)
+        return [self._team.address(each.name) for each in listed.members.values() if each.machine.lower() in machines]
+
+    @cached_property
+    def rules(self) -> team_rules.Rules:
+        return team_rules.load(self._team)
+
+    def lands(self, member: Address) -> bool:
+        return self.rules.lands(member, self._team)
+
+    def presence(self, member: Address) -> Presence:
+        if member not in self._presence:
+            self._presence[member] = self._caller.extensions.presence(member)
+        return self._presence[member]
+
+    def can_fill(self, pool: Pool) -> bool:
+        """Whether anyone could take a task of this pool, free or not."""
+        if pool.only and ((named := parse_address(pool.only)).machine or named.team != self._team.name):
+            return True
+        return any(map(pool.admits, self.here)) or (is_among(self.person, pool.names) and pool.admits(self.person))
+
+    def empty_pools(self) -> list[Pool]:
+        """Those of the ready tasks that no member may take."""
+        return [pool for pool in self.board.ready_pools() if not self.can_fill(pool)]
+
+    def is_there(self, member: Address) -> bool:
+        """Whether it will get to a task that is kept for it, with nobody's help."""
+        there = self.presence(member)
+        return member in self.here and bool(there.running or there.waiting_for) and there.state != BLOCKED
+
+    def is_free(self, member: Address, *, to_review: bool = False) -> bool:
+        """A member that waits for some task to end is free to review, since it may be waiting for that review."""
+        there = self.presence(member)
+        waiting = ANY_MAIL in there.waiting_for or ANY_TASK in there.waiting_for or (to_review and there.waiting_for)
+        return bool(waiting or there.wakeable) and not there.held and not attempts.owes_a_task(self._caller, member)
+
+    def may_take_now(self, taker: Address) -> bool:
+        """Someone else may have served it while it waited for the lock."""
+        return taker in self.here and not attempts.not_yet_accepted(self._caller, taker, clock.now())

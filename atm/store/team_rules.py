@@ -1,0 +1,56 @@
+"""How a team works, as `atm up` and `atm land` last said. Agents can write this file, so it holds no command."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from atm.model.address import Address
+from atm.model.errors import BadFile
+from atm.model.light_typing import Any, NamedTuple
+from atm.store import files
+from atm.store.layout import Team
+from atm.store.lock import Lock, is_held
+
+
+class Rules(NamedTuple):
+    review: bool | list[str] = False  # for a task that does not say
+    into: str = ""  # the branch that work lands on
+    project: str = ""  # a folder in its repository
+    landers: Sequence[str] = ()  # the members whose work lands
+
+    def lands(self, member: Address, team: Team) -> bool:
+        return bool(self.into) and member == team.address(member.name) and member.name in self.landers
+
+
+def load(team: Team) -> Rules:
+    path = team.file("rules.json")
+    try:
+        found = json.loads(files.read_file(path) or b"{}")
+        rules = Rules(**{name: found[name] for name in Rules._fields if name in found})
+        named = [] if isinstance(rules.review, bool) else rules.review
+        if all(isinstance(each, str) for each in (rules.into, rules.project, *rules.landers, *named)):
+            return rules
+    except (ValueError, TypeError):
+        pass
+    raise BadFile(f"{path} is damaged", "Delete it, and run `atm up` or `atm land` again with your flags.")
+
+
+def change(team: Team, *, add: Sequence[str] = (), drop: Sequence[str] = (), **values: Any) -> Rules:
+    """`add` and `drop` name members whose work lands."""
+    with Lock(team.file("rules.json.lock")):
+        before = load(team)
+        landers = [name for name in dict.fromkeys([*before.landers, *add]) if name not in drop]
+        rules = before._replace(landers=landers, **values)
+        if rules != before._replace(landers=[*before.landers]):
+            files.write_file(team.file("rules.json"), json.dumps(rules._asdict()).encode())
+    return rules
+
+
+def landing_lock(team: Team) -> str:
+    """`atm land` holds it for as long as it runs."""
+    return team.file("land.lock")
+
+
+def is_landing(team: Team) -> bool:
+    return is_held(landing_lock(team))

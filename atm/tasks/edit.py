@@ -1,0 +1,136 @@
+"""Changing what an open task asks for. It keeps its assigner, its owner and its place in the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from atm.board import specs, steps
+from atm.board.members import Members
+from atm.board.plan_faults import Faults
+from atm.board.update import BoardUpdate
+from atm.caller import Caller
+from atm.mail import attempts, post
+from atm.model import records, states
+from atm.model.address import LEAD, Address, parse_address
+from atm.model.entry import Entry, is_among
+from atm.model.errors import BadUsage, NotAllowed
+from atm.model.ids import derived_id
+from atm.model.jsontext import Json
+from atm.model.records import Record
+from atm.model.task import entry_of
+from atm.model.times import Duration, timestamp
+from atm.store import clock
+from atm.tasks import changing, find, prerequisites, verbs
+from atm.tasks.changing import TaskResult
+from atm.teams import directory, identity
+
+
+def edit(
+    caller: Caller,
+    wanted: str,
+    text: str | None = None,
+    *,
+    after: Sequence[str] | None = None,
+    for_: Sequence[str] | None = None,
+    paths: Sequence[str] | None = None,
+    due: Duration | None = None,
+    priority: int | str | None = None,
+    review: bool | Sequence[str] | None = None,
+) -> TaskResult:
+    """What is None stays as it is. A list replaces the old one, and an empty `due` removes the deadline."""
+    with caller.audited("tasks edit") as event:
+        me = identity.me(caller)
+        given = {"text": text, "after": after, "for": for_, "paths": paths, "due": due}
+        given = {
+            key: value for key, value in (given | {"priority": priority, "review": review}).items() if value is not None
+        }
+        if not given:
+            raise BadUsage("there is nothing to change", "Give new text, or a flag such as --priority or --after.")
+        changes, task = specs.checked(caller, me, given), changing.chosen(caller, "edit", wanted, me)
+        changing.repeats(caller, "edit", task)
+        if not entry_of(task):
+            verbs.check_can_join_the_board(caller, task)
+        with changing.locked(caller, task.first, needs_board=True) as at:
+            changing.repeats(caller, "edit", at.task)
+            changed = at.update is not None and _edit(caller, at, at.update, me, changes)
+        return changing.result_of(
+            caller, event, "edit", find.where_now(caller, at.task.first)[0], duplicate=not changed
+        )
+
+
+def check(
+    caller: Caller, members: Members, me: Address, entry: Entry, changes: Json, *, dropping_review: bool = False
+) -> None:
+    """Refuses an edit that is not `me`'s to make."""
+    if not (is_among(me, [entry.assigner]) or me.name.lower() == LEAD or directory.is_the_person(caller, me)):
+        raise NotAllowed(f"only {entry.assigner} or {LEAD} may edit task {entry.task_id}", "Ask them to.")
+    authors = [*entry.authors, *(entry.owners if entry.state == states.HELD and not entry.reviewing else ())]
+    reviewed = members.rules.review if entry.review is None else entry.review
+    if reviewed and is_among(me, authors) and (dropping_review or changes.get("review", reviewed) != reviewed):
+        raise NotAllowed(f"you wrote task {entry.task_id}, so you may not change its review", "Ask the person to.")
+    if changes.keys() & {"review", "for"} and not entry.approved:
+        specs.check_reviewable(members, specs.edited(members.board.spec(entry), entry, changes), authors)
+
+
+def apply(update: BoardUpdate, me: Address, entry: Entry, changes: Json) -> list[Record]:
+    """Tells its owner first. Returns the board's records, for the caller to store together."""
+    caller, board, before = update.caller, update.board, update.board.spec(entry)
+    spec = specs.edited(before, entry, changes)
+    facts: Json = {}
+    differs = {key for key in changes if spec.get(key) != before.get(key)}
+    if "content" not in changes and differs & {
+        *specs.ASKED
+    }:  # the plan that added it still knows it, once it has ended
+        spec |= {"content": specs.content_of(parse_address(entry.assigner), spec)}
+        spec |= {"added_as": entry.contents[-1]} if entry.contents else {}
+    if "for" in changes and ("for" in differs or "content" not in changes):
+        facts |= {"gave_up": [], **({} if entry.begun else {"only_to": ""})}
+    if "due" in differs:
+        started = entry.state == states.HELD and "due" in spec
+        facts |= {"due_at": timestamp(clock.now() + spec["due"]) if started else "", "alerted": False}
+    facts |= {"skip": []} if "after" in differs else {}
+    facts |= {"opening": {}} if "text" in differs else {}
+    for owner, message_id in entry.owners.items() if entry.state == states.HELD else ():
+        attempt = attempts.named(caller, entry.task_id, parse_address(owner), message_id)
+        if attempt and "due" in differs and attempt.due_at:  # the old deadline is to raise no alert
+            ids = [each.message_id for each in attempt.messages]
+            caller.inbox(attempt.first.to).append(records.event("overdue", ids, clock.now()))
+        if attempt and differs & {"text", "due", "paths"}:
+            mail = _news(me, entry, spec, differs, facts.get("due_at") or None) | {"thread": attempt.first.thread}
+            update.stored.append(post.store_once(caller, attempt.first.to, mail))
+    lines = [spec, *([steps.step("note", entry, **facts)] if facts else [])]
+    if "review" in differs and entry.reviewing and entry.state == states.QUEUED:
+        lines.append(steps.for_review(board, entry.after_record(spec, entry.span), message_id=entry.message_id))
+    return lines if differs or "content" in changes or any(map(entry.is_changed_by, lines[1:])) else []
+
+
+def _edit(caller: Caller, at: changing.Locked, update: BoardUpdate, me: Address, changes: Json) -> bool:
+    faults, board = Faults(), update.board
+    waits = [("", {"task_id": at.task.name, "after": changes["after"] or []})] if "after" in changes else []
+    mailed = prerequisites.check(caller, board, waits, set(), faults)
+    faults.refuse()
+    at = verbs.with_spec(caller, at)
+    entry = entry_of(at.task)
+    assert entry is not None
+    check(caller, Members(caller, board), me, entry, changes)
+    update.record(mailed)
+    update.follow(each["task_id"] for each in mailed)
+    update.record(lines := apply(update, me, entry, changes), all_or_none=True)
+    review = changes.get("review", True)
+    if entry.reviewing and at.task.assignee and review is not True and not is_among(at.task.assignee, review or []):
+        now = at._replace(task=find.where_now(caller, at.task.first, ahead=False)[0])
+        verbs.put_back(caller, now, me, None, may_return=True)  # it is no longer this member's to review
+    elif entry.state == states.HELD and changes.keys() & {"after", "for"}:
+        caller.warn(f"{at.task.first.to.name} has task {entry.task_id} and keeps it. To take it back, release it.")
+    return bool(lines)
+
+
+def _news(me: Address, entry: Entry, spec: Record, differs: set[str], due_at: str | None) -> Record:
+    """Mail that joins the attempt. It goes no further with the task, since the spec has the same."""
+    lines = [f"{me.name} changed this task."]
+    lines += [f"Its paths are now: {', '.join(spec.get('paths', [])) or 'none'}"] if "paths" in differs else []
+    lines += [f"It has {'a new' if due_at else 'no'} deadline now."] if "due" in differs else []
+    lines += [f"It now reads:\n{spec['text']}"] if "text" in differs else []
+    message_id = derived_id("edit", entry.message_id, str(entry.span), *lines)
+    keys = {"task_id": entry.task_id, "requires_ack": True, "from_board": True, "edit": True, "due_at": due_at}
+    return records.message(message_id, parse_address(entry.assigner), clock.now(), "\n".join(lines), **keys)
