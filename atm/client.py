@@ -389,10 +389,11 @@ class Client:
         *,
         drain: bool = False,
         task_timeout: Duration | None = None,
+        retry_on: int | Sequence[int] = (),
         stop: Stop = None,
     ) -> Iterator[WorkEvent]:
         """Run `command` for each of that member's tasks, for as long as the result is iterated."""
-        return work(self._caller(stop), name, command, drain=drain, task_timeout=task_timeout)
+        return work(self._caller(stop), name, command, drain=drain, task_timeout=task_timeout, retry_on=retry_on)
 
     def report(self, *, since: str | timedelta | None = None) -> WorkReport:
         return written(self._caller(), since)

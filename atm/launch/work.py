@@ -12,7 +12,7 @@ from typing import TypeVar
 from atm.agents.sessions import presence
 from atm.agents.sessions.membership import member_named
 from atm.caller import Caller
-from atm.launch import run
+from atm.launch import run, work_pause
 from atm.mail import ack, attempts, claim
 from atm.mail.waiting import until
 from atm.model import states
@@ -41,12 +41,13 @@ class WorkEvent(Result):
     """A run of the command has started, or has ended."""
 
     action: str = "work"
-    event: str  # started; or done, failed, cancelled, moved, released, updated or stopped
+    event: str  # started; or done, failed, cancelled, moved, released, updated, paused or stopped
     member: Address
     task: Task
     at: int
     exit_status: int | None = None
     note: str | None = None
+    until: int | None = None  # the end of a pause
 
     def _json(self) -> Json:
         return {
@@ -58,6 +59,7 @@ class WorkEvent(Result):
             "timestamp": timestamp(self.at),
             "exit_status": self.exit_status,
             "note": self.note,
+            "until": self.until and timestamp(self.until),
         }
 
 
@@ -68,6 +70,7 @@ def work(
     *,
     drain: bool = False,
     task_timeout: Duration | None = None,
+    retry_on: int | Sequence[int | str] = (),
     echo: Echo | None = None,
     ready: Callable[[Address], object] | None = None,
 ) -> Generator[WorkEvent, None, None]:
@@ -75,13 +78,16 @@ def work(
     with ExitStack() as stack:
         with caller.audited("work") as event:
             seconds = float("inf") if task_timeout is None else parse_duration(task_timeout, "--task-timeout")
+            statuses = work_pause.exit_statuses(retry_on)
             _check_command(caller, name, command)
             me = _enrol(caller, name)
             event.update(team=me.team, agent=me.name, program=command[0])
             _take_the_name(caller, me, stack)
         if ready:
             ready(me)
-        worker = _Worker(caller, me, command, seconds=seconds, echo=echo)
+        worker = _Worker(caller, me, command, seconds=seconds, echo=echo, retry_on=statuses)
+        worker.pause.end()  # that of a worker which was killed
+        stack.callback(worker.pause.end)
         while task := worker.next_task(drain=drain):
             yield from worker.run(task)
 
@@ -124,15 +130,28 @@ def _take_the_name(caller: Caller, me: Address, stack: ExitStack) -> None:
 
 
 class _Worker:
-    def __init__(self, caller: Caller, me: Address, command: Sequence[str], *, seconds: float, echo: Echo | None):
+    def __init__(
+        self,
+        caller: Caller,
+        me: Address,
+        command: Sequence[str],
+        *,
+        seconds: float,
+        echo: Echo | None,
+        retry_on: set[int],
+    ):
         self.origin, self.me, self.command, self.seconds, self.echo = caller, me, command, seconds, echo
         self.team = caller.root.team(me.team)
+        self.retry_on, self.pause = retry_on, work_pause.WorkerPause(self.team, me)
         self.warnings: list[str] = []
 
     def next_task(self, *, drain: bool) -> Task | None:
         """Accepted. None once the worker is to end."""
         while not self.origin.cancelled():
-            if self._on_hold():
+            if self.pause.is_on:
+                if not self._step(lambda caller: self.pause.wait(caller, drain=drain)):
+                    break
+            elif self._on_hold():
                 self._step(self._wait_out_hold)
             elif task := self._step(self._resume):
                 return task
@@ -150,6 +169,13 @@ class _Worker:
             finished = process.status is not None
         note = self._note(process, finished=finished)
         event = self._step(lambda each: self._outcome(each, task))
+        if event is None and finished and (found := work_pause.why_not_now(process, task, self.retry_on)):
+            why, said = found
+            ends = self.pause.begin(why)
+            self._step(lambda each: self.pause.put_back(each, task, why.reason))
+            yield self._event("paused", task, exit_status=process.status, note=said or note, ends=ends)
+            return
+        self.pause.last = None
         if event is None and not finished and caller.cancelled():
             event = "stopped"
         elif event is None:
@@ -258,7 +284,15 @@ class _Worker:
             return said or None
         return f"{cause} {said}".strip()
 
-    def _event(self, event: str, task: Task, *, exit_status: int | None = None, note: str | None = None) -> WorkEvent:
+    def _event(
+        self,
+        event: str,
+        task: Task,
+        *,
+        exit_status: int | None = None,
+        note: str | None = None,
+        ends: int | None = None,
+    ) -> WorkEvent:
         warnings, self.warnings = self.warnings, []
         return WorkEvent(
             event=event,
@@ -266,6 +300,7 @@ class _Worker:
             task=task,
             at=clock.now(),
             exit_status=exit_status,
-            note=note if event in (states.DONE, states.FAILED, "updated") else None,
+            note=note if event in (states.DONE, states.FAILED, "updated", "paused") else None,
+            until=ends,
             warnings=warnings,
         )

@@ -5,12 +5,13 @@ from contextlib import closing
 from atm.cli import output
 from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import one_line
+from atm.model.times import local_time
 
 if TYPE_CHECKING:
-    from atm.cli.options import AsJson, Team
+    from atm.cli.options import AsJson, Sequence, Team
     from atm.model.address import Address
 
-_SAID = {"updated": "has new mail, so it runs again"}
+_SAID = {"updated": "has new mail, so it runs again", "paused": "is put back"}
 
 
 def command(
@@ -18,6 +19,7 @@ def command(
     *command: Annotated[str, "The program and its arguments, after --."],
     drain: Annotated[bool, "Exit once the board holds nothing more for this member."] = False,
     task_timeout: Annotated[str | None, "End the command after this long, and fail its task.", "DURATION"] = None,
+    retry_on: Annotated[Sequence[str], "At this exit status, put the task back and pause.", "STATUS"] = (),
     team: Team = None,
     json: AsJson = False,
 ) -> None:
@@ -30,7 +32,16 @@ def command(
 
     output.catch_sigterm()
     caller = output.caller_for(None, team)
-    events = work(caller, name, command, drain=drain, task_timeout=task_timeout, echo=output.pass_on, ready=ready)
+    events = work(
+        caller,
+        name,
+        command,
+        drain=drain,
+        task_timeout=task_timeout,
+        retry_on=retry_on,
+        echo=output.pass_on,
+        ready=ready,
+    )
     with closing(events):
         for event in events:
             for warning in event.warnings:
@@ -40,4 +51,6 @@ def command(
                 output.show_line(event.to_json())
             else:
                 about = f": {one_line(event.task.first.summary)}" if event.event == "started" else ""
+                if event.until:
+                    about = f". Paused until {local_time(event.until, event.at)}: {one_line(event.note or '')[:200]}"
                 output.show(f"{event.member.name}: task {event.task.name} {_SAID.get(event.event, event.event)}{about}")
