@@ -72,7 +72,7 @@ def tasks(
 
             entry = entry.after_record(steps.after_attempts(caller, board, entry, found))
             found, [unmet] = _attempts(entry, find), board.unmet([entry])
-        if entry.state == HELD or any(each.first.status.state == entry.state for each in found):
+        if entry.state == HELD or any(each.first.status.state == entry.state and not each.left_owner for each in found):
             yield from (Task(each.messages, entry) for each in found)
             if found:
                 continue

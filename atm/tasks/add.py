@@ -110,6 +110,8 @@ class PlanChange:
             update.record(mailed)
             update.follow(each["task_id"] for each in mailed)
             update.record(lines, all_or_none=True)
+            for entry, changes in self.edits:
+                edit.recall_review(update, self.me, entry, changes)
 
     def as_planned(self, ids: list[str]) -> list[Task]:
         """For a dry run: each task as it would stand on the board."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
-from atm.board import specs, steps
+from atm.board import specs, steps, views
 from atm.board.members import Members
 from atm.board.plan_faults import Faults
 from atm.board.update import BoardUpdate
@@ -78,9 +79,7 @@ def apply(update: BoardUpdate, me: Address, entry: Entry, changes: Json) -> list
     spec = specs.edited(before, entry, changes)
     facts: Json = {}
     differs = {key for key in changes if spec.get(key) != before.get(key)}
-    if "content" not in changes and differs & {
-        *specs.ASKED
-    }:  # the plan that added it still knows it, once it has ended
+    if "content" not in changes and differs & {*specs.ASKED}:  # the plan that added it still knows it, once it ends
         spec |= {"content": specs.content_of(parse_address(entry.assigner), spec)}
         spec |= {"added_as": entry.contents[-1]} if entry.contents else {}
     if "for" in changes and ("for" in differs or "content" not in changes):
@@ -104,6 +103,19 @@ def apply(update: BoardUpdate, me: Address, entry: Entry, changes: Json) -> list
     return lines if differs or "content" in changes or any(map(entry.is_changed_by, lines[1:])) else []
 
 
+def recall_review(update: BoardUpdate, me: Address, entry: Entry, changes: Json, locked: Address | None = None) -> None:
+    """From a reviewer whom the edit leaves out. The caller has the lock of the inbox `locked` already."""
+    review, caller = changes.get("review", True), update.caller
+    if entry.reviewing and entry.state == states.HELD and review is not True:
+        for owner in (parse_address(name) for name in entry.owners if not is_among(name, review or [])):
+            with nullcontext() if owner == locked else caller.inbox(owner).state_lock():
+                for task in views.planned(caller, entry.task_id, update.board.team.name, ahead=False):
+                    if task.is_open:
+                        at = changing.Locked(task, task.first, update, update.stored)
+                        verbs.put_back(caller, at, me, None, may_return=True)
+        update.follow([entry.task_id])
+
+
 def _edit(caller: Caller, at: changing.Locked, update: BoardUpdate, me: Address, changes: Json) -> bool:
     faults, board = Faults(), update.board
     waits = [("", {"task_id": at.task.name, "after": changes["after"] or []})] if "after" in changes else []
@@ -116,10 +128,8 @@ def _edit(caller: Caller, at: changing.Locked, update: BoardUpdate, me: Address,
     update.record(mailed)
     update.follow(each["task_id"] for each in mailed)
     update.record(lines := apply(update, me, entry, changes), all_or_none=True)
-    review = changes.get("review", True)
-    if entry.reviewing and at.task.assignee and review is not True and not is_among(at.task.assignee, review or []):
-        now = at._replace(task=find.where_now(caller, at.task.first, ahead=False)[0])
-        verbs.put_back(caller, now, me, None, may_return=True)  # it is no longer this member's to review
+    if entry.reviewing:
+        recall_review(update, me, entry, changes, locked=at.message.to)
     elif entry.state == states.HELD and changes.keys() & {"after", "for"}:
         caller.warn(f"{at.task.first.to.name} has task {entry.task_id} and keeps it. To take it back, release it.")
     return bool(lines)

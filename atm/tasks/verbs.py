@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from atm.board import steps, views
 from atm.board.members import Members
@@ -232,7 +232,8 @@ def _hold_back_dependents(caller: Caller, at: Locked, update: BoardUpdate, me: A
     """Those that were handed over but that their owners have not seen wait again, like those on the board."""
     after = [each for each in update.board.begun() if task_key(at.task.name) in map(task_key, each.after)]
     for task in views.tasks(caller, update.board, [each for each in after if not each.tries], ahead=False):
-        with caller.inbox(task.first.to).state_lock():
+        have_it = task.first.to == at.message.to and not at.message.round.on_board
+        with nullcontext() if have_it else caller.inbox(task.first.to).state_lock():
             now, message = find.where_now(caller, task.first, ahead=False)
             if now.state == states.ASSIGNED and message.unread:
                 put_back(caller, Locked(now, message, update, at.stored), me, None, may_return=True)
