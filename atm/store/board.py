@@ -92,6 +92,10 @@ class Board:
     def queued_count(self) -> int:
         return int(self._column(f"SELECT count(*) FROM tasks WHERE state='{QUEUED}'")[0])
 
+    def highest_priority(self, but: str) -> int:
+        sql = f"SELECT max(priority) FROM tasks WHERE state='{QUEUED}' AND task!=?"
+        return int(self._column(sql, task_key(but))[0] or 0)
+
     def begun(self) -> list[Entry]:
         """The open tasks that hold their paths: with an owner, landing, or between two attempts."""
         return self._entries("begun ORDER BY position", index="begun")

@@ -21,7 +21,7 @@ from atm.model.records import Record
 from atm.model.task import entry_of
 from atm.model.times import Duration, timestamp
 from atm.store import clock
-from atm.tasks import changing, find, prerequisites, verbs
+from atm.tasks import changing, find, listing, prerequisites, verbs
 from atm.tasks.changing import TaskResult
 from atm.teams import directory, identity
 
@@ -57,6 +57,26 @@ def edit(
         return changing.result_of(
             caller, event, "edit", find.where_now(caller, at.task.first)[0], duplicate=not changed
         )
+
+
+def put_first(caller: Caller, wanted: str) -> TaskResult:
+    """Gives it a higher priority than any other task that has no owner."""
+    with caller.audited("tasks edit", quiet=True):
+        task = changing.chosen(caller, "edit", wanted, identity.me(caller))
+        board = views.board_of(caller, task.assigner.team)
+        others = board.highest_priority(but=task.name) if board else 0
+    return edit(caller, wanted, priority=max(others + 1, task.priority))
+
+
+def asked(caller: Caller, wanted: str) -> Json:
+    """The arguments of `edit` that would leave it as it is. Its owner's mail may have an earlier text."""
+    with caller.audited("tasks edit", quiet=True):
+        task = changing.chosen(caller, "edit", wanted, identity.me(caller))
+        entry, team = entry_of(task), task.assigner.team
+        text = (entry.opening or views.open_board(caller, team).spec(entry))["text"] if entry else task.first.text
+        listing.describe(caller, team, [task], notes=False)
+        names = [name.removesuffix(f"@{team}") for name in entry.names] if entry else []
+    return {"text": text, "after": task.after, "for_": names, "paths": task.paths, "priority": task.priority}
 
 
 def check(

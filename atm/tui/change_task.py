@@ -9,7 +9,6 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from atm.model.task import Task
-from atm.model.text import one_line
 from atm.tasks.changing import TaskResult
 from atm.tasks.verbs import cancel, reassign, release
 from atm.tui import background
@@ -17,7 +16,7 @@ from atm.tui.rows import plain
 from atm.tui.session import Session
 
 
-class ChangeTask(ModalScreen[None]):
+class ChangeTask(ModalScreen[TaskResult]):
     BINDINGS = [Binding("escape", "leave", "Back")]
     DEFAULT_CSS = """
     ChangeTask { align: center middle; }
@@ -62,10 +61,7 @@ class ChangeTask(ModalScreen[None]):
         return cancel(caller, task.name, note, assignee=owner)
 
     def _changed(self, result: TaskResult) -> None:
-        for warning in result.warnings:
-            self.app.notify(one_line(warning), severity="warning", markup=False)
-        self.app.notify(result.sentence, markup=False)
-        self.dismiss()
+        self.dismiss(result)
 
     def _problem(self, text: str) -> None:
         self._changing = False

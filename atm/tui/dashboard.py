@@ -15,12 +15,16 @@ from textual.widgets import Footer, Static
 from atm.launch.tmux import Tmux
 from atm.mail.status import MemberStatus
 from atm.model.address import HUMAN, Address
+from atm.model.jsontext import Json
 from atm.model.message import Message
 from atm.model.text import one_line
+from atm.tasks import edit
+from atm.tasks.changing import TaskResult
 from atm.tasks.overview import Observer, Overview
 from atm.tui import background, compose, rows
 from atm.tui.attention import Attention, Waiting, waiting_in
 from atm.tui.change_task import ChangeTask
+from atm.tui.edit_task import EditTask
 from atm.tui.lists import MailList, Search
 from atm.tui.session import Session
 from atm.tui.table import Table
@@ -44,6 +48,8 @@ class Dashboard(Screen[None]):
         Binding("tab", "app.focus_next", "Next"),
         Binding("w", "write", "Write"),
         Binding("r", "reply", "Reply"),
+        Binding("e", "change('edit')", "Edit"),
+        Binding("f", "change('first')", "First"),
         Binding("b", "change('release')", "Release"),
         Binding("a", "change('reassign')", "Reassign"),
         Binding("c", "change('cancel')", "Cancel"),
@@ -108,10 +114,30 @@ class Dashboard(Screen[None]):
 
     def action_change(self, verb: str) -> None:
         row = self.query_one("#tasks", Table).chosen
-        if row and row.task and row.task.task_id:
-            self.app.push_screen(ChangeTask(self._session, verb, row.task))
-        elif row:
+        if not (row and row.task):
+            return
+        session, name = self._session, row.task.name
+
+        def open_editor(asked: Json) -> None:
+            if self.is_current:  # the key may have been pressed twice
+                self.app.push_screen(EditTask(session, name, asked), self._changed)
+
+        if not row.task.task_id:
             self.notify("That is a question. To answer it, press r.")
+        elif verb == "edit":
+            background.start(self, lambda: edit.asked(session.caller(), name), open_editor, self._say)
+        elif verb == "first":
+            background.start(
+                self, lambda: edit.put_first(session.caller(), name), self._changed, self._say, must_finish=True
+            )
+        else:
+            self.app.push_screen(ChangeTask(session, verb, row.task), self._changed)
+
+    def _changed(self, result: TaskResult | None) -> None:
+        if result is not None:
+            for warning in result.warnings:
+                self.notify(one_line(warning), severity="warning", markup=False)
+            self._say(result.sentence)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """A key is offered only in the table that it acts on."""

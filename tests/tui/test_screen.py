@@ -163,6 +163,32 @@ async def test_the_board_is_shown_and_its_tasks_can_be_moved(top, dev):
     assert [each["task_id"] for each in dev.json("tasks")["tasks"]] == ["parser"]
 
 
+@piloted()
+async def test_a_task_can_be_edited_and_put_first(top, dev):
+    lead = dev.client("team-lead")
+    lead.add_plan([{"id": "lexer", "text": "Lex", "priority": 4}, {"id": "parser", "text": "Parse \x1b[2J"}])
+    await top.open()
+    await top.press("tab", "tab", "down", "f")
+    await top.until(lambda: "Task parser was edited" in top.text and top.text.index("Parse") < top.text.index("Lex"))
+    assert [(task.task_id, task.priority) for task in lead.tasks()] == [("parser", 5), ("lexer", 4)]
+    await top.press("e")
+    await top.sees("Edit parser", "Parse \\x1b[2J")
+    top.app.screen.query_one("#after").value = "parser"
+    await top.press("ctrl+s")
+    await top.sees("wait on each other")
+    top.app.screen.query_one("#after").value = "lexer"
+    await top.press("ctrl+s")
+    await top.sees("waiting on lexer")
+    assert lead.show("parser").task.text == "Parse \x1b[2J"
+    await top.press("down", "e")
+    await top.sees("Edit parser")
+    await top.type("Now: ")
+    await top.press("escape")
+    await top.sees("Escape again")
+    await top.press("ctrl+s")
+    await top.until(lambda: "Now: Parse" in top.line("waiting on lexer"))
+
+
 @piloted(who=None)
 async def test_the_person_answers_with_one_key(top, dev):
     dev.settings('[atm.members.builder]\nrole = "Writes [b]code"')
