@@ -38,6 +38,7 @@ class Task:
     spec: Spec
     known_as: tuple = ()  # its content now, and before any edit; empty if it was only ever mailed
     state: str = QUEUED
+    followed: bool = False  # the board knows it, though it was mailed
     owner: str | None = None  # of the work, or of the review
     only: str | None = None  # the member that it was reassigned to while it waited
     gave_up: tuple = ()
@@ -183,12 +184,18 @@ class Board:
                 state = DONE if spec.done else QUEUED
                 self.tasks[name] = Task(name, assigner, spec._replace(done=False), (spec.content,), state)
                 runs += [] if spec.done else [name]
+                self.follow(spec.after)
         return runs
+
+    def follow(self, names):
+        for name in names:
+            self.tasks[name].followed = True
 
     def edit(self, task, spec):
         if spec.for_ != task.spec.for_:
             task.gave_up, task.only = (), None
         task.spec, before = spec, task.spec
+        self.follow(spec.after)
         task.known_as = (spec.content, task.known_as[-1])
         if task.reviewing and not spec.review:
             task.move(DONE, task.author)
@@ -238,6 +245,7 @@ class Board:
     def release(self, task):
         task.leave_owner()
         task.move(QUEUED)
+        task.followed = True
 
     def reassign(self, task, to):
         if task.state in HELD and to == task.owner:
@@ -259,7 +267,10 @@ class Board:
             assert task.state not in OPEN, f"gc took {task.id}, which is open"
             task.collected, task.spec = True, Spec("")
         for task in gone:
-            assert not any(task.id in each.spec.after for each in self.having(*OPEN, FAILED)), f"{task.id} is needed"
+            needed = any(task.id in each.spec.after for each in self.having(*OPEN, FAILED))
+            assert not (needed and task.known_as), f"gc took {task.id}, whose note is still needed"
+            if not (task.known_as or task.followed):
+                del self.tasks[task.id]
 
 
 def is_same(task, spec):

@@ -331,10 +331,7 @@ class Run:
         try:
             shown = self.lead.show(task.id).task
         except AtmError as error:
-            needed = any(task.id in each.spec.after for each in self.board.having(*OPEN, FAILED))
-            assert error.exit_code == NOT_FOUND and task.collected and not needed, f"show {task.id}: {error}"
-            if not task.known_as:
-                del self.board.tasks[task.id]
+            assert error.exit_code == NOT_FOUND and task.collected, f"show {task.id}: {error}"
             return
         state = self.board.shown(task)
         assert shown.state == state, f"show {task.id} says {shown.state}, not {state}"
