@@ -28,8 +28,9 @@ from atm.upkeep import backup_files, rewriting, saved_team
 from atm.upkeep.checks import fix_command
 from atm.upkeep.compact import HEADER, Compacted
 
-# What stays of a task that `gc` collects: enough to know how it ended, and that a plan has added it.
+# What stays of a task that `gc` collects: how it ended, that a plan has added it, and its place in that plan.
 _KEPT = {*records.REQUIRED, "task_id", "first_id", "content", "added_as", "state", "by", "commit", "ticked", "outside"}
+_PLACE = ("after", "for", "was_for", "paths", "due", "priority", "review")
 
 
 def compact(caller: Caller, team: Team, closed_before: int, *, dry_run: bool = False) -> Compacted:
@@ -173,7 +174,7 @@ def _emptied(record: Record) -> bytes:
         return b""
     kept = {key: value for key, value in record.items() if key in _KEPT or key == "plan"}
     if record["type"] in SPECS:
-        return records.encode(kept | {"text": ""})
+        return records.encode(kept | {key: record[key] for key in _PLACE if key in record} | {"text": ""})
     if record["type"] == "board_closed":
         return records.encode(kept | {"collected": True})
     return records.encode(kept | ({"owners": {}} if record["type"] == "board_held" else {}))

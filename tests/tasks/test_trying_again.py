@@ -62,7 +62,7 @@ def test_a_released_task_does_not_wait_on_what_has_since_come_to_wait_on_it(dev,
     assert take(dev, "reviewer")["task_id"] == "review"
 
 
-def test_gc_keeps_the_paths_of_a_failed_task_for_as_long_as_its_mail(dev):
+def test_gc_keeps_a_failed_task_for_as_long_as_its_mail(dev):
     add(dev, "x", "--paths", "src")
     fail(dev, "x")
     collect(dev)
@@ -71,7 +71,7 @@ def test_gc_keeps_the_paths_of_a_failed_task_for_as_long_as_its_mail(dev):
     dev.atm("tasks", "fail", "x", who="reviewer")
     for _ in range(2):
         collect(dev, "builder", "reviewer")
-    assert '"src"' not in (dev.team() / "board.jsonl").read_text()
+    assert not dev.json("tasks", "--all")["tasks"]
 
 
 def test_repeating_a_plan_does_not_undo_a_cancel(dev):
