@@ -20,7 +20,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import Any
 from atm.model.records import Record
 from atm.model.states import DONE, FAILED, QUEUED
-from atm.model.task import Task
+from atm.model.task import Task, deadline_reported
 from atm.model.text import shortened
 from atm.store import clock, team_rules
 from atm.store.board import Board
@@ -180,7 +180,7 @@ def _carried(caller: Caller, board: Board, entry: Entry, attempt: Task | None) -
     if later or entry.follow_ups:
         facts["follow_ups"] = later
     if attempt.due_at:
-        facts |= {"due_at": attempt.due_at, "alerted": any(each.status.alerted for each in attempt.messages)}
+        facts |= {"due_at": attempt.due_at, "alerted": deadline_reported(attempt)}
     return facts
 
 

@@ -36,8 +36,7 @@ class Task:
         self.ending = {} if self.is_open else first.ending
         self.moved_to: str | None = self.ending.get("moved_to") or self.ending.get("only_to")
         self.closed_at: str | None = self.ending.get("timestamp")
-        # Later mail may move the deadline.
-        self.due_at = next((each.due_at for each in reversed(self.messages) if each.due_at), None)
+        self.due_at = _last_dated(self.messages).due_at
         self.waiting_on = waiting_on  # unfinished prerequisites, and tasks that hold its paths
         self._entry = entry
         if self.is_open and first.round.reviews:
@@ -134,6 +133,15 @@ def rounds_of(messages: Iterable[Message]) -> list[Task]:
 def moved_id(message_id: str, to: Address) -> str:
     """The id of a task's message at its new assignee."""
     return derived_id("moved", message_id, to.key)
+
+
+def deadline_reported(task: Task) -> bool:
+    return bool(_last_dated(task.messages).status.alerted)
+
+
+def _last_dated(messages: list[Message]) -> Message:
+    """Later mail may move the deadline, and an edit may remove it."""
+    return next((each for each in messages[:0:-1] if each.due_at or "undated" in each.record), messages[0])
 
 
 def _closed_last(messages: list[Message]) -> list[Message]:

@@ -163,4 +163,5 @@ def _news(me: Address, entry: Entry, spec: Record, differs: set[str], due_at: st
     lines += [f"It now reads:\n{spec['text']}"] if "text" in differs else []
     message_id = derived_id("edit", entry.message_id, str(entry.span), *lines)
     keys = {"task_id": entry.task_id, "requires_ack": True, "from_board": True, "edit": True, "due_at": due_at}
+    keys["undated"] = ("due" in differs and not due_at) or None
     return records.message(message_id, parse_address(entry.assigner), clock.now(), "\n".join(lines), **keys)
