@@ -49,7 +49,7 @@ class Task:
     rejections: int = 0
     handed_in: bool = False
     seen: bool = False  # by its owner
-    collected: bool = False  # `gc` has deleted what was asked
+    collected: bool = False  # `gc` has deleted its text
     told: set = field(default_factory=set)  # who has been alerted that it ended badly
 
     @property
@@ -150,12 +150,15 @@ class Board:
                 taken = task
         return taken
 
-    def check(self, name, spec, planned=()):
+    def check(self, name, spec, planned=(), of_review=True):
         if any(each not in self.tasks and each not in planned for each in spec.after):
             raise Refusal
         if set(spec.after) & {name, *self.behind(name)}:
             raise Refusal
-        if len(spec.for_) == 1 and spec.review == spec.for_:  # nobody but its author could review it
+        task, writers = self.tasks.get(name), spec.for_ if len(spec.for_) == 1 else ()
+        if task and task.state in OPEN:
+            writers = (*task.writers, *([task.owner] if task.state in HELD and not task.reviewing else ())) or writers
+        if of_review and isinstance(spec.review, tuple) and set(spec.review) <= set(writers):
             raise Refusal
 
     def add(self, assigner, plan, update=False):
@@ -166,12 +169,17 @@ class Board:
         if changed and not update:
             raise Refusal
         for name, spec in plan.items():
-            if name in changed or name not in same:
-                self.check(name, spec, plan)
+            if name in changed:
+                was = old[name].spec
+                self.check(name, spec, plan, (spec.content, spec.review) != (was.content, was.review))
+            elif name not in same:
+                self.check(name, spec, plan, not spec.done)
         if not changed and all(old[name].is_given_up for name in same):
             same = set()
-        runs = []
+        runs, following = [], set()
         for name, spec in plan.items():
+            if set(spec.after) & {*runs, *following} and not spec.done:
+                following.add(name)
             if name in changed:
                 if not spec.done:
                     if spec.content != old[name].spec.content:
@@ -179,7 +187,7 @@ class Board:
                     self.edit(old[name], spec)
                 elif old[name].waits:
                     old[name].move(DONE)
-            elif name not in same or (old[name].state not in OPEN and set(spec.after) & set(runs) and not spec.done):
+            elif name not in same or (old[name].state not in OPEN and name in following):
                 self.tasks.pop(name, None)
                 state = DONE if spec.done else QUEUED
                 self.tasks[name] = Task(name, assigner, spec._replace(done=False), (spec.content,), state)
@@ -265,7 +273,7 @@ class Board:
         gone = [task for task in self.tasks.values() if task.id not in left and not task.collected]
         for task in gone:
             assert task.state not in OPEN, f"gc took {task.id}, which is open"
-            task.collected, task.spec = True, Spec("")
+            task.collected = True
         for task in gone:
             needed = any(task.id in each.spec.after for each in self.having(*OPEN, FAILED))
             assert not (needed and task.known_as), f"gc took {task.id}, whose note is still needed"

@@ -149,7 +149,7 @@ class Run:
             if not task:
                 raise Refusal
             spec = task.spec._replace(**changes)
-            self.board.check(name, spec)
+            self.board.check(name, spec, of_review=changes.keys() & {"review", "for_"})
         except Refusal:
             self.refused(self.lead.edit_task, name, **changes)
         else:
