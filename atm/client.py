@@ -407,13 +407,23 @@ class Client:
         worktrees: bool = False,
         role: str | None = None,
         fresh: bool = False,
+        unattended: bool = False,
         timeout: Duration | None = None,
         dry_run: bool = False,
         stop: Stop = None,
     ) -> UpResult:
         """Start members in tmux: each is NAME or NAME=CLIENT. The result is true if all are ready."""
         caller, words = self._caller(stop), [members] if isinstance(members, str) else members
-        return up(caller, words, worktrees=worktrees, role=role, fresh=fresh, timeout=timeout, dry_run=dry_run)
+        return up(
+            caller,
+            words,
+            worktrees=worktrees,
+            role=role,
+            fresh=fresh,
+            unattended=unattended,
+            timeout=timeout,
+            dry_run=dry_run,
+        )
 
     def down(self, members: Names = (), *, clean: bool = False) -> DownResult:
         return down(self._caller(), [members] if isinstance(members, str) else members, clean=clean)

@@ -47,6 +47,7 @@ class Order(NamedTuple):
     to_approve: Command | None = None  # the args, if the project's file chose them
     restart: bool = False
     fresh: bool = False
+    unattended: bool = False
 
 
 def mark(caller: Caller, member: Address) -> str:

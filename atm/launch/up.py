@@ -20,6 +20,7 @@ from atm.launch import lineup, run, started
 from atm.launch.lineup import Chosen
 from atm.launch.started import Order
 from atm.launch.tmux import Pane, Tmux, session_name
+from atm.launch.unattended import Modes
 from atm.model.address import Address
 from atm.model.errors import Failed, Refused
 from atm.model.jsontext import Json
@@ -83,6 +84,7 @@ def up(
     worktrees: bool = False,
     role: str | None = None,
     fresh: bool = False,
+    unattended: bool = False,
     timeout: Duration | None = None,
     dry_run: bool = False,
     tell: Tell = lambda line: None,
@@ -95,6 +97,8 @@ def up(
             with nullcontext() if dry_run else started.one_at_a_time(caller):
                 launch = _Launch(caller, words, worktrees=worktrees, role=role, tell=tell)
                 launch.check()
+                if unattended:
+                    launch.leave_unattended()
                 if not dry_run:
                     interruptible.enter_context(launch.telling_if_interrupted())
                     launch.prepare()
@@ -125,6 +129,7 @@ class _Launch:
         self.repository = Repository(caller.cwd, caller.environ)
         self.to_start: list[Chosen] = []
         self.programs: dict[str, str] = {}
+        self.modes: Modes | None = None
         self.files: list[str] = []
         self.failures: dict[str, str] = {}  # of members that got no window
 
@@ -155,6 +160,11 @@ class _Launch:
             self.files += [change.path for changes in planned for change in changes]
         if why := trust.obstacle(self.caller, commands.hooks(self.caller.settings)):
             self.caller.warn(f"the project's post-send hooks will not run for this team: {why}. Run `atm trust`.")
+
+    def leave_unattended(self) -> None:
+        self.modes = Modes(self.caller, trust.shell_line(self.caller, commands.CHECK))
+        for member in self.chosen:
+            self.modes.warn_of(self.team, member, starts=member in self.to_start)
 
     def prepare(self) -> None:
         caller = self.caller
@@ -224,7 +234,7 @@ class _Launch:
                 fresh=fresh,
             )
             try:
-                self._open(member.name, order)
+                self._open(member.name, self.modes.applied_to(order) if self.modes else order)
             except Failed as error:
                 self.failures[member.name] = str(error)
             for left in self._panes_of(member.name, panes):  # by an earlier failure

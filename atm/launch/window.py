@@ -72,7 +72,7 @@ class _Window:
         self.team = new_caller().root.team(order.team)
         self.me = self.team.address(order.name)
         self.place = presence.folder(self.team, order.name)
-        self.shown = window_file.Window(order.client, order.folder, pane)
+        self.shown = window_file.Window(order.client, order.folder, pane, flags=" --unattended" * order.unattended)
         self.asked_at = 0
         self.stopping = False
         self.restarts: list[float] = []
@@ -206,6 +206,7 @@ class _Window:
     def _give_up(self, what: str) -> None:
         name = self.me.name
         text = f"{name} {what}. A person can see why (tmux attach -t {self.pane}) and start it: atm up {name}"
+        text += self.shown.flags
         _say(text)
         with (caller := self.new_caller()).audited("up", quiet=True):
             assigners = [task.assigner for task in attempts.owed_by(caller, self.me)]

@@ -34,6 +34,7 @@ WRITES_OUTSIDE = {
     "settings/cache": "~/.cache/atm",
     "settings/edit": "the user's settings, and .atm.toml once its links are checked",
     "launch/started": "~/.config/atm/starting",
+    "launch/unattended": "~/.config/atm/unattended",
     "agents/setup/installing": "~/.config/atm/bin",
     "agents/setup/hook_entries": "~/.config/atm/bin",
     "agents/setup/plan": "~/.config/atm, and the clients' settings once their links are checked",

@@ -25,6 +25,9 @@ JOB_START, JOB_END = "job start", "job end"  # of a subagent that can outlast th
 # How an idle session is woken: it watches its inbox, takes a command, is typed at, or has a plugin that does it.
 BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
 
+# For a member that nobody watches. With further arguments, git could write any file.
+LOOKING_COMMANDS = ("git status", "git status --short", "git diff", "git diff HEAD", "git diff HEAD --stat")
+
 _TAIL_BYTES = 256 * 1024
 
 
@@ -56,6 +59,13 @@ class Event:
 class Reply:
     def __init__(self, text: str, *, to_stderr: bool = False, status: int = 0) -> None:
         self.text, self.to_stderr, self.status = text, to_stderr, status
+
+
+class Mode:
+    """What a client is started with."""
+
+    def __init__(self, *arguments: str, **variables: str) -> None:
+        self.arguments, self.variables = arguments, variables
 
 
 class Adapter:
@@ -165,6 +175,18 @@ class Adapter:
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         """For going on with a conversation. `prompt` is left out where the client cannot take one."""
         raise NotImplementedError
+
+    # With nobody watching
+
+    mode_flags: tuple[str, ...] = ()  # with one of these among a member's args, the person has chosen its mode
+    unattended_caveat: str | None = "has no mode in which it neither asks nor allows everything"
+
+    def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> Mode:
+        """In which it may edit its folder, use atm and run `commands` with any further arguments, and asks nothing.
+
+        All else must be refused or run in its sandbox. `keep` stores a text, given a file ending, and returns the path.
+        """
+        return Mode()
 
     # Waking
 

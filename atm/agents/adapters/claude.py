@@ -10,7 +10,7 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
@@ -88,6 +88,15 @@ class Claude(Adapter):
 
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return [*arguments, "--resume", session, "--", prompt]
+
+    mode_flags = ("--permission-mode", "--dangerously-skip-permissions")
+    unattended_caveat = None
+
+    def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> base.Mode:
+        """It holds the paths of rm and the like against the rule for edits. Set-up has allowed atm."""
+        prefixes = [re.sub(r"[()\\]", r"\\\g<0>", each) for each in (*commands, "rm", "mv", "mkdir")]
+        rules = ["Edit(./**)", *(f"Bash({each}:*)" for each in prefixes)]
+        return base.Mode("--allowedTools", *rules, "--permission-mode", "dontAsk")
 
     own_route = base.BY_FILE
     wake_advice = "Start Claude Code with `atm run`, or inside tmux."

@@ -22,6 +22,7 @@ _VALUED = (
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--enable --disable --add-dir --local-provider --remote --remote-auth-token-env"
 )
+_NO_SANDBOX = "--dangerously-bypass-approvals-and-sandbox"
 
 
 class Codex(Adapter):
@@ -80,6 +81,17 @@ class Codex(Adapter):
 
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return ["resume", *arguments, "--", session, prompt]
+
+    mode_flags = ("-a", "--ask-for-approval", "-s", "--sandbox", "--approve-for-me", "--yolo", _NO_SANDBOX)
+    unattended_caveat = None
+
+    def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> base.Mode:
+        """Any command may run in its sandbox. A permissions profile of the user's says which that is."""
+        from atm.agents.setup.start_folder import merged
+
+        profile = str(merged([self._user_file(place)]).get("default_permissions", ""))
+        sandbox = [] if profile and "danger-full-access" not in profile else ["--sandbox=workspace-write"]
+        return base.Mode("--ask-for-approval=never", *sandbox)
 
     wake_advice = "Start Codex with `atm run`."
 

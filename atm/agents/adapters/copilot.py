@@ -95,6 +95,9 @@ class Copilot(Adapter):
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return [*arguments, f"--resume={session}", f"--interactive={prompt}"]
 
+    mode_flags = ("--allow-all-tools", "--allow-all", "--yolo")
+    unattended_caveat = 'will ask, unless you let it run any command: args = ["--allow-all-tools", "--no-ask-user"]'
+
     wake_advice = "Start Copilot CLI inside tmux."
 
     def draft_on(self, screen: str) -> str | None:

@@ -9,7 +9,7 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
@@ -95,6 +95,18 @@ class Gemini(Adapter):
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         """It would send a prompt given here without the conversation's history."""
         return [*arguments, "--resume", session]
+
+    mode_flags = ("--approval-mode", "--yolo", "-y", "--policy")
+    unattended_caveat = "still asks about a command with a flag, URL or outside path that it saw in a tool's result"
+
+    def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> base.Mode:
+        from atm.agents.adapters import gemini_policy
+        from atm.agents.setup.entries import strings_at
+        from atm.agents.setup.start_folder import merged
+
+        own = strings_at(merged([self.targets(None, place)[0].path]), "policyPaths")  # the flag replaces these
+        paths = [*(own or [f"{self.user_folder(place)}/policies"]), keep(gemini_policy.text(commands), ".toml")]
+        return base.Mode("--approval-mode=auto_edit", *(f"--policy={each}" for each in paths))
 
     wake_advice = "Start Gemini CLI inside tmux."
 

@@ -76,6 +76,9 @@ class Kimi(Adapter):
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return [*arguments, "--session", session]
 
+    mode_flags = ("--auto", "--yolo", "-y")
+    unattended_caveat = 'will ask, unless you let it run any command: args = ["--auto"]'
+
     wake_advice = "Start Kimi Code CLI inside tmux."
 
     def draft_on(self, screen: str) -> str | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from atm.agents.adapters.base import TOOL, TYPE_CHECKING, lowest_setting, subcommand_in
+from atm.agents.adapters.base import LOOKING_COMMANDS, TOOL, TYPE_CHECKING, Mode, lowest_setting, subcommand_in
 from atm.agents.adapters.plugin import PluginAdapter
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from atm.agents.setup.entries import Target
     from atm.agents.setup.start_folder import Place, Problem
@@ -49,6 +49,23 @@ class Opencode(PluginAdapter):
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         """It would ignore a prompt given here."""
         return [*arguments, "--session", session]
+
+    mode_flags = ("--auto",)
+    unattended_caveat = None
+
+    def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> Mode:
+        """Each thing that it would ask about by default is denied. The last rule that matches wins."""
+        import json
+
+        from atm.agents.setup.entries import AGENT_COMMANDS
+
+        prefixes = [*(f"atm {each}" for each in AGENT_COMMANDS), *commands]
+        allowed = dict.fromkeys([*(f"{each} *" for each in prefixes), *LOOKING_COMMANDS], "allow")
+        rules: Json = dict.fromkeys(("external_directory", "doom_loop", "question", "plan_enter"), "deny")
+        rules["read"] = {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}
+        rules["edit"] = dict.fromkeys(("*.opencode/*", "*opencode.json*", ".git"), "deny")  # they name commands
+        rules["bash"] = {"*": "deny", **allowed, "*>*": "deny"}
+        return Mode(OPENCODE_PERMISSION=json.dumps(rules))
 
     wake_advice = "Start opencode without --pure."
 

@@ -39,6 +39,8 @@ class Pi(PluginAdapter):
     def resume_arguments(self, arguments: Sequence[str], session: str, prompt: str) -> list[str]:
         return [*arguments, "--session", session, "--", prompt]
 
+    unattended_caveat = 'never asks and has no sandbox. To take its shell away: args = ["--exclude-tools", "bash"]'
+
     wake_advice = "Start pi without --no-extensions."
 
     limit_words = r"429: .*usage_limit"

@@ -20,6 +20,7 @@ class Window(NamedTuple):
     pane: str = ""
     dialog: str = ""  # what the client asks before it will start
     note: str = ""  # what the person should know of this start
+    flags: str = ""  # with which `atm up` would start it the same way
 
 
 def lock_path(place: Folder) -> str:

@@ -17,6 +17,7 @@ def command(
     worktrees: Annotated[bool, "Give each but team-lead a git worktree, on the branch atm/NAME."] = False,
     role: Annotated[str | None, "The role of the one member named. It and its teammates are told.", "TEXT"] = None,
     fresh: Annotated[bool, "Begin new conversations, instead of resuming the last."] = False,
+    unattended: Annotated[bool, "Start each client in a mode that refuses instead of asking, and restart it."] = False,
     timeout: Annotated[str | None, "How long to wait until they are ready. The default is 90s.", "DURATION"] = None,
     dry_run: Annotated[bool, "Say what would be written and started, and do neither."] = False,
     team: Team = None,
@@ -32,7 +33,15 @@ def command(
 
     caller = output.caller_for(None, team)
     result = up(
-        caller, members, worktrees=worktrees, role=role, fresh=fresh, timeout=timeout, dry_run=dry_run, tell=tell
+        caller,
+        members,
+        worktrees=worktrees,
+        role=role,
+        fresh=fresh,
+        unattended=unattended,
+        timeout=timeout,
+        dry_run=dry_run,
+        tell=tell,
     )
     output.done(result, visible(_text(result)), json)
     return result.exit_code
