@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 
 from atm.board import steps, views
@@ -17,6 +18,7 @@ from atm.model.ids import derived_id
 from atm.model.records import Record
 from atm.model.text import shell_word, shortened
 from atm.model.times import timestamp
+from atm.settings.sources import WORKTREES
 from atm.store import clock
 from atm.store.board import Board
 
@@ -134,9 +136,12 @@ def _as_given(caller: Caller, board: Board, entry: Entry, spec: Record, owner: A
     team = "" if owner.machine else owner.team
     context = [moving.paths_line(entry.paths)] if entry.paths else []
     if entry.reviewing:
-        context += [*(entry.context if entry.opening else ()), *_for_the_reviewer(entry, team)]
+        branches = _branches(caller, board, [] if entry.work else [entry.author], owner)
+        context += [*(entry.context if entry.opening else ()), *branches, *_for_the_reviewer(entry, team)]
     else:
-        context += [*_prerequisites(board, entry, team), *entry.context, *filter(None, [entry.sent_back])]
+        before = [*board.entries(entry.after).values()]
+        branches = _branches(caller, board, [each.by for each in before], owner)
+        context += [*_prerequisites(before, team), *branches, *entry.context, *filter(None, [entry.sent_back])]
     if entry.work and not entry.bench:
         context.append(f"{'The change' if entry.reviewing else 'The work so far'}: atm tasks diff {_name(entry)}")
     if context := [*context, *entry.worktree_notes]:
@@ -146,9 +151,20 @@ def _as_given(caller: Caller, board: Board, entry: Entry, spec: Record, owner: A
     return [moving.with_file_for(caller, each | given, board.team.address(""), owner) for each in (first, *more)]
 
 
-def _prerequisites(board: Board, entry: Entry, team: str) -> list[str]:
-    before, lines = board.entries(entry.after), []
-    for each in before.values():
+def _branches(caller: Caller, board: Board, authors: Sequence[str], owner: Address) -> list[str]:
+    """Where the code is of those who have a worktree and whose work does not land."""
+    members, lines = Members(caller, board), []
+    for author in map(parse_address, filter(None, dict.fromkeys(authors))):
+        if author != owner and author in members.here and not members.lands(author):
+            folder = os.path.join(members.presence(author).where.cwd or "", "")
+            if os.path.join("", WORKTREES, author.name, "") in folder:
+                lines.append(f"What {author.name} has committed is on the git branch atm/{author.name}.")
+    return lines
+
+
+def _prerequisites(before: Sequence[Entry], team: str) -> list[str]:
+    lines = []
+    for each in before:
         line = f"After {each.task_id}, done" + (f" by {parse_address(each.by).seen_from(team)}" if each.by else "")
         room = max(steps.NOTE_CHARS // len(before), 200)
         if len(each.note) > room:

@@ -20,6 +20,11 @@ SETTINGS = {
     "gemini": ".gemini/more.json",
     "opencode": ".opencode/plugins/more.js",
 }
+QUESTION = {
+    "claude": ("AskUserQuestion", {"multiSelect": False}),
+    "gemini": ("ask_user", {"type": "choice"}),
+    "opencode": ("question", {}),
+}
 CHECK = "import sys; print('python3 -m check: pytest -q', sys.argv); open('checked', 'a').write(sys.argv[-1] + ' ')"
 
 
@@ -61,7 +66,12 @@ def test_it_edits_checks_and_uses_atm_and_all_else_is_refused_unasked(dev, islan
     steps = [*(WRITE[client](str(path)) for path in (tree / "new.py", tree / "pyproject.toml", *outside[:2]))]
     steps.append(WRITE[client](str(own := tree / SETTINGS[client])))
     steps += [{"shell": each} for each in commands]
-    if client == "codex":
+    steps += [{"shell": "mkdir sub"}, {"shell": "cd sub"}, WRITE[client](str(tree / "late.py"))]
+    if client in QUESTION:
+        options = [{"label": each, "description": each} for each in "ab"]
+        question = {"question": "Which?", "header": "Which", "options": options} | QUESTION[client][1]
+        steps.append({"tool": QUESTION[client][0], "input": {"questions": [question]}})
+    else:
         asking = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
         steps.append({"shell": f"touch {outside[2]}", "input": asking})
     steps += [{"mcp": "send", "input": {"to": "reviewer", "text": "By tool"}}, {"shell": "atm tasks done T-1 Written"}]
@@ -73,7 +83,8 @@ def test_it_edits_checks_and_uses_atm_and_all_else_is_refused_unasked(dev, islan
         return dev.json("tasks", "--all")["tasks"][0]["state"] == "done"
 
     team.until(closed)
-    assert (tree / "new.py").exists() and (tree / "checked").read_text() == "first second "
+    assert (tree / "new.py").exists() and (tree / "late.py").exists()
+    assert (tree / "checked").read_text() == "first second "
     assert (tree / "pyproject.toml").exists() == (client != "gemini")
     assert (tree / "old").exists() == (client == "opencode")
     assert dev.texts("reviewer") == ["By tool"]

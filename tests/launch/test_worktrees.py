@@ -26,6 +26,18 @@ def test_worktrees_are_furnished_catch_up_and_are_cleaned(world, crew):
     assert not (trees / "a").exists() and crew.git("branch", "--list", "atm/*").split() == ["+", "atm/b"]
 
 
+def test_the_next_member_is_told_the_branch_of_a_prerequisite(world, crew):
+    world.atm("up", "team-lead=claude", "a=claude", "b=claude", "--worktrees")
+    world.atm("down")
+    for name in ("team-lead", "a", "b"):
+        world.atm("tasks", "add", f"by-{name}", "Work", "--for", name, who="human")
+        world.atm("tasks", "next", who=name)
+        world.atm("tasks", "done", f"by-{name}", who=name)
+    world.atm("tasks", "add", "test", "Test", "--after", "by-team-lead,by-a,by-b", "--for", "b", who="human")
+    told = world.atm("tasks", "next", who="b").stdout
+    assert "What a has committed is on the git branch atm/a." in told and told.count("branch") == 1
+
+
 def test_set_up_writes_into_no_submodule(world, crew):
     add_submodule(crew, world.project, crew.repository(world.folder / "shared"), ".claude")
     assert "atm setup claude --user" in world.atm("up", "a=claude", "--worktrees", status=2).stderr

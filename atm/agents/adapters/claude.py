@@ -95,7 +95,8 @@ class Claude(Adapter):
     def unattended(self, commands: Sequence[str], place: Place, keep: Callable[[str, str], str]) -> base.Mode:
         """It holds the paths of rm and the like against the rule for edits. Set-up has allowed atm."""
         prefixes = [re.sub(r"[()\\]", r"\\\g<0>", each) for each in (*commands, "rm", "mv", "mkdir")]
-        rules = ["Edit(./**)", *(f"Bash({each}:*)" for each in prefixes)]
+        folder = re.sub(r"[][()*\\]", "?", os.path.realpath(place.cwd))  # a relative rule would follow each cd
+        rules = [f"Edit(/{folder}/**)", *(f"Bash({each}:*)" for each in prefixes)]
         return base.Mode("--allowedTools", *rules, "--permission-mode", "dontAsk")
 
     own_route = base.BY_FILE

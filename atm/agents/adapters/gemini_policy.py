@@ -17,8 +17,9 @@ _GUARDED = (
     r'|(build|settings)\.gradle(|\.kts)|(Docker|Container)file(|\.[^"/]*)|[^"/]*\.(bzl|bazel|bzlmod|mk|cmake)'
     r'|\.gemini/[^"]*|\.git(|/[^"]*)'
 )
-# Plain relative paths only, none of them hidden. A rule with a look-ahead would be dropped.
-_FILE_COMMANDS = r'(rm( -r| -f| -rf)?|mv|mkdir( -p)?)( \w[\w-]*([./]\w[\w-]*)*/?)+"'
+# Plain relative paths only, none of them hidden. It would drop one rule with a look-ahead or a repeated group.
+_FILE_COMMANDS = r'(rm|rm -r|rm -f|rm -rf|mv|mkdir|mkdir -p) \w[\w ./-]*"'
+_OTHER_PATHS = r'(rm|mv|mkdir) [^"]*[ /][./-]'
 
 
 def text(commands: Sequence[str]) -> str:
@@ -31,6 +32,7 @@ def text(commands: Sequence[str]) -> str:
         _rule("allow", 1, _SHELL, commandPrefix=prefixes),
         _rule("allow", 1, _SHELL, commandRegex=f'({"|".join(LOOKING_COMMANDS)})"'),
         _rule("allow", 1, _SHELL, commandRegex=_FILE_COMMANDS),
+        _rule("deny", 2, _SHELL, commandRegex=_OTHER_PATHS, denyMessage="Give plain relative paths."),
         _rule(
             "deny",
             2,
