@@ -12,7 +12,10 @@ _HEX = frozenset("0123456789abcdef")
 
 def digest(*parts: str | bytes) -> str:
     """32 hex digits that depend on each part and on where it ends."""
-    from hashlib import blake2b  # it loads OpenSSL, which a plain send does without
+    try:
+        from _blake2 import blake2b  # the same function as hashlib's, without loading OpenSSL
+    except ImportError:
+        from hashlib import blake2b
 
     state = blake2b(digest_size=16)
     for part in parts:
