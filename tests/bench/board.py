@@ -14,8 +14,13 @@ NEEDED = 2 * (ROUNDS + 3)
 
 
 def plan(count, name, after=None):
-    waits = f'after = ["{after}"]\n' if after else ""
-    return "".join(f'[[task]]\nid = "{name}{n}"\ntext = "Work"\n{waits}' for n in range(count)).encode()
+    """Tasks that wait are of mixed priority, above and below those that are ready."""
+
+    def task(n):
+        waits = f'after = ["{after}"]\npriority = {n % 7 - 3}\n' if after else ""
+        return f'[[task]]\nid = "{name}{n}"\ntext = "Work"\n{waits}'
+
+    return "".join(map(task, range(count))).encode()
 
 
 def add(world, text):

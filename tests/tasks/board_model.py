@@ -251,7 +251,8 @@ class Board:
             self.tasks[name].move(CANCELLED)
 
     def release(self, task):
-        task.leave_owner()
+        if task.state != QUEUED:
+            task.leave_owner()
         task.move(QUEUED)
         task.followed = True
 

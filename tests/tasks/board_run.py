@@ -226,7 +226,7 @@ class Run:
             assert (again and again.task_id) == (given and given.task_id), f"the retry took {again} after {given}"
 
     def release(self, name, by_owner=False):
-        task = self.in_state(name, *HELD, FAILED)
+        task = self.in_state(name, *OPEN, FAILED)
         member = self.members[task.owner if task and task.state in HELD and by_owner else LEAD]
         result = self.call(member.release, name, allowed=bool(task))
         if task:
