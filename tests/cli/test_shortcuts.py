@@ -72,9 +72,9 @@ def test_version_and_help(world):
     assert "atm init" in world.atm(status=2).stderr and not world.root.exists()
 
 
-def test_a_plain_send_and_read_do_not_load_openssl(dev):
+def test_the_frequent_commands_do_not_load_openssl(dev):
     dev.settings('[atm.aliases]\nb = "builder"')
     dev.atm("config")
-    for words in (["send", "b", "hi"], ["read"]):
+    for words in (["send", "b", "hi"], ["read"], ["tasks", "add", "a", "--for", "b"], ["tasks", "done", "a", "--next"]):
         loaded = dev.atm(*words, who="builder", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert "atm.caller" in loaded and "hashlib" not in loaded

@@ -199,8 +199,8 @@ class Board:
         for name in names:
             self.tasks[name].followed = True
 
-    def edit(self, task, spec):
-        if spec.for_ != task.spec.for_:
+    def edit(self, task, spec, names_given=False):
+        if names_given or spec.for_ != task.spec.for_:
             task.gave_up, task.only = (), None
         task.spec, before = spec, task.spec
         self.follow(spec.after)

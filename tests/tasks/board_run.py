@@ -154,7 +154,7 @@ class Run:
             self.refused(self.lead.edit_task, name, **changes)
         else:
             self.call(self.lead.edit_task, name, **changes)
-            self.board.edit(task, spec)
+            self.board.edit(task, spec, "for_" in changes)
 
     def send(self, name, to):
         """A new task, more on an open one, or a new round of one that has ended."""
