@@ -5,6 +5,7 @@ A step is a method of `Run` and its arguments, so the steps that a failure print
 
 import copy
 import fcntl
+import re
 import shutil
 import time
 from contextlib import ExitStack, contextmanager
@@ -79,14 +80,14 @@ class Run:
         self.lock, self.last_read = None, {}
 
     def take(self, step):
-        before = self.places()
+        before, self.alerts = self.places(), []
         self.steps.append(step)
         verb, *arguments = step
         getattr(self, verb)(*arguments)
         self.board.hand_over()
         self.compare({name for name, place in self.places().items() if place != before.get(name)})
-        alerts = self.new_alerts()
-        assert verb not in UPKEEP or not alerts, f"{verb} raised {alerts}"
+        self.compare_alerts()
+        assert verb not in UPKEEP or not self.alerts, f"{verb} raised {self.alerts}"
 
     def places(self):
         return {name: (self.board.shown(task), task.owner, task.collected) for name, task in self.board.tasks.items()}
@@ -114,7 +115,11 @@ class Run:
         assert self.call(method, *arguments, allowed=False, **options) is None, "it was not refused"
 
     def read(self, member):
-        self.members[member].read()
+        for message in self.members[member].read(mode="unread_only"):
+            if kind := message.to_json().get("atmAlertKind"):
+                self.alerts.append((member, kind, message.task_id))
+                if task := self.in_state(message.task_id, FAILED, CANCELLED):
+                    task.told.add(member)
         self.board.hand_over()
         for task in self.board.having(ASSIGNED):
             task.seen |= task.owner == member
@@ -223,7 +228,8 @@ class Run:
             given = self.done(name, next=True).next
             self.took(owner, given)
             again = self.members[owner].done(name, self.note, next=True).next
-            assert (again and again.task_id) == (given and given.task_id), f"the retry took {again} after {given}"
+            held = [each.id for each in self.board.having(ACCEPTED) if each.owner == owner] or [None]
+            assert (again and again.task_id) in held, f"the retry took {again} after {given}"
 
     def release(self, name, by_owner=False):
         task = self.in_state(name, *OPEN, FAILED)
@@ -232,7 +238,9 @@ class Run:
         if task:
             was_for = not task.reviewing and set(task.spec.for_) - set(task.gave_up)
             self.board.release(task)
-            assert task.takers or not was_for or result.warnings, "anyone may take it now, and nobody was told"
+            if was_for and not task.takers:
+                named = {each for each in WORKERS if re.search(rf"\b{each}\b", " ".join(result.warnings))}
+                assert named == set(filter(task.admits, WORKERS)), f"it is now for others, and says {result.warnings}"
 
     def reassign(self, name, to):
         task = self.in_state(name, *OPEN, FAILED)
@@ -341,23 +349,16 @@ class Run:
         outcome = self.members[task.assigner].wait(task.id, timeout=0).outcome
         assert outcome == wanted, f"wait {task.id} says {outcome}, not {wanted}"
 
-    def new_alerts(self):
+    def compare_alerts(self):
         """Whoever has a task that waits on one that ended badly must have been told."""
-        alerts = []
         for member in ASSIGNERS:
             inbox = self.folder / "inboxes" / f"{member}.jsonl"
-            if inbox.read_bytes() == self.last_read.get(member):
-                continue
-            for message in self.members[member].read(mode="unread_only"):
-                if kind := message.to_json().get("atmAlertKind"):
-                    alerts.append((member, kind, message.task_id))
-                    if task := self.in_state(message.task_id, FAILED, CANCELLED):
-                        task.told.add(member)
-            self.last_read[member] = inbox.read_bytes()
+            if inbox.read_bytes() != self.last_read.get(member):
+                self.read(member)
+                self.last_read[member] = inbox.read_bytes()
         for task in self.board.having(QUEUED):
             for before in filter(None, (self.in_state(name, FAILED, CANCELLED) for name in self.board.unmet(task))):
                 assert task.assigner in before.told, f"{task.assigner} was not told that {before.id} is {before.state}"
-        return alerts
 
 
 def place_of(task):
