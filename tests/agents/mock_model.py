@@ -4,6 +4,7 @@ It is driven through files, because it runs in the clients' private network. `Mo
 """
 
 import json
+import math
 import re
 import sys
 import threading
@@ -76,7 +77,7 @@ class Model:
 
 def refusal(client, kind, resets):
     """Built from the clients' own code and from what users report. None was recorded from a real provider."""
-    left = max(int(resets - time.time()), 1)
+    left = max(math.ceil(resets - time.time()), 1)
     if kind == "login":
         error = {"type": "authentication_error", "message": "Invalid key", "code": 401, "status": "UNAUTHENTICATED"}
         return 401, {}, {"type": "error", "error": error}

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
+from atm.agents.sessions.presence import summary
 from tests.agents.hooks import presence
-from tests.agents.test_pauses import end_of_pause_comes, happened, member
+from tests.agents.test_pauses import end_of_pause_comes, happened, member, team_of
 from tests.agents.test_real_delivery import terminal
 from tests.agents.test_team_alerts import alerts
 from tests.world import until
@@ -20,7 +21,9 @@ def at_work(world, island, client, trouble):
     world.atm("read", "--ack", who="builder")
     island.model.script(trouble, {"shell": "atm tasks done T-1 finished"})
     pane = terminal(island, client, *(word.replace("flash", "pro") for word in island.interactive(client)))
-    until(lambda: presence(world) == "blocked", 120)
+    if client == "gemini":  # its trouble is read from its screen
+        pane.tmux.run("resize-window", "-t", pane.id, "-x", "38")
+    until(lambda: presence(world) == "blocked", 240)
     return pane
 
 
@@ -55,6 +58,14 @@ def test_with_no_reset_time_it_is_tried_until_it_works(dev, island, client, kind
     assert member(dev)["reason"] == reason
     island.model.lift({"copilot": "chat"}.get(client, client))
     end_of_pause_comes(dev)
+    until(lambda: is_done(dev), 120)
+    until(lambda: presence(dev) == "idle")
+
+
+def test_gemini_which_tries_without_end_is_blocked_until_it_is_answered(dev, island):
+    at_work(dev, island, "gemini", {"limit": None})
+    assert summary(team_of(dev), "builder").paused == "limit"
+    island.model.lift("gemini")
     until(lambda: is_done(dev), 120)
     until(lambda: presence(dev) == "idle")
 

@@ -1,7 +1,12 @@
 """Real clients, with atm's hooks installed, as a worker's command."""
 
+import json
+import time
+from datetime import datetime
+
 import pytest
 
+from tests.agents.test_pauses import end_of_pause_comes
 from tests.world import ATM, finish
 
 
@@ -19,3 +24,22 @@ def test_each_run_gets_its_one_task_and_no_other_mail(dev, island, client):
     assert [each["note"] for each in dev.json("tasks", "--all")["tasks"]] == ["Did one", "Did two"]
     assert [(each["from"], each["text"]) for each in dev.mail("reviewer")] == [("builder", "a")]
     assert dev.mail("builder")[0]["state"] == "unread"
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini", "pi", "copilot"])
+def test_at_a_limit_the_task_goes_back(dev, island, client):
+    if client == "claude":
+        island.subscribe()
+    dev.atm("setup", client)
+    dev.atm("tasks", "add", "a", "Do it", who="team-lead")
+    island.model.script({"limit": 3600}, {"text": "Did it"})
+    command = [word.replace("flash", "pro") for word in island.headless(client)]
+    worker = island.start(ATM, "work", "builder", "--drain", "--json", "--", *command)
+    _, paused = (json.loads(worker.stdout.readline()) for _ in range(2))
+    assert paused["event"] == "paused" and len(paused["note"]) < 300, paused["note"]
+    if client in ("claude", "codex", "gemini"):
+        assert 3000 < datetime.fromisoformat(paused["until"]).timestamp() - time.time() < 3700, paused["note"]
+    island.model.lift(client if client in ("claude", "codex", "gemini") else "chat")
+    end_of_pause_comes(dev)
+    finish(worker, timeout=120)
+    assert dev.json("tasks", "--all")["tasks"][0]["state"] == "done"

@@ -13,6 +13,7 @@ from tests.world import finish
 
 CLAUDE = "You've hit your 5-hour limit · resets 12:32pm (UTC)"
 CODEX = "ERROR: You’ve hit your usage limit. Upgrade to Pro, or try again at 2:30 PM."
+COPILOT = "429 The usage limit has been reached\n\n\nChanges    +0 -0\nDuration   1s\nResume     copilot --resume=3f\n"
 GEMINI = "An unexpected critical error occurred: You have exhausted your capacity. Your quota will reset after 2h."
 
 
@@ -75,6 +76,7 @@ def test_a_task_that_cannot_join_the_board_stays_for_after_the_pause(dev):
         ("cat said; echo 1 test failed; exit 1", "Do it", "failed"),
         ("cat said", "Do it", "done"),
         ("exit 76", "Do it", "failed"),
+        (f"printf '{COPILOT}' >&2; exit 1", "Do it", "paused"),
         ("cat said; echo noise >&2; exit 1", "Do it", "paused"),
         (f"echo banner >&2; echo '{CODEX}' >&2; exit 1", "Do it", "paused"),
     ],

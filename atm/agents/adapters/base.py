@@ -237,7 +237,7 @@ class Adapter:
         import re
 
         found = re.search(rf"(?m)^(?:{self.limit_words}).*\Z", output) if self.limit_words else None
-        return found[0] if found else None
+        return found[0].partition("\n")[0] if found else None
 
     # Settings
 

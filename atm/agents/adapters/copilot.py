@@ -121,7 +121,7 @@ class Copilot(Adapter):
             return None
         return None
 
-    limit_words = r"429 .*usage limit"
+    limit_words = r"429 .*usage limit.*(\n+(?=[A-Z][\w ]+  ).*)*"  # and the table with which every run ends
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         from atm.agents.adapters import trouble
