@@ -8,7 +8,7 @@ from atm.model.text import one_line
 
 # What the clients' dialogs share: a numbered choice with a pointer at it, or a line that names the key to go on.
 _DIALOG = re.compile(
-    r"^\W*[❯›>●→] ?\d\. \S|\benter (to )?(confirm|continue|select)\b|\[y/n\]", re.IGNORECASE | re.MULTILINE
+    r"^\W*[❯›>●→] ?\d\. \S|\benter[\s│]+(to[\s│]+)?(confirm|continue|select)\b|\[y/n\]", re.IGNORECASE | re.MULTILINE
 )
 _TOPICS = (r"\w\?", r"\b(trust|review|sign in|log ?in|update|choose|select)\b")
 _NEAR_THE_END = 12  # lines; one that was answered can stay on the screen, further up

@@ -9,11 +9,12 @@ import pytest
 from atm.agents import adapters
 from atm.agents.adapters import trouble
 from atm.agents.adapters.base import FAILURE, Event
-from atm.agents.sessions import pauses
+from atm.agents.sessions import pauses, processes
 from atm.agents.sessions.presence import summary
 from atm.agents.waking import lost_turn, waker
 from atm.store import clock, events
 from atm.store.layout import Root
+from atm.wiring import new_caller
 from tests.agents.hooks import hook, payload, presence, said
 from tests.agents.test_team_alerts import LEAD, alerts, look_again
 from tests.agents.test_waking import StandIn
@@ -222,16 +223,24 @@ def test_geminis_trouble_is_read_from_its_screen(screen, silent, cause):
     assert (found and found.cause) == cause
 
 
-def test_a_busy_member_with_no_progress_is_reported_once_and_stays_busy(dev, monkeypatch):
-    from atm.agents.sessions import processes
-    from atm.wiring import new_caller
+def waker_in_a_turn(world, record):
+    hook(world, "prompt", "codex")
+    client = processes.find(world.spawn(["sleep", "600"]).pid)
+    world.client()
+    return waker._Waker(lambda: new_caller(session="session-1"), adapters.named("codex"), client, str(record))
 
-    hook(dev, "prompt", "codex")
-    client, record = dev.spawn(["sleep", "600"]), dev.folder / "record"
-    dev.client()
-    watcher = waker._Waker(
-        lambda: new_caller(session="session-1"), adapters.named("codex"), processes.find(client.pid), str(record)
-    )
+
+def test_an_open_turn_is_one_pause_however_its_trouble_shows(dev):
+    watcher, resets = waker_in_a_turn(dev, ""), clock.now() + HOUR
+    overload = trouble.from_error("503")
+    for shown in (overload, trouble.limit(), overload, overload._replace(resets=resets)):
+        watcher.observer.trouble_in_turn = lambda shown=shown: shown
+        watcher._follow_turn(watcher.session.activity())
+    assert happened(dev) == [("pause", "builder", "overload")] and summary(team_of(dev), "builder").until == resets
+
+
+def test_a_busy_member_with_no_progress_is_reported_once_and_stays_busy(dev, monkeypatch):
+    watcher = waker_in_a_turn(dev, record := dev.folder / "record")
     steady = [time.monotonic()]
     monkeypatch.setattr(lost_turn, "time", type("Time", (), {"monotonic": lambda: steady[0]}))
 

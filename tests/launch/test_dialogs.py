@@ -11,6 +11,7 @@ TIP = " ● Tip: Prefer a visual workspace? Try the app\n" + " more text\n" * 12
     ("screen", "question"),
     [
         (" Trust project folder?\n → Trust\n   Do not trust\n ↑↓ navigate  enter select", "Trust project folder?"),
+        (" Trust project folder?\n → Trust\n ↑↓ navigate  enter\n select", "Trust project folder?"),
         (f"{TIP}│ Do you trust the files?  │\n│ ❯ 1. Yes  │\n│   2. No  │", "Do you trust the files?"),
     ],
 )

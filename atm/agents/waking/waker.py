@@ -23,6 +23,7 @@ from atm.agents.adapters.base import (
     Adapter,
     Event,
 )
+from atm.agents.adapters.trouble import Trouble
 from atm.agents.hooks import hook, hook_shortcut, team_alerts, turn_end
 from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, RESTING
 from atm.agents.sessions import joins, pauses, presence, processes, registration
@@ -76,6 +77,13 @@ def watch_client(new_caller: Callable[[], Caller], adapter: Adapter, pid: int, k
             ticks = -1
         ticks += 1
         time.sleep(_TICK_SECONDS)
+
+
+def _is_news(trouble: Trouble, pause: pauses.Pause | None, turn: Activity) -> bool:
+    """A client that retries shows now one thing and now another, which must not be a pause and an alert each."""
+    if pause is None or (pause.cause != trouble.cause and pause.since < turn.seen):
+        return True
+    return (trouble.asks and not pause.asks) or (trouble.resets or 0) > pause.until
 
 
 class _Waker:
@@ -148,7 +156,7 @@ class _Waker:
             there = presence.look(team := caller.root.team(me.team), me.name)
             if there.waiting_for or self.session.activity() != activity:
                 return
-            if trouble and not (there.pause and there.pause.cause == trouble.cause):
+            if trouble and _is_news(trouble, there.pause, activity):
                 pauses.begin(team, me.name, trouble)
             elif stalled and not there.pause:
                 team_alerts.no_progress(caller, me, f"{self.session.id} {activity.seen}", silent)
