@@ -175,7 +175,8 @@ def test_blocked_shows_everywhere_with_its_reason(dev):
     shown = dev.atm("status").stdout
     assert why in shown and "\x1b" not in shown
     assert "blocked (permission prompt" in Server(dev, who="reviewer").call("status")
-    assert why in dev.json("send", "builder", "hi", who="reviewer")["warnings"][0]
+    assert why in dev.json("send", "builder", "hi", "--task-id", "T-1", who="reviewer")["warnings"][0]
+    assert "assigned, permission prompt for Write" in dev.atm("tasks").stdout
     said(dev, "tool", keys={"agent_id": "a subagent's"})
     assert presence(dev) == "busy"
 
