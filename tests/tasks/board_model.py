@@ -134,7 +134,7 @@ class Board:
         return "ready" if self.is_ready(task) else "waiting"
 
     def urgency(self, task):
-        later = [self.tasks[name] for name in self.behind(task.id)] if task.waits else []
+        later = [self.tasks[name] for name in self.behind(task.id)]
         return task.reviewing, max(each.spec.priority for each in (task, *later))
 
     def hand_over(self, taker=None):
@@ -276,7 +276,7 @@ class Board:
             assert task.state not in OPEN, f"gc took {task.id}, which is open"
             task.collected = True
         for task in gone:
-            needed = any(task.id in each.spec.after for each in self.having(*OPEN, FAILED))
+            needed = any(task.id in each.spec.after for each in self.having(*OPEN, FAILED) if not each.collected)
             assert not (needed and task.known_as), f"gc took {task.id}, whose note is still needed"
             if not (task.known_as or task.followed):
                 del self.tasks[task.id]

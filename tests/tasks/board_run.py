@@ -131,6 +131,10 @@ class Run:
         task = self.board.tasks.get(name)
         return task if task and task.state in states else None
 
+    def movable(self, name):
+        task = self.in_state(name, *OPEN, FAILED)
+        return task if task and not task.collected else None
+
     # Steps
 
     def add(self, assigner, plan, update=False):
@@ -232,7 +236,7 @@ class Run:
             assert (again and again.task_id) in held, f"the retry took {again} after {given}"
 
     def release(self, name, by_owner=False):
-        task = self.in_state(name, *OPEN, FAILED)
+        task = self.movable(name)
         member = self.members[task.owner if task and task.state in HELD and by_owner else LEAD]
         result = self.call(member.release, name, allowed=bool(task))
         if task:
@@ -243,7 +247,7 @@ class Run:
                 assert named == set(filter(task.admits, WORKERS)), f"it is now for others, and says {result.warnings}"
 
     def reassign(self, name, to):
-        task = self.in_state(name, *OPEN, FAILED)
+        task = self.movable(name)
         if task and task.reviewing and to in task.writers:
             self.refused(self.lead.reassign, name, to)
             return
@@ -346,7 +350,7 @@ class Run:
         assert task.state not in OPEN or place_of(shown)[2] == task.owner, f"show {task.id} names {shown.assignee}"
         hopeless = task.state in (FAILED, CANCELLED) or self.board.is_stuck(task)
         wanted = "reached" if task.state == DONE else "unreachable" if hopeless else "timeout"
-        outcome = self.members[task.assigner].wait(task.id, timeout=0).outcome
+        outcome = self.lead.wait(task.id, timeout=0).outcome  # anyone else who waits may be given a review
         assert outcome == wanted, f"wait {task.id} says {outcome}, not {wanted}"
 
     def compare_alerts(self):
