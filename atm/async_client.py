@@ -201,6 +201,8 @@ class AsyncClient:
     cancel = _brief(Client.cancel)
     reassign = _brief(Client.reassign)
     work = _stream(Client.work)
+    land = _stream(Client.land)
+    diff = _brief(Client.diff)
     report = _brief(Client.report)
     up = _waiting(Client.up)
     down = _brief(Client.down)

@@ -16,6 +16,8 @@ from atm.board.plan_faults import Faults
 from atm.caller import Caller
 from atm.interop import adoption
 from atm.interop.link import Linked, link, unlink
+from atm.land.loop import land
+from atm.land.setting import LandEvent
 from atm.launch.down import DownResult, down
 from atm.launch.up import UpResult, up
 from atm.launch.work import WorkEvent, work
@@ -38,6 +40,7 @@ from atm.store import clock
 from atm.tasks import life_cycle
 from atm.tasks.add import AddResult, add
 from atm.tasks.changing import TaskResult
+from atm.tasks.diff import DiffResult, diff
 from atm.tasks.edit import edit
 from atm.tasks.listing import TaskList, list_tasks
 from atm.tasks.remove_member import MemberRemoved, remove_member
@@ -390,10 +393,29 @@ class Client:
         drain: bool = False,
         task_timeout: Duration | None = None,
         retry_on: int | Sequence[int] = (),
+        land: bool = False,
         stop: Stop = None,
     ) -> Iterator[WorkEvent]:
         """Run `command` for each of that member's tasks, for as long as the result is iterated."""
-        return work(self._caller(stop), name, command, drain=drain, task_timeout=task_timeout, retry_on=retry_on)
+        caller = self._caller(stop)
+        return work(caller, name, command, drain=drain, task_timeout=task_timeout, retry_on=retry_on, land=land)
+
+    def land(
+        self,
+        *,
+        into: str | None = None,
+        check: str | None = None,
+        setup: str | None = None,
+        check_timeout: Duration | None = None,
+        drain: bool = False,
+        stop: Stop = None,
+    ) -> Iterator[LandEvent]:
+        """Land the team's work, for as long as the result is iterated."""
+        return land(self._caller(stop), into=into, check=check, setup=setup, check_timeout=check_timeout, drain=drain)
+
+    def diff(self, id: str, *, stat: bool = False) -> DiffResult:
+        """A task's change, landed or not."""
+        return diff(self._caller(), id, stat=stat)
 
     def report(self, *, since: str | timedelta | None = None) -> WorkReport:
         return written(self._caller(), since)

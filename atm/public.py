@@ -6,6 +6,7 @@ from atm.async_client import AsyncClient
 from atm.client import Client
 from atm.interop.adoption import Imported
 from atm.interop.link import Linked
+from atm.land.setting import LandEvent
 from atm.launch.down import DownResult
 from atm.launch.up import UpResult
 from atm.launch.work import WorkEvent
@@ -23,6 +24,7 @@ from atm.model.task import Task
 from atm.relay.relay_init import RelayInit
 from atm.tasks.add import AddResult
 from atm.tasks.changing import TaskResult
+from atm.tasks.diff import DiffResult
 from atm.tasks.listing import TaskList
 from atm.tasks.remove_member import MemberRemoved
 from atm.tasks.report import WorkReport
@@ -49,6 +51,7 @@ __all__ = [
     "ClearResult",
     "Client",
     "Config",
+    "DiffResult",
     "DownResult",
     "EventList",
     "Failed",
@@ -57,6 +60,7 @@ __all__ = [
     "Imported",
     "InitResult",
     "Joined",
+    "LandEvent",
     "Linked",
     "MemberAdded",
     "MemberList",

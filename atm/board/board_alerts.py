@@ -17,6 +17,7 @@ from atm.model.records import Record
 from atm.model.text import plural, shell_word, shortened
 from atm.store import files, team_rules
 from atm.store.board import Board
+from atm.store.lock import is_held
 
 _MOST_NAMES = 5
 
@@ -37,7 +38,7 @@ def store_due(caller: Caller, board: Board, members: Members) -> list[post.Store
         _Alert("board_done", occurrence, partial(_all_done, board, members, assigner), [parse_address(assigner)])
         for assigner, occurrence in board.finished_assigners()
     ]
-    if members.rules.into and (waiting := _waiting_to_land(board)) and not team_rules.is_landing(board.team):
+    if members.rules.landers and (waiting := _waiting_to_land(board)) and not _lands_or_will(board):
         text = f"`atm land` is not running, so task {shell_word(waiting.task_id)} cannot go on. The person starts it."
         due.append(_Alert("landing_stopped", _last_landing(board), lambda: text, [lead._replace(name=HUMAN), lead]))
     for alert in due:
@@ -126,6 +127,10 @@ def _all_done(board: Board, members: Members, assigner: str) -> str:
 def _waiting_to_land(board: Board) -> Entry | None:
     unattended = [each for each in board.on_benches() if each.state != states.HELD or not each.laid_out]
     return next(iter(unattended or [each for each in board.begun() if each.state == states.LANDING]), None)
+
+
+def _lands_or_will(board: Board) -> bool:
+    return team_rules.is_landing(board.team) or is_held(team_rules.window_lock(board.team))
 
 
 def _last_landing(board: Board) -> str:

@@ -70,7 +70,7 @@ class _Choice:
     def __init__(self, caller: Caller, board: Board, members: Members, taker: Address | None, pools: list[Pool]):
         self.caller, self.board, self.members = caller, board, members
         # A worktree holds one task at a time.
-        self.occupied = {parse_address(each.bench) for each in board.on_benches()} if members.rules.into else set()
+        self.occupied = {parse_address(each.bench) for each in board.on_benches()} if members.rules.landers else set()
         wanted = [each for each in members.here if any(not pool.only and pool.admits(each) for pool in pools)]
         idle = [each for each in wanted if each != taker and members.is_free(each, to_review=True)]
         self.free = sorted(idle, key=lambda each: (members.presence(each).last_seen or 0, each))  # idle longest first
@@ -91,6 +91,8 @@ class _Choice:
             return parse_address(pool.only)
         able = [each for each in self.free if entry.reviewing or each == self.taker or members.is_free(each)]
         able = list(filter(pool.admits, able))
+        if entry.work and not entry.reviewing and any(map(pool.admits, filter(members.lands, members.here))):
+            able = list(filter(members.lands, able))  # only they can go on from its work
         if entry.prefer and pool.admits(preferred := parse_address(entry.prefer)):
             if preferred in able:
                 return preferred

@@ -19,6 +19,7 @@ GROUPS = {
     "Tasks": {
         "tasks": "--mine",
         "work": "tester -- ./run-tests.sh",
+        "land": '--into feature/cron --check "make test"',
         "report": "--since 2h",
     },
     "Who is there": {
@@ -61,6 +62,7 @@ _SUBCOMMANDS = {
     "tasks done": 'T-1 "Green on main" --next',
     "tasks fail": 'T-1 "The fixture is missing"',
     "tasks reject": 'T-1 "It has no test"',
+    "tasks diff": "T-1 --stat",
     "tasks edit": "T-1 --priority 5",
     "tasks release": 'T-1 "I am out of context"',
     "tasks reassign": "T-1 reviewer",

@@ -69,12 +69,12 @@ def current_caller() -> Caller:
 
 def show(text: str) -> None:
     """Print a line or more. Raises if it did not all get out."""
-    _write_out(f"{text}\n".encode("utf-8", "backslashreplace"))
+    write_out(f"{text}\n".encode("utf-8", "backslashreplace"))
 
 
 def show_line(value: Json) -> None:
     """One item of a JSON stream."""
-    _write_out(to_line(value))
+    write_out(to_line(value))
 
 
 def result(value: Result, text: str, as_json: bool) -> None:
@@ -83,7 +83,7 @@ def result(value: Result, text: str, as_json: bool) -> None:
     if as_json:
         if _Run.caller:
             _Run.caller.shown_in_part.clear()  # only the text was cut
-        _write_out(to_document(value.to_json()))
+        write_out(to_document(value.to_json()))
     else:
         show(text)
 
@@ -140,7 +140,7 @@ def _echo(event: Json) -> None:
     to_stderr(f"{event['timestamp']} {level} {event['target']} {event['action']} {message}")
 
 
-def _write_out(data: bytes) -> None:
+def write_out(data: bytes) -> None:
     _Run.printed = True
     try:
         _write(1, data)

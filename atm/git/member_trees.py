@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from atm.git import furnish, merged
@@ -40,20 +41,17 @@ def project_folder(here: str) -> str:
 
 
 class Repository:
-    def __init__(self, project: str, environ: Mapping[str, str]) -> None:
+    def __init__(self, project: str, environ: Mapping[str, str], locks: tuple[int, ...] = ()) -> None:
         self._project = project
         self.top = sources.work_tree(project) or project
         self._environ = environ
-        self._shared = ""  # the git folder of all its work trees, once asked for
-        self.git = Git(self.top, environ)
+        self.git = Git(self.top, environ, locks=locks)
 
     def folder_for(self, name: str) -> str:
         """Where the member works: the project's folder in its worktree."""
         return os.path.normpath(os.path.join(self.path(name), os.path.relpath(self._project, self.top)))
 
-    def check(self, name: str) -> None:
-        """Raises unless the member has its worktree, or can be given it."""
-        path, branch, without = self.path(name), _branch(name), "or do without worktrees"
+    def check_usable(self, without: str = "or do without worktrees") -> None:
         if not shutil.which("git", path=self._environ.get("PATH")):
             raise Refused("git was not found on PATH", f"Install it, {without}.", code="ATM_PROGRAM_MISSING")
         if (found := self.git.run("rev-parse", "--show-toplevel", ok=None)).status:
@@ -62,11 +60,16 @@ class Repository:
             raise Refused(f"{self._project} is not in a git repository", f"Run `git init` and commit, {without}.")
         if self.git.ask("rev-parse", "--verify", "HEAD") is None:
             raise Refused(f"{self.top} has no commit to make a worktree from", f"Commit first, {without}.")
+
+    def check(self, name: str) -> None:
+        """Raises unless the member has its worktree, or can be given it."""
+        path, branch = self.path(name), branch_of(name)
+        self.check_usable()
         if self.git.ask("check-ref-format", f"refs/heads/{branch}") is None:
             raise Refused(f"git does not allow the branch name {branch}", "Give the member another name.")
         if os.path.islink(os.path.dirname(path)) or os.path.islink(path):
             raise Refused(f"{path} leads elsewhere through a link", "Remove the link.")
-        trees = self._trees()
+        trees = self.trees()
         if (real := os.path.realpath(path)) in trees and os.path.isdir(path):
             return
         if self.has_tree(name) and any(trees[each] == branch and not os.path.lexists(each) for each in trees):
@@ -85,16 +88,18 @@ class Repository:
     def has_tree(self, name: str) -> bool:
         return os.path.lexists(os.path.join(self.path(name), ".git"))
 
-    def make(self, name: str) -> None:
+    def make(self, name: str, *, detached: bool = False) -> None:
         """On the member's branch if there is one already, and otherwise from the current commit."""
-        path, branch = self.path(name), _branch(name)
+        path, branch = self.path(name), branch_of(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.write_file(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", replace=False, mode=0o644)
+        if not self.has_tree(name) and os.path.isdir(path) and files.names_in(path) and (own := self.git_folder(name)):
+            files.write_file(os.path.join(path, ".git"), os.fsencode(f"gitdir: {own}\n"), mode=0o644)
         if not self.has_tree(name):
             # One whose folder was deleted is still listed. `check` has seen that no other has the branch.
-            again = ["--force"] if os.path.realpath(path) in self._trees() else []
+            again = ["--force", "--force"] if os.path.realpath(path) in self.trees() else []
             start = [path, branch] if branch in self._branches() else ["-b", branch, path, "HEAD"]
-            self.git.text("worktree", "add", *again, *start)
+            self.git.text("worktree", "add", *again, *(["--detach", path, "HEAD"] if detached else start))
         os.makedirs(self.folder_for(name), exist_ok=True)  # the project may not be committed yet
 
     def ignore(self, paths: Iterable[str]) -> list[str]:
@@ -120,14 +125,14 @@ class Repository:
 
     def git_in(self, name: str) -> Git:
         """git in the member's worktree. Its git folder is found from the repository's side: `.git` may be edited."""
-        if (own := self._git_folder(name)) is None:
+        if (own := self.git_folder(name)) is None:
             advice = f"If the repository was moved, run: git worktree repair {shell_word(self.path(name))}"
             raise Refused(f"git does not know {self.path(name)} as a worktree", advice)
-        return Git(self.path(name), self._environ, own)
+        return self.git._replace(folder=self.path(name), git_dir=own)
 
     def unmerged(self, name: str, into: Sequence[str] = ("HEAD",)) -> Unmerged | None:
         """What would be lost with its worktree and branch. A commit is safe if its change is in one of `into`."""
-        branch, path = _branch(name), self.path(name) if self.has_tree(name) else None
+        branch, path = branch_of(name), self.path(name) if self.has_tree(name) else None
         tips = [f"refs/heads/{branch}"] if branch in self._branches() else []
         if path:  # its member may have moved to another branch
             tips.append(self.git_in(name).text("rev-parse", "HEAD"))
@@ -155,7 +160,7 @@ class Repository:
 
     def catch_up(self, name: str, into: Sequence[str] = ("HEAD",)) -> str | None:
         """Move a branch that has nothing of its own to the first of `into`. Returns a warning if it stays behind."""
-        tree, branch, goal = self.git_in(name), _branch(name), self.git.text("rev-parse", "--verify", into[0])
+        tree, branch, goal = self.git_in(name), branch_of(name), self.git.text("rev-parse", "--verify", into[0])
         if not (behind := int(tree.text("rev-list", "--count", f"HEAD..{goal}", "--"))):
             return None
         if tree.ask("symbolic-ref", "HEAD") != f"refs/heads/{branch}":
@@ -186,11 +191,11 @@ class Repository:
 
     def remove(self, name: str) -> bool:
         """The worktree and the branch, whatever they hold, so ask `unmerged` first. Returns whether there was one."""
-        path, has_branch = self.path(name), _branch(name) in self._branches()
-        if has_tree := (has_branch or self.has_tree(name)) and self._git_folder(name) is not None:
+        path, has_branch = self.path(name), branch_of(name) in self._branches()
+        if has_tree := (has_branch or self.has_tree(name)) and self.git_folder(name) is not None:
             self.git.run("worktree", "remove", "--force", path)
         if has_branch:
-            self.git.run("branch", "-D", _branch(name))
+            self.git.run("branch", "-D", branch_of(name))
         if files.names_in(folder := os.path.dirname(path)) == [".gitignore"]:
             shutil.rmtree(folder)
         return has_tree or has_branch
@@ -198,10 +203,14 @@ class Repository:
     def path(self, name: str) -> str:
         return os.path.join(self.top, FOLDER, name)
 
-    def _git_folder(self, name: str) -> str | None:
-        self._shared = self._shared or os.path.join(self.top, self.git.text("rev-parse", "--git-common-dir"))
+    @cached_property
+    def shared(self) -> str:
+        """The git folder of all its work trees."""
+        return os.path.join(self.top, self.git.text("rev-parse", "--git-common-dir"))
+
+    def git_folder(self, name: str) -> str | None:
         real = os.path.join(os.path.realpath(self.top), FOLDER, name)  # a link in its place leads to no worktree
-        for each in files.names_in(folder := os.path.join(self._shared, "worktrees")):
+        for each in files.names_in(folder := os.path.join(self.shared, "worktrees")):
             with suppress(AtmError, OSError):
                 marker = os.fsdecode(files.read_file(os.path.join(folder, each, "gitdir")) or b"").removesuffix("\n")
                 if os.path.realpath(os.path.dirname(os.path.join(folder, each, marker))) == real:
@@ -219,7 +228,7 @@ class Repository:
     def _branches(self) -> list[str]:
         return (self.git.ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/atm") or "").splitlines()
 
-    def _trees(self) -> dict[str, str]:
+    def trees(self) -> dict[str, str]:
         """Each work tree, and its branch."""
         trees, path = {}, ""
         for line in self.git.text("worktree", "list", "--porcelain").split("\n"):
@@ -230,5 +239,5 @@ class Repository:
         return trees
 
 
-def _branch(name: str) -> str:
+def branch_of(name: str) -> str:
     return f"atm/{name}"

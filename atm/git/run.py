@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,7 +24,15 @@ _NOT_INHERITED = (
 )
 _NOBODY_TO_ASK = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", "LANGUAGE": "en"}
 # Before 2.36, core.fsmonitor=false would name a program.
-_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "submodule.recurse=false")
+_SETTINGS: tuple[str, ...] = (
+    "-c",
+    f"core.hooksPath={os.devnull}",
+    "-c",
+    "core.fsmonitor=",
+    "-c",
+    "submodule.recurse=false",
+)
+_SETTINGS += ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # these would leave a process running
 
 
 class GitFailed(Failed):
@@ -53,6 +61,8 @@ class Git(NamedTuple):
     folder: str
     environ: Mapping[str, str]
     git_dir: str | None = None
+    index_file: str | None = None  # a file to use in place of the work tree's own
+    locks: tuple[int, ...] = ()  # open files that git inherits, since it goes on if atm is killed
 
     def run(
         self,
@@ -64,15 +74,17 @@ class Git(NamedTuple):
     ) -> Done:
         """Raises GitFailed, with git's own reason, unless the exit status is in `ok`. None accepts any."""
         named = [f"--git-dir={self.git_dir}", f"--work-tree={self.folder}"] if self.git_dir else []
+        index = {"GIT_INDEX_FILE": self.index_file} if self.index_file else {}
         verb = next((word for word in words if not word.startswith("-") and "=" not in word), "")
         try:
             process = subprocess.Popen(
                 ["git", "-C", self.folder, *named, *_SETTINGS, *words],
-                env={**without_repository(self.environ), **_NOBODY_TO_ASK, **(env or {})},
+                env={**without_repository(self.environ), **_NOBODY_TO_ASK, **index, **(env or {})},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                pass_fds=self.locks,
             )
         except OSError as error:
             raise GitFailed(f"cannot run git: {error.strerror}", "Install it, or put it on PATH.") from None
@@ -98,6 +110,11 @@ class Git(NamedTuple):
             return self.run(*words, seconds=30).text
         except GitFailed:
             return None
+
+
+def as_input(paths: Iterable[str]) -> bytes:
+    """For a command that reads paths with -z."""
+    return b"".join(os.fsencode(each) + b"\0" for each in paths)
 
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:

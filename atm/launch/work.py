@@ -12,11 +12,14 @@ from typing import TypeVar
 from atm.agents.sessions import presence
 from atm.agents.sessions.membership import member_named
 from atm.caller import Caller
-from atm.launch import run, work_pause
+from atm.git import environment
+from atm.git.run import without_repository
+from atm.launch import run, work_folder, work_pause
 from atm.mail import ack, attempts, claim
 from atm.mail.waiting import until
 from atm.model import states
 from atm.model.address import Address
+from atm.model.entry import REJECTED
 from atm.model.errors import BadUsage, Busy, Failed, Refused, UnknownMember, WrongState
 from atm.model.jsontext import Json
 from atm.model.presence import TASK_VARIABLE
@@ -25,14 +28,15 @@ from atm.model.task import Task
 from atm.model.times import Duration, parse_duration, timestamp
 from atm.process.command import Command, Echo, NotStarted, running
 from atm.process.family import GRACE_SECONDS
-from atm.store import clock
+from atm.store import clock, team_rules
 from atm.store.index import Query
 from atm.store.lock import Lock
-from atm.tasks import life_cycle, take
+from atm.tasks import life_cycle, take, verbs
 from atm.teams import identity, rosters
 
 T = TypeVar("T")
 
+REVIEW_VARIABLE = "ATM_REVIEW"
 _LISTEN_SECONDS = 3600  # then the settings are read again
 _GUARD_SECONDS = 3 * GRACE_SECONDS  # for the command of a worker that died to be ended
 
@@ -41,7 +45,7 @@ class WorkEvent(Result):
     """A run of the command has started, or has ended."""
 
     action: str = "work"
-    event: str  # started; or done, failed, cancelled, moved, released, updated, paused or stopped
+    event: str  # started; or done, failed, rejected, cancelled, moved, released, updated, paused or stopped
     member: Address
     task: Task
     at: int
@@ -71,6 +75,7 @@ def work(
     drain: bool = False,
     task_timeout: Duration | None = None,
     retry_on: int | Sequence[int | str] = (),
+    land: bool = False,
     echo: Echo | None = None,
     ready: Callable[[Address], object] | None = None,
 ) -> Generator[WorkEvent, None, None]:
@@ -83,9 +88,14 @@ def work(
             me = _enrol(caller, name)
             event.update(team=me.team, agent=me.name, program=command[0])
             _take_the_name(caller, me, stack)
+            folder = work_folder.prepare(caller, me, land=land)
         if ready:
             ready(me)
-        worker = _Worker(caller, me, command, seconds=seconds, echo=echo, retry_on=statuses)
+        # As it was typed. The worktree's copy of a script is one that any task may have changed.
+        program = os.path.join(caller.cwd, command[0]) if land and os.sep in command[0] else command[0]
+        worker = _Worker(
+            caller, me, [program, *command[1:]], folder if land else None, seconds=seconds, echo=echo, retry_on=statuses
+        )
         worker.pause.end()  # that of a worker which was killed
         stack.callback(worker.pause.end)
         while task := worker.next_task(drain=drain):
@@ -135,13 +145,14 @@ class _Worker:
         caller: Caller,
         me: Address,
         command: Sequence[str],
+        worktree: str | None,
         *,
         seconds: float,
         echo: Echo | None,
         retry_on: set[int],
     ):
         self.origin, self.me, self.command, self.seconds, self.echo = caller, me, command, seconds, echo
-        self.team = caller.root.team(me.team)
+        self.team, self.worktree = caller.root.team(me.team), worktree
         self.retry_on, self.pause = retry_on, work_pause.WorkerPause(self.team, me)
         self.warnings: list[str] = []
 
@@ -155,9 +166,12 @@ class _Worker:
                 self._step(self._wait_out_hold)
             elif task := self._step(self._resume):
                 return task
+            elif self._must_wait():
+                if not self._step(lambda caller: work_folder.await_landing(caller, self.me, self.echo, drain=drain)):
+                    break
             else:
-                taken = self._step(lambda caller: self._take(caller, drain), or_until=self._on_hold)
-                if taken.task or (drain and not taken.more and not self._on_hold()):
+                taken = self._step(lambda caller: self._take(caller, drain), or_until=self._must_wait)
+                if taken.task or (drain and not taken.more and not self._must_wait()):
                     return taken.task
         return None
 
@@ -180,6 +194,9 @@ class _Worker:
             event = "stopped"
         elif event is None:
             state = states.DONE if finished and process.status == 0 else states.FAILED
+            # A reviewer that was killed, or that the shell could not start, has found nothing wrong.
+            if task.first.round.reviews and finished and (process.status or 0) in range(1, 126):
+                state = REJECTED
             event = self._step(lambda each: self._close(each, task, state, note))
         yield self._event(event, task, exit_status=process.status, note=note)
 
@@ -187,11 +204,17 @@ class _Worker:
     def _running(self, task: Task) -> Iterator[Command]:
         caller = self.origin
         environ = run.environment_of(caller, self.me) | {"ATM_HOME": caller.home, TASK_VARIABLE: task.name}
+        environ[REVIEW_VARIABLE] = "1" if task.first.round.reviews else ""
+        if self.worktree:
+            environ, warning = environment.for_worktree(caller.cwd, self.worktree, without_repository(environ))
+            self.warnings += [warning] if warning else []
+            environ["PWD"] = self.worktree
+        folder = self.worktree or caller.cwd
         with ExitStack() as stack:
             try:
                 lock = stack.enter_context(presence.running_command(self.team, self.me.name, task.name, _GUARD_SECONDS))
                 process = stack.enter_context(
-                    running(self.command, task.text, environ=environ, cwd=caller.cwd, echo=self.echo, locks=[lock])
+                    running(self.command, task.text, environ=environ, cwd=folder, echo=self.echo, locks=[lock])
                 )
             except Busy as busy:
                 raise Failed(
@@ -224,6 +247,9 @@ class _Worker:
 
     def _on_hold(self) -> bool:
         return os.path.lexists(presence.hold_path(self.team, self.me.name))
+
+    def _must_wait(self) -> bool:
+        return self._on_hold() or bool(self.worktree and not team_rules.is_landing(self.team))
 
     def _wait_out_hold(self, caller: Caller) -> None:
         hold = presence.hold_path(self.team, self.me.name)
@@ -266,6 +292,9 @@ class _Worker:
         if note:
             note = note.encode()[-caller.settings.limits.max_body_bytes :].decode(errors="ignore").strip() or None
         try:
+            if state == REJECTED:
+                with verbs.rejecting(caller, task.first.message_id, note):
+                    return state
             with life_cycle.finishing(caller, task.first.message_id, state, note) as result:
                 # Mail has joined the task, and the command has not seen it. The task stays accepted, so it runs again.
                 return "updated" if result.error else state
@@ -300,7 +329,7 @@ class _Worker:
             task=task,
             at=clock.now(),
             exit_status=exit_status,
-            note=note if event in (states.DONE, states.FAILED, "updated", "paused") else None,
+            note=note if event in (states.DONE, states.FAILED, REJECTED, "updated", "paused") else None,
             until=ends,
             warnings=warnings,
         )

@@ -11,8 +11,9 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.presence import Presence, Whereabouts
 from atm.model.result import ListResult
-from atm.model.times import local_time, timestamp
-from atm.store import clock, roster
+from atm.model.text import one_line, shortened
+from atm.model.times import age, local_time, parse_timestamp, timestamp
+from atm.store import clock, roster, team_rules
 from atm.store.layout import Team
 from atm.store.tally import Tally
 from atm.teams import directory, identity, roles
@@ -53,10 +54,21 @@ class StatusResult(ListResult[MemberStatus]):
     members: list[MemberStatus]
     relay: Json | None
     now: int
+    landing: Json | None = None  # the branch, whether `atm land` runs, and what it is checking
+
+    @property
+    def landing_line(self) -> str:
+        if not (landing := self.landing):
+            return ""
+        doing = "nothing is being checked" if landing["running"] else "`atm land` is not running"
+        if check := landing["checking"]:
+            what = shortened(", ".join(check["task_ids"]), 100) or "the branch alone"
+            doing = f"checking {what} for {age(self.now - parse_timestamp(check['since']))}"
+        return one_line(f"Landing on {landing['into']}: {doing}")
 
     def _json(self) -> Json:
         shown = {"team": self.team, "members": [each.to_json() for each in self.members]}
-        return shown | ({"relay": self.relay} if self.relay else {})
+        return shown | {key: value for key, value in (("relay", self.relay), ("landing", self.landing)) if value}
 
     def _items(self) -> list[MemberStatus]:
         return self.members
@@ -75,8 +87,18 @@ def status(caller: Caller) -> StatusResult:
             member = _member(caller, team, name, on_roster.get(name))
             if member.on_roster or member.oldest or not os.path.lexists(roster.removed_path(team, name)):
                 members.append(member)
-        relay = caller.extensions.relay_health()
-    return StatusResult(team=team.name, members=members, relay=relay, now=clock.now(), warnings=caller.warnings)
+        others: Json = {"relay": caller.extensions.relay_health(), "landing": None}
+        with caller.best_effort("landing is not shown"):
+            others["landing"] = _landing(team)
+    return StatusResult(team=team.name, members=members, now=clock.now(), warnings=caller.warnings, **others)
+
+
+def _landing(team: Team) -> Json | None:
+    if not (team.has_rules and (into := team_rules.load(team).into)):
+        return None
+    check = team_rules.checking(team)
+    checking = check and {"task_ids": check.tasks, "since": timestamp(check.since), "log": check.log}
+    return {"into": into, "running": team_rules.is_landing(team), "checking": checking}
 
 
 def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) -> MemberStatus:

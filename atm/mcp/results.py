@@ -11,7 +11,7 @@ from atm.mail.send import SendResult
 from atm.mail.status import StatusResult
 from atm.mail.wait_result import REACHED, TIMED_OUT, WaitResult, WaitResults
 from atm.model.message import Message
-from atm.model.text import plural
+from atm.model.text import indented, plural, visible
 from atm.model.times import age
 from atm.render import board, listings, mail_text, present, sends, waits
 from atm.render.frame import inert
@@ -19,6 +19,7 @@ from atm.render.page import Page
 from atm.render.tasks import earlier_rounds
 from atm.store import clock
 from atm.tasks.changing import TaskResult
+from atm.tasks.diff import DiffResult
 from atm.tasks.listing import TaskList
 from atm.tasks.show import ShowResult
 from atm.tasks.take import NextResult
@@ -148,7 +149,12 @@ def status(found: StatusResult, me: str | None, page: Page) -> str:
         parts += [f"oldest {age(found.now - member.oldest)}"] if member.oldest else []
         lines.append(f"{member.name}{' (you)' if member.name == me else ''}: {', '.join(parts)}")
     relay = [f"Relay: {found.relay['summary']}"] if found.relay else []
-    return "\n".join([f"Team {found.team}", *_fitting(lines, "members", page), *relay])
+    return "\n".join([f"Team {found.team}", *_fitting(lines, "members", page), *relay, found.landing_line]).rstrip()
+
+
+def patch(found: DiffResult, page: Page) -> str:
+    lines = [indented(visible(line)) for line in found.text.splitlines()]
+    return "\n".join(_framed(_fitting(lines, f"lines: git show {found.commit[:12]}", page)))
 
 
 def matches(found: SearchResult, page: Page) -> str:

@@ -25,6 +25,7 @@ from atm.model.text import listed
 from atm.render import board, mail_text
 from atm.store import clock
 from atm.tasks.add import add
+from atm.tasks.diff import diff
 from atm.tasks.edit import edit
 from atm.tasks.life_cycle import finishing
 from atm.tasks.listing import list_tasks
@@ -171,7 +172,9 @@ class Reply(Tool):
 class Tasks(Tool):
     """List, change, close or move tasks. add puts them on the board, for whoever is free; next takes one."""
 
-    action: Literal["list", "add", "edit", "next", "done", "fail", "reject", "release", "cancel", "reassign"] = "list"
+    action: Literal[
+        "list", "add", "edit", "next", "done", "fail", "reject", "release", "cancel", "reassign", "diff"
+    ] = "list"
     id: str | None = None
     text: str | None = Field(None, description="add, edit: the work. Otherwise a note")
     to: str | None = Field(None, description="reassign: the new owner. add, edit: who may take it")
@@ -205,6 +208,8 @@ class Tasks(Tool):
             return results.taken(call.show(taking(caller, self.wait)), page)
         if self.id is None:
             return results.tasks(list_tasks(caller, mine=self.mine, overdue=self.overdue, closed=self.all), page)
+        if self.action == "diff":
+            return results.patch(diff(caller, self.id), page)
         if self.action == "edit":
             lists = {"after": self.after, "paths": self.paths, "for_": listed(self.to) if self.to else None}
             result = edit(caller, self.id, self.text, due=self.due, priority=self.priority, review=review, **lists)

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from atm.caller import Caller
 from atm.model import states
+from atm.model.entry import APPROVED, REJECTED
 from atm.model.ids import task_key
-from atm.model.task import Task
+from atm.model.task import Task, entry_of
 from atm.model.text import one_line, plural, shortened
 from atm.model.times import Since, age, parse_timestamp, timestamp
 from atm.render import board
+from atm.tasks.delays import Delay
 from atm.tasks.report import Question, WorkReport, report
 
 _CELL_CHARS = 400
+_MOST_NAMED = 6
 _MOST_NODES, _MOST_EDGES = 150, 450  # Mermaid draws no graph of over 500 edges
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]")
 
@@ -35,13 +38,63 @@ def _markdown(found: WorkReport) -> str:
     start = timestamp(found.since)[:16].replace("T", " ")
     parts = [
         f"# Report for {_text(team)}",
+        _outcome(found),
         f"Since {start} UTC: {', '.join([*counts, f'{len(still_open)} open', plural(len(decided), 'decision')])}.",
+        _table("Delays", "At (UTC)|What|Task|Member|Cost|Why", (_delay(each, team) for each in found.delays)),
+        _table("Work", "Task|Commit|Size|Tries|Written by|Reviewed by", _work(found)),
         _table("Finished", "Task|What|Outcome|By|Took|Note", (_finished(task, team) for task in closed)),
         _table("Decisions", "Question|Asked by|Answer|Decided by", (_decision(each, team) for each in decided)),
         _table("Open", "Task|What|Owner|State|Age|Latest note", (_open(task, team, now) for task in still_open)),
         _graph(found.tasks),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _outcome(found: WorkReport) -> str:
+    """Three lines. Only a task's latest round counts."""
+    latest = list({task_key(task.name): task for task in sorted(found.tasks, key=_last_change)}.values())
+    landed, done = [task for task in latest if task.commit], [task for task in latest if task.state == states.DONE]
+    first = f"Done: {plural(len(done), 'task')}"
+    if found.into:
+        first = f"Landed on {found.into}: {plural(len(landed), 'task')}"
+        first += f", up to {found.commit[:10]}" if landed and found.commit else ""
+        first += f". Done with nothing to land: {len(done) - len(landed)}" if len(done) > len(landed) else ""
+    others = [f"{task.name} ({_why_not(task, found.now)})" for task in latest if task.state != states.DONE]
+    lines = [first, f"Not {'landed' if found.into else 'done'}: {_few(others)}", f"Needs you: {_few(found.waiting)}"]
+    return "\n".join(f"- {_text(line.removesuffix('.'), 3 * _CELL_CHARS)}." for line in lines)
+
+
+def _last_change(task: Task) -> tuple[bool, str]:
+    return task.is_open, task.closed_at or ""
+
+
+def _why_not(task: Task, now: int) -> str:
+    note = f": {shortened(one_line(task.note), 80)}" if task.note and not task.is_open else ""
+    return board.state(task, now) + note
+
+
+def _few(items: Sequence[str]) -> str:
+    more = f"; and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
+    return "; ".join(items[:_MOST_NAMED]) + more or "nothing"
+
+
+def _delay(delay: Delay, team: str) -> list[str]:
+    cost = "" if delay.millis is None else age(delay.millis) + ("" if delay.is_over else " so far")
+    member = delay.member.removesuffix(f"@{team}")
+    return [timestamp(delay.at)[5:16].replace("T", " "), delay.kind, delay.task_id or "", member, cost, delay.why]
+
+
+def _work(found: WorkReport) -> Iterable[list[str]]:
+    """Of each task that was handed in to land or to be reviewed."""
+    for task in sorted(found.tasks, key=_last_change):
+        if (entry := entry_of(task)) and (entry.author or entry.work):
+            commit = entry.commit[:10] if task.commit else "not landed" if entry.work else ""
+            commit = commit or ("changed nothing" if found.into and task.state == states.DONE else "")
+            reviewers = [each.who for each in entry.events if each.cause in (APPROVED, REJECTED)]
+            people = [
+                ", ".join(dict.fromkeys(each)).replace(f"@{found.team}", "") for each in (entry.authors, reviewers)
+            ]
+            yield [task.name, commit, entry.size, str(task.tries), *people]
 
 
 def _finished(task: Task, team: str) -> list[str]:
@@ -67,8 +120,8 @@ def _table(title: str, columns: str, rows: Iterable[list[str]]) -> str:
     return "\n".join([f"## {title}", "", *lines]) if cells else ""
 
 
-def _text(words: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", shortened(one_line(words), _CELL_CHARS))
+def _text(words: str, most: int = _CELL_CHARS) -> str:
+    return _MARKUP.sub(r"\\\g<0>", shortened(one_line(words), most))
 
 
 def _graph(tasks: list[Task]) -> str:

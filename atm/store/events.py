@@ -16,6 +16,8 @@ from atm.store.lock import Lock
 PAUSE, PAUSE_END = "pause", "pause_end"  # both have `cause` and `reason`
 DIALOG, DIALOG_END = "dialog", "dialog_end"  # both have `reason`
 RESTART = "restart"  # it has `reason`
+RESTART_END = "restart_end"  # its client is ready again
+SET_ASIDE = "set_aside"  # from its worktree. `reason` says where to
 PUT_BACK = "put_back"  # by a worker that could not go on. It has `task_id` and `reason`
 
 _NAME = "events.jsonl"

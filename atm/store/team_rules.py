@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 from atm.model.address import Address
 from atm.model.errors import BadFile
@@ -20,7 +21,7 @@ class Rules(NamedTuple):
     landers: Sequence[str] = ()  # the members whose work lands
 
     def lands(self, member: Address, team: Team) -> bool:
-        return bool(self.into) and member == team.address(member.name) and member.name in self.landers
+        return member == team.address(member.name) and member.name in self.landers
 
 
 def load(team: Team) -> Rules:
@@ -52,5 +53,33 @@ def landing_lock(team: Team) -> str:
     return team.file("land.lock")
 
 
+def window_lock(team: Team) -> str:
+    """The window that runs `atm land` holds it, also while it starts that again."""
+    return team.file("land-window.lock")
+
+
 def is_landing(team: Team) -> bool:
     return is_held(landing_lock(team))
+
+
+class Checking(NamedTuple):
+    """The check that `atm land` is running."""
+
+    tasks: list[str]  # none if it is of the branch alone
+    since: int
+    log: str
+
+
+def note_checking(team: Team, check: Checking | None) -> None:
+    path = team.folder("checks").file("now.json")
+    if check:
+        files.write_file(path, json.dumps(check).encode(), durable=False)
+    else:
+        files.remove(path)
+
+
+def checking(team: Team) -> Checking | None:
+    with suppress(ValueError, TypeError):
+        tasks, since, log = json.loads(files.read_file(team.folder("checks").file("now.json")) or b"")
+        return Checking([*map(str, tasks)], int(since), str(log)) if is_landing(team) else None
+    return None

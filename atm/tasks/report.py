@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from atm.board import views
 from atm.caller import Caller
+from atm.mail.status import status
 from atm.model import states
+from atm.model.address import HUMAN, Address
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import Result
 from atm.model.task import Task
 from atm.model.times import Since, parse_since, timestamp
+from atm.store import team_rules
 from atm.store.index import Query
+from atm.tasks import delays
+from atm.tasks.delays import Delay
 from atm.tasks.listing import list_tasks
 
 
@@ -26,6 +34,10 @@ class WorkReport(Result):
     now: int
     tasks: list[Task]
     questions: list[Question]
+    delays: Sequence[Delay] = ()  # each limit, restart, move, conflict, red check and rejection, oldest first
+    into: str = ""  # the branch that work lands on
+    commit: str | None = None  # the latest that landed
+    waiting: Sequence[str] = ()  # what needs the person
     markdown: str = ""  # what the command prints
 
     def _json(self) -> Json:
@@ -33,6 +45,9 @@ class WorkReport(Result):
             "team": self.team,
             "since": timestamp(self.since),
             "tasks": [task.to_json(self.team, self.now) for task in self.tasks],
+            "into": self.into or None,
+            "commit": self.commit,
+            "delays": [each.to_json() for each in self.delays],
             "questions": [
                 asked.to_json(self.team, self.now) | {"answer": answer and answer.to_json()}
                 for asked, answer in self.questions
@@ -44,14 +59,38 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
     since = since or "1d"
     with caller.audited("report", quiet=True):
         listed = list_tasks(caller, since=since, every_round=True)
+        team, start = caller.root.team(listed.team), parse_since(since, listed.now)
+        tasks = [task for task in listed if task.task_id and not task.left_owner]
+        board, into = views.board_of(caller, team.name), team_rules.load(team).into
         return WorkReport(
             team=listed.team,
-            since=parse_since(since, listed.now),
+            since=start,
             now=listed.now,
-            tasks=[task for task in listed if task.task_id and not task.left_owner],
+            tasks=tasks,
+            delays=delays.since(team, tasks, start, listed.now),
+            into=into,
+            commit=board.latest_commit() if board and into else None,
+            waiting=_for_the_person(caller, team.address(HUMAN), listed.tasks),
             questions=[Question(task, _answer(caller, task)) for task in listed if not task.task_id],
             warnings=caller.warnings,
         )
+
+
+def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[str]:
+    found = []
+    for task in tasks:
+        if task.is_open and task.assignee == person:
+            what = "review" if task.state == states.IN_REVIEW else "do" if task.task_id else "answer"
+            found.append(f"{what} {task.name}")
+    latest = {task.name: task for task in tasks if task.task_id}
+    found += [f"retry or drop {name}" for name, task in latest.items() if task.state == states.FAILED]
+    now = status(caller)
+    found += [f"see to {each.name} ({each.reason})" for each in now if each.reason and not each.until]
+    if now.landing and any(task.state == states.LANDING for task in tasks):
+        unread = caller.inbox(person).index.select(Query("unsettled"), newest_first=True, limit=50)
+        stopped = next((each.summary for each in unread if each.record.get("atmAlertKind") == "landing_stopped"), None)
+        found += [stopped] if stopped else [] if now.landing["running"] else ["start `atm land`"]
+    return found
 
 
 def _answer(caller: Caller, question: Task) -> Message | None:

@@ -66,7 +66,7 @@ def _cannot_start_at_once(caller: Caller, me: Address, to: str, task_id: str, *,
     """A task that is to land or be reviewed needs a spec. More mail on one that its recipient has only joins it."""
     team = caller.root.team(me.team)
     rules = team_rules.load(team)
-    if not (rules.review or rules.into):
+    if not (rules.review or rules.landers):
         return False
     owner, *others = mail.address_to(caller, to, me, dry_run=dry_run)[0]
     if others and (landers := [each.name for each in (owner, *others) if rules.lands(each, team)]):

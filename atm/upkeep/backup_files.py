@@ -23,6 +23,7 @@ MANIFEST = "backup.json"
 RESTORE_MARK = "restore.unfinished"  # in the team's folder; it holds the backup's path
 _NOT_STATE = (
     "cache",
+    "checks",
     "presence",
     "rate",
     "inboxes",

@@ -15,7 +15,7 @@ from atm.store import clock, files
 from atm.store.database import Database
 from atm.store.layout import Team
 from atm.teams import identity
-from atm.upkeep import backup_files, board, compact, sweep
+from atm.upkeep import backup_files, board, compact, landed, sweep
 from atm.upkeep.compact import Compacted
 
 
@@ -49,6 +49,8 @@ def gc(caller: Caller, *, older_than: Duration | None = None, dry_run: bool = Fa
                     f"the unused attachments and temporary files of {team.name} were not all removed"
                 ):
                     sizes += _sweep_team(team, compacted, now)
+                with caller.best_effort(f"what landing has left of {team.name} was not all removed"):
+                    sizes += landed.sweep(caller, team, cleared_before)
         if not dry_run:
             with caller.best_effort("half-written files were not all removed"):
                 sizes += sweep.leftovers(caller.root.path, now, skip=("teams", "relay"))

@@ -10,9 +10,9 @@ from atm.agents.sessions import registration
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.message import Message
-from atm.model.text import plural
+from atm.model.text import plural, shortened
 from atm.render import frame, present
-from atm.store import clock, roster
+from atm.store import clock, roster, team_rules
 from atm.store.index import Query
 from atm.teams import roles
 
@@ -31,6 +31,12 @@ def text(caller: Caller, adapter: Adapter, me: Address, session: str, *, unread:
         notes.append(f"Warning: {warning}. Tell your user.")
     if os.path.basename(sys.argv[0]) == "atm":
         notes.append(f"If `atm` is not on your PATH, it is {os.path.abspath(sys.argv[0])}")
+    if (team := caller.root.team(me.team)).has_rules:
+        rules = team_rules.load(team)
+        if rules.lands(me, team):
+            notes.append(frame.TO_A_LANDER)
+        elif rules.into:
+            notes.append(frame.TO_THE_OTHERS.format(shortened(rules.into, 60)))
     lines = [frame.introduction(me, role, others, notes, way_to_send(caller, adapter))]
     owed: list[Message] = []
     for view in ("accepted", "already_seen"):

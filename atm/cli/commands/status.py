@@ -27,7 +27,8 @@ def command(
                 row.append(one_line(cell or "-"))
     relay = f"\nRelay: {result.relay['summary']}" if result.relay else ""
     blocked = "".join(f"\n{each.name} is blocked: {each.blocked_by(result.now)}" for each in result if each.reason)
-    output.result(result, output.table(rows) + blocked + relay, json)
+    landing = f"\n{result.landing_line}" if result.landing else ""
+    output.result(result, output.table(rows) + blocked + landing + relay, json)
 
 
 def _details(members: list[MemberStatus]) -> dict[str, list[str | None]]:

@@ -20,6 +20,7 @@ def command(
     drain: Annotated[bool, "Exit once the board holds nothing more for this member."] = False,
     task_timeout: Annotated[str | None, "End the command after this long, and fail its task.", "DURATION"] = None,
     retry_on: Annotated[Sequence[str], "At this exit status, put the task back and pause.", "STATUS"] = (),
+    land: Annotated[bool, "Run it in a worktree of its own, and have `atm land` land what it changes."] = False,
     team: Team = None,
     json: AsJson = False,
 ) -> None:
@@ -39,6 +40,7 @@ def command(
         drain=drain,
         task_timeout=task_timeout,
         retry_on=retry_on,
+        land=land,
         echo=output.pass_on,
         ready=ready,
     )

@@ -1,0 +1,188 @@
+"""A member's worktree, which holds one task at a time. Nothing in it is overwritten before it is kept elsewhere."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from atm.git import furnish, task_work
+from atm.git.member_trees import Repository, branch_of
+from atm.git.run import SECONDS, Git
+from atm.land import merging, snapshot
+from atm.land.branch import Branch
+from atm.land.merging import Merged
+from atm.land.snapshot import Snapshot
+from atm.model.entry import Entry
+from atm.model.ids import digest
+from atm.store import files
+from atm.store.lock import Lock
+
+_HALF_DONE = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+}
+
+
+class Known(NamedTuple):
+    """What atm last saw there. It is kept in git's folder, out of the member's reach."""
+
+    base: str = ""
+    tree: str = ""  # it is safe to overwrite this
+    head: str = ""  # and to forget these commits
+    for_work: bool = False  # rather than for a review, or for nothing
+    not_work: dict[str, list[int]] = {}  # what differed before the member began, and each file's stamp
+
+
+class Collected(NamedTuple):
+    work: str  # empty if nothing was changed
+    faults: list[str]  # why it cannot land as it is
+    marked: Sequence[str] = ()  # the files that have conflict markers
+
+
+class LaidOut(NamedTuple):
+    merged: Merged
+    set_aside: list[str]  # a sentence for each thing that belonged to no task
+    warnings: list[str]
+
+
+class Worktree:
+    def __init__(self, repository: Repository, branch: Branch, team: str, member: str) -> None:
+        self.repository, self.branch, self.team, self.member = repository, branch, team, member
+        self.path, self._own_branch = repository.path(member), f"refs/heads/{branch_of(member)}"
+
+    def lock(self) -> Lock:
+        """`atm up` and `atm down` work here too."""
+        return Lock(os.path.join(self.repository.shared, f"atm-{self.member}.lock"), wait=SECONDS)
+
+    def has_had_a_task(self) -> bool:
+        return bool(self._known(self.repository.git_in(self.member)).base)
+
+    def collect(self, entry: Entry) -> Collected | None:
+        """Put what is there under the task's ref. None for a review, whose edits are no part of the task."""
+        if not os.path.isdir(self.path) or not self.repository.git_folder(self.member):
+            return Collected(entry.work, [f"The worktree of {self.member} was deleted, with the latest edits."])
+        git = snapshot.with_own_index(self.repository.git_in(self.member))
+        if not (known := self._known(git)).for_work:
+            return None
+        head, base = self._head(git), known.base
+        if head != base:  # the member may have merged the branch itself
+            since = git.ask("merge-base", head, base, self.branch.ref)
+            base = since if since and git.ask("merge-base", "--is-ancestor", base, since) is not None else base
+        taken = self._snapshot(git, known, base)
+        faults = [*taken.reasons, *(half_done := self._half_done(git, taken, head))]
+        if taken.left_out:
+            faults.append(f"Before that worktree's next task, atm moves them to {self._aside_folder(taken, base)}.")
+        # Otherwise they may be meant, as in a test of a merge tool.
+        if marked := self._with_markers(git, taken, base) if entry.conflicts or half_done else []:
+            faults.append(f"Conflict markers are still in {merging.named(marked)}.")
+        work = ""
+        if taken.changed and taken.tree != git.text("rev-parse", f"{base}^{{tree}}"):
+            work = merging.unsigned_commit(git, taken.tree, f"task {entry.task_id}", base)
+            git.run("update-ref", "--create-reflog", task_work.ref_of(self.team, entry), work)
+        self._remember(git, known._replace(base=base, tree=taken.tree, head=head))
+        return Collected(work, faults, marked)
+
+    def lay_out(self, entry: Entry | None, set_up: Callable[[], None] = lambda: None) -> LaidOut:
+        """At the branch's tip, with the task's work as uncommitted changes. A reviewer gets it as it was handed in."""
+        git = snapshot.with_own_index(self.repository.git_in(self.member))
+        work, base = task_work.checked(entry.work) if entry and entry.work else "", self.branch.tip()
+        parent, tree = merging.parent_and_tree(git, work) if work else (base, git.text("rev-parse", f"{base}^{{tree}}"))
+        base = parent if entry and entry.reviewing else base
+        set_aside = self._set_aside(git, self._known(git))
+        kept = {path: files.read_file(f"{self.path}/{path}") for path in self.repository.setup_edits(self.member)}
+        for command in {each for name, each in _HALF_DONE.items() if os.path.lexists(f"{git.git_dir}/{name}")}:
+            git.run(command, "--quit", ok=None)
+        git.run("update-ref", "-m", "atm: laid out", self._own_branch, base)
+        if files.read_file(f"{git.git_dir}/HEAD") != os.fsencode(f"ref: {self._own_branch}\n"):
+            git.run("symbolic-ref", "HEAD", self._own_branch)
+        if parent == base:
+            merging.check_out(git, tree)
+        merged = Merged(tree) if parent == base else merging.merge(git, base, work)
+        warnings = furnish.fill_submodules(git)
+        if work:
+            git.run("reset", "-q", "--intent-to-add")  # so that `git diff` shows its new files too
+        os.replace(git.index_file or "", f"{git.git_dir}/index")
+        self._remember(git, known := Known(base, merged.tree, base))
+        its = set(git.run("diff-tree", "-r", "-z", "--name-only", base, merged.tree).fields) if work else set()
+        for path, content in kept.items():
+            if content and path not in its and os.path.isdir(os.path.dirname(f"{self.path}/{path}")):
+                files.write_file(f"{self.path}/{path}", content, durable=False, mode=0o644)
+        warnings += furnish.copy_included(self.repository.git, self.path)
+        set_up()
+        # What set-up has made, and what only an earlier task's .gitignore listed.
+        others = snapshot.differences(snapshot.with_own_index(git)).keys() - its
+        not_work = {path: files.stamp(f"{self.path}/{path}") for path in others}
+        self._remember(git, known._replace(for_work=bool(entry and not entry.reviewing), not_work=not_work))
+        return LaidOut(merged, set_aside, warnings)
+
+    def _set_aside(self, git: Git, known: Known) -> list[str]:
+        """Whatever is there that no task has collected."""
+        head = self._head(git)
+        taken, said = self._snapshot(git, known, base := known.base or head), []
+        tips = [*filter(None, dict.fromkeys([head, git.ask("rev-parse", "--verify", self._own_branch)]))]
+        safe = [self.branch.ref, known.head or self.repository.git.text("rev-parse", "HEAD")]
+        has_commits = tips != [known.head] and git.text("rev-list", "-1", *tips, "--not", *safe, "--")
+        if has_commits or taken.tree != (known.tree or git.text("rev-parse", f"{head}^{{tree}}")):
+            ref = self._keep(git, taken, tips)
+            said.append(f"Changes in the worktree of {self.member} belonged to no task. They are kept as {ref}.")
+        for path in dict.fromkeys(taken.left_out):
+            target = os.path.join(self._aside_folder(taken, base), path)
+            while os.path.lexists(target):
+                target += "~"
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.rename(os.path.join(self.path, path), target)
+        if taken.left_out:
+            said.append(f"What could not land was moved to {self._aside_folder(taken, base)}.")
+        return said
+
+    def _half_done(self, git: Git, taken: Snapshot, head: str) -> list[str]:
+        """Its files may then lack some of the member's commits."""
+        started = [each for name, each in _HALF_DONE.items() if os.path.lexists(f"{git.git_dir}/{name}")]
+        own = git.ask("rev-parse", "--verify", self._own_branch) or head
+        if not started and (own == head or not git.text("rev-list", "-1", own, "--not", head, self.branch.ref, "--")):
+            return []
+        what = f"A git {started[0]} was left half done" if started else "Its worktree had left its branch"
+        ref = self._keep(git, taken, [head, own])
+        return [
+            f"{what}, so files may be missing. The commits are kept: git log {ref}. Check the files, and run no git."
+        ]
+
+    def _keep(self, git: Git, taken: Snapshot, tips: list[str]) -> str:
+        ref = f"{task_work.refs_of(self.team)}/aside/{self.member}-{digest(taken.tree, *dict.fromkeys(tips))[:8]}"
+        git.run("update-ref", ref, merging.unsigned_commit(git, taken.tree, f"Set aside from {self.member}", *tips))
+        return ref
+
+    def _snapshot(self, git: Git, known: Known, base: str) -> Snapshot:
+        settings = self.repository.setup_edits(self.member)
+
+        def is_not_work(path: str) -> bool:
+            return path in settings or known.not_work.get(path) == files.stamp(f"{self.path}/{path}")
+
+        return snapshot.take(git, base, is_not_work)
+
+    def _with_markers(self, git: Git, taken: Snapshot, base: str) -> list[str]:
+        """A file may have such lines of its own, as a page about git does."""
+        counts = {path: count for path in taken.changed if (count := merging.markers_in(f"{self.path}/{path}"))}
+        before = {path: git.run("cat-file", "blob", f"{base}:{path}", ok=None).output for path in counts}
+        return [path for path, count in counts.items() if count > merging.count_markers(before[path])]
+
+    def _head(self, git: Git) -> str:
+        return git.ask("rev-parse", "--verify", "HEAD") or self.branch.tip()
+
+    def _aside_folder(self, taken: Snapshot, base: str) -> str:
+        return os.path.join(self.repository.path(".aside"), f"{self.member}-{digest(base, taken.tree)[:8]}")
+
+    def _known(self, git: Git) -> Known:
+        with suppress(ValueError, TypeError):
+            return Known(*json.loads(files.read_file(f"{git.git_dir}/atm-task.json", 2**30) or b"[]"))
+        return Known()
+
+    def _remember(self, git: Git, known: Known) -> None:
+        files.write_file(f"{git.git_dir}/atm-task.json", json.dumps(known).encode())
