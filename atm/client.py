@@ -19,6 +19,7 @@ from atm.interop.link import Linked, link, unlink
 from atm.land.loop import land
 from atm.land.setting import LandEvent
 from atm.launch.down import DownResult, down
+from atm.launch.landing import Typed
 from atm.launch.up import UpResult, up
 from atm.launch.work import WorkEvent, work
 from atm.mail import conversation
@@ -430,6 +431,10 @@ class Client:
         role: str | None = None,
         fresh: bool = False,
         unattended: bool = False,
+        into: str | None = None,
+        check: str | None = None,
+        setup: str | None = None,
+        review: bool | Names | None = None,
         timeout: Duration | None = None,
         dry_run: bool = False,
         stop: Stop = None,
@@ -443,6 +448,7 @@ class Client:
             role=role,
             fresh=fresh,
             unattended=unattended,
+            landing=Typed(into, check, setup, plans.as_review(review)),
             timeout=timeout,
             dry_run=dry_run,
         )

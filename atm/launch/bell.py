@@ -23,8 +23,9 @@ _LOOK_SECONDS = 1
 
 
 def announce(tmux: Tmux, team: str, calls: Sequence[Message], top_pane: str | None = None) -> None:
-    """`calls` are questions and `blocked` alerts. tmux is told only names, never what anyone wrote."""
+    """`calls` are questions, reviews and `blocked` alerts. tmux is told only names, never what anyone wrote."""
     what = f"{calls[0].sender.name} asks you a question" if calls[0].status.role else "a member is blocked"
+    what = "work waits for your review" if calls[0].round.reviews else what
     more = f", and {plural(len(calls) - 1, 'other')}" if len(calls) > 1 else ""
     # tmux does not redraw under a message, so on top's pane it would hide what it announces.
     tmux.tell(session_name(team), f"atm: {what}{more}. See atm top.", but_not_on=top_pane)
@@ -49,6 +50,6 @@ def ring_for(member: Address, new_caller: Callable[[], Caller], tmux: Tmux) -> N
 
 
 def _is_call_of(member: Address, message: Message) -> bool:
-    if message.status.role == "question":
+    if message.status.role == "question" or message.round.reviews:
         return message.sender == member
     return message.record.get("atmAlertKind") == BLOCKED and message.record.get("member") == str(member)

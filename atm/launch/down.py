@@ -10,14 +10,14 @@ from atm.agents.hooks.hook_shortcut import GONE
 from atm.agents.sessions import presence, window_file
 from atm.caller import Caller
 from atm.git.member_trees import Repository, Unmerged
-from atm.launch import lineup, started
+from atm.launch import landing, lineup, started
 from atm.launch.tmux import Tmux
 from atm.mail import attempts
 from atm.model.address import LEAD
 from atm.model.errors import UnknownMember, nearest
 from atm.model.jsontext import Json
 from atm.model.result import ListResult
-from atm.store import roster
+from atm.store import roster, team_rules
 from atm.store.layout import Team
 from atm.store.lock import is_held
 from atm.teams import directory
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 STOPPED, KILLED, NOT_RUNNING, NOT_OURS, STUCK = "stopped", "killed", "offline", "left", "failed"
 
 _ASK_SECONDS = 10
+_NO_MEMBERS = {started.TOP, started.LAND}
 
 
 class StoppedMember(NamedTuple):
@@ -72,7 +73,10 @@ def down(caller: Caller, words: Sequence[str] = (), *, clean: bool = False) -> D
             stopping = _Stopping(caller, team, names)
             stopping.run()
             if not any(is_held(_lock(team, name)) for name in everyone):
-                _Stopping(caller, team, [started.TOP]).run()
+                _Stopping(caller, team, [started.TOP, started.LAND]).run()
+            at_rest = [name for name in names if stopping.state(name) not in (NOT_OURS, STUCK)]
+            with caller.best_effort("the worktrees were not tidied"):
+                landing.tidy(caller, team, at_rest, clean=clean)
             repository = Repository(caller.cwd, caller.environ)
             members = [_left_by(stopping, repository, name, clean=clean) for name in names]
         event.update(team=team.name, stopped=sorted(stopping.found))
@@ -83,8 +87,11 @@ def _left_by(stopping: _Stopping, repository: Repository, name: str, *, clean: b
     caller, member = stopping.caller, StoppedMember(name, stopping.state(name), [], None, stopping.pids(name))
     with caller.best_effort(f"what {name} leaves open is not known"):
         member = member._replace(tasks=[task.name for task in attempts.owed_by(caller, stopping.team.address(name))])
-        member = member._replace(unmerged=repository.unmerged(name))
-        if clean and not member.unmerged and member.state not in (NOT_OURS, STUCK):
+        into = team_rules.load(stopping.team).into
+        member = member._replace(
+            unmerged=repository.unmerged(name, ["HEAD", f"refs/heads/{into}"] if into else ["HEAD"])
+        )
+        if clean and not (member.unmerged or (into and member.tasks)) and member.state not in (NOT_OURS, STUCK):
             with caller.best_effort(f"the worktree or branch of {name} is not removed"):
                 member = member._replace(removed=repository.remove(name))
     return member
@@ -101,10 +108,10 @@ class _Stopping:
     def run(self) -> None:
         for name in self.names.values():
             started.withdraw_order(self.caller, self.team.address(name))
-            if name in self.found and name != started.TOP:
+            if name in self.found and name not in _NO_MEMBERS:
                 team_alerts.expect_absence(self.team, name)
         self.killed = {self.names[mark] for mark in self.family.end(_ASK_SECONDS, self._may_ask)}
-        for name in self.found - {started.TOP}:
+        for name in self.found - _NO_MEMBERS:
             if not self.pids(name):
                 self._end_unwatched_sessions(name)
         tmux = Tmux(self.caller.environ, self.caller.cwd)
@@ -136,8 +143,8 @@ class _Stopping:
                     session.set_state(GONE)
 
     def _is_there(self, name: str) -> bool:
-        if name == started.TOP:
-            return False
+        if name in _NO_MEMBERS:
+            return name == started.LAND and is_held(team_rules.window_lock(self.team))
         wakers = {each.info.waker for each in presence.look(self.team, name).sessions}
         return is_held(_lock(self.team, name)) or not wakers.isdisjoint(self.pids(name))
 

@@ -92,7 +92,8 @@ def choose(caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, 
                 raise BadUsage(f"{name} has no client yet", advice)
             raise UnknownMember(f"{name} is not a member", f"{nearest(name, usual)}A new one needs a client. {advice}")
         given: Json = {"client": client or None, "role": _role(role)}
-        given["worktree"] = True if worktrees and name.lower() != LEAD else None
+        joins_landing = caller.settings.land.into and not key
+        given["worktree"] = True if (worktrees or joins_landing) and name.lower() != LEAD else None
         changes = {key: value for key, value in given.items() if value not in (None, getattr(before, key))}
         settings = before._replace(**changes)
         if before.args and "client" in changes:

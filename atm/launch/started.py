@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 MARK_VARIABLE = "ATM_WINDOW"
 TOP = ""  # in place of a member's name, for the window that runs `atm top`
+LAND = ".land"  # and for the one that runs `atm land`
 
 # -P: the project is writable from an agent's sandbox, so nothing may be imported from it.
 ATM = [sys.executable, "-P", "-m", "atm"]

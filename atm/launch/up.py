@@ -17,6 +17,7 @@ from atm.caller import HOOKS_VARIABLE, Caller
 from atm.git import environment, links
 from atm.git.member_trees import Repository
 from atm.launch import lineup, run, started
+from atm.launch.landing import TeamLanding, Typed
 from atm.launch.lineup import Chosen
 from atm.launch.started import Order
 from atm.launch.tmux import Pane, Tmux, session_name
@@ -28,7 +29,7 @@ from atm.model.presence import BLOCKED
 from atm.model.result import ListResult
 from atm.model.times import Duration, parse_duration
 from atm.settings import commands, edit
-from atm.store import roster
+from atm.store import roster, team_rules
 from atm.teams import rosters, trust
 
 READY, STARTING, FAILED = "ready", "starting", "failed"
@@ -85,6 +86,7 @@ def up(
     role: str | None = None,
     fresh: bool = False,
     unattended: bool = False,
+    landing: Typed = Typed(),  # noqa: B008  # a tuple
     timeout: Duration | None = None,
     dry_run: bool = False,
     tell: Tell = lambda line: None,
@@ -95,7 +97,7 @@ def up(
         seconds = _WAIT_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
         with ExitStack() as interruptible:
             with nullcontext() if dry_run else started.one_at_a_time(caller):
-                launch = _Launch(caller, words, worktrees=worktrees, role=role, tell=tell)
+                launch = _Launch(caller, words, worktrees=worktrees, role=role, typed=landing, tell=tell)
                 launch.check()
                 if unattended:
                     launch.leave_unattended()
@@ -119,11 +121,14 @@ def up(
 
 
 class _Launch:
-    def __init__(self, caller: Caller, words: Sequence[str], *, worktrees: bool, role: str | None, tell: Tell) -> None:
+    def __init__(
+        self, caller: Caller, words: Sequence[str], *, worktrees: bool, role: str | None, typed: Typed, tell: Tell
+    ) -> None:
         self.caller, self.tell = caller, tell
         self.team = lineup.team_name(caller)
         self.session = session_name(self.team)
-        self.chosen = lineup.choose(caller, self.team, words, worktrees=worktrees, role=role)
+        self.chosen = lineup.choose(caller, self.team, words, worktrees=worktrees or bool(typed.into), role=role)
+        self.landing = TeamLanding(caller, self.team, typed, self.chosen, tell)
         self.environ = _environment(caller)
         self.tmux = Tmux(self.environ, caller.cwd)
         self.repository = Repository(caller.cwd, caller.environ)
@@ -162,7 +167,7 @@ class _Launch:
             self.caller.warn(f"the project's post-send hooks will not run for this team: {why}. Run `atm trust`.")
 
     def leave_unattended(self) -> None:
-        self.modes = Modes(self.caller, trust.shell_line(self.caller, commands.CHECK))
+        self.modes = Modes(self.caller, trust.shell_line(self.caller, commands.CHECK, self.landing.typed.check))
         for member in self.chosen:
             self.modes.warn_of(self.team, member, starts=member in self.to_start)
 
@@ -173,14 +178,14 @@ class _Launch:
         if lineup.is_named(caller, self.team):
             trust.approve_typed(caller, commands.TEAM, self.team.lower())
         if self._new_settings():
-            edit.set_team(
-                path := trust.project_file(caller), self.team, {each.name: each.changes for each in self.chosen}, {}
-            )
+            members = {each.name: each.changes for each in self.chosen}
+            edit.set_team(path := trust.project_file(caller), self.team, members, self.landing.new_settings())
             self.files.append(path)
         rosters.init(caller, self.team, [each.name for each in self.chosen], project_file=False)
         with roster.editing(caller.root.team(self.team)) as edited:
             for member in self.chosen:
                 edited.set_role(member.name, member.settings.role)
+        self.landing.begin()
         created = []
         for member in self.to_start:
             if member.settings.worktree:
@@ -195,8 +200,7 @@ class _Launch:
         if not self.repository.has_tree(member.name):
             self.tell(f"Making a worktree for {member.name}")
         self.repository.make(member.name)
-        for warning in filter(None, [self.repository.catch_up(member.name), *self.repository.furnish(member.name)]):
-            self.caller.warn(warning)
+        self.landing.prepare_worktree(self.repository, member.name)
         self._check_args(member)
 
     def _environment_of(self, member: Chosen) -> dict[str, str]:
@@ -216,6 +220,9 @@ class _Launch:
         if not has_top and (self.to_start or self.has_windows()):
             environ = self.environ | {"ATM_HOOK_TRUST": "approved"}
             self._open("top", Order(self.team, started.TOP, self.caller.cwd, environ))
+        if words := self.landing.words():
+            self._start_landing(words, panes)
+        self.landing.enrol()
         for member in self.chosen if fresh else ():
             if member not in self.to_start:
                 self.caller.warn(f"{member.name} keeps its conversation until you stop it: atm down {member.name}")
@@ -239,6 +246,20 @@ class _Launch:
                 self.failures[member.name] = str(error)
             for left in self._panes_of(member.name, panes):  # by an earlier failure
                 self.tmux.close(left.id)
+
+    def _start_landing(self, words: list[str], panes: list[Pane]) -> None:
+        self.tell(f"Work lands on {self.landing.into}")
+        environ, team = self.environ | {"ATM_HOOK_TRUST": "approved"}, self.caller.root.team(self.team)
+        self._open("land", Order(self.team, started.LAND, self.caller.cwd, environ, args=words))
+        for left in self._panes_of(started.LAND, panes):
+            self.tmux.close(left.id)
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while not team_rules.is_landing(team):
+            own = self._panes_of(started.LAND, self.tmux.panes())
+            if all(each.dead for each in own) or time.monotonic() > deadline:
+                said = " ".join(line for each in own for line in self.tmux.last_lines(each.id))
+                raise Failed(f"`atm land` did not start: {said}", "Deal with that, and run `atm up` again.")
+            time.sleep(_TICK_SECONDS)
 
     def wait(self, seconds: float) -> list[StartedMember]:
         changed = time.monotonic()
@@ -357,7 +378,8 @@ class _Launch:
         lineup.check_args(self.caller, member.name, commands.args(self.caller.settings, member.name), folder)
 
     def _new_settings(self) -> bool:
-        return any(each.changes for each in self.chosen) or not self.caller.settings.default_team
+        changes = [self.landing.new_settings(), *(each.changes for each in self.chosen)]
+        return any(changes) or not self.caller.settings.default_team
 
 
 def _environment(caller: Caller) -> dict[str, str]:

@@ -21,11 +21,11 @@ from atm.launch.started import Order
 from atm.launch.tmux import Tmux
 from atm.mail import alerts, attempts, post
 from atm.model.address import HUMAN, LEAD, Address
-from atm.model.errors import AtmError, Busy, NotAllowed
+from atm.model.errors import AtmError, Busy, NotAllowed, NotFound, Refused
 from atm.model.ids import new_id
 from atm.model.text import plural
 from atm.process.family import unless_unreadable
-from atm.store import clock, events
+from atm.store import clock, events, team_rules
 from atm.store.lock import Lock
 
 # No "!", "@" or "/": each means something to a client's prompt.
@@ -57,12 +57,40 @@ def run(path: str, mark: str, new_caller: Callable[[], Caller]) -> int:
         os.chdir(order.folder)
         if order.name == started.TOP:
             os.execv(sys.executable, [*started.ATM, "top", f"--team={order.team}"])
-        status = _Window(order, new_caller, tmux, pane).keep_running()
+        if order.name == started.LAND:
+            status = _keep_landing(order, new_caller)
+        else:
+            status = _Window(order, new_caller, tmux, pane).keep_running()
     except (AtmError, OSError) as error:
         _say(str(error))
         return 1
     tmux.keep_when_dead(pane, status != 0)
     return status
+
+
+def _keep_landing(order: Order, new_caller: Callable[[], Caller]) -> int:
+    """It is started again without end, unless it has refused to run or someone meant it to stop."""
+    team, stopping, pause = new_caller().root.team(order.team), threading.Event(), 1
+
+    def stop(number: int, _: object) -> None:
+        if not stopping.is_set() and sys.platform != "win32":
+            stopping.set()
+            os.killpg(0, signal.SIGTERM)
+
+    for name in ("SIGTERM", "SIGHUP", "SIGINT"):
+        signal.signal(getattr(signal, name), stop)
+    with Lock(team_rules.window_lock(team), wait=2):
+        while not stopping.is_set():
+            began, status = time.monotonic(), subprocess.run([*started.ATM, *order.args]).returncode
+            if status in (Refused.exit_code, NotFound.exit_code):
+                return status
+            if not stopping.is_set():
+                pause = 1 if time.monotonic() - began > 60 else min(pause * 2, 60)
+                _say(f"`atm land` ended with status {status}, and starts again in {plural(pause, 'second')}")
+                events.append(team, events.RESTART, "atm land", reason=f"ended with status {status}")
+                stopping.wait(pause)
+                events.append(team, events.RESTART_END, "atm land")
+    return 0
 
 
 class _Window:
@@ -143,6 +171,8 @@ class _Window:
                 client.wait(_TICK_SECONDS)
         self._show(dialog="")
         ready = self._has_arrived(began)
+        if ready and self.restarts:
+            events.append(self.team, events.RESTART_END, self.me.name)
         if ready and not prompted:
             self._remind()
         return client.wait(), ready

@@ -35,7 +35,10 @@ def set_alias(path: str, name: str, target: str | None) -> None:
 
 
 def set_team(path: str, team: str, members: dict[str, Json], tables: dict[str, Json]) -> None:
-    """Set these keys of each member and of other tables, such as "land", and name the team unless the file does."""
+    """Set these keys of each member and of other tables, such as "land", and name the team unless the file does.
+
+    In another table, None removes a key.
+    """
 
     def change(document: Any) -> None:
         atm = _table(document, "atm")
@@ -48,7 +51,10 @@ def set_team(path: str, team: str, members: dict[str, Json], tables: dict[str, J
         for name, values in tables.items():
             for key, value in values.items():
                 table = _table(atm, name)
-                table[_key(table, key)] = value
+                if value is None:
+                    table.pop(_key(table, key), None)
+                else:
+                    table[_key(table, key)] = value
 
     _edit(path, change, "Edit that file by hand.")
 

@@ -1,4 +1,4 @@
-"""What waits on the person, at the top of the screen: the oldest question, and members that are blocked."""
+"""What waits on the person, at the top of the screen: the oldest review and question, and members that are blocked."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from atm.model import questions
 from atm.model.address import HUMAN, Address
 from atm.model.message import Message
 from atm.model.presence import BLOCKED
+from atm.model.states import IN_REVIEW
+from atm.model.task import Task
 from atm.model.text import one_line
 from atm.render import present
 from atm.tasks.overview import Overview
@@ -29,9 +31,10 @@ _READING_SECONDS = 0.7  # a key that comes sooner after a question was replaced 
 
 class Waiting(NamedTuple):
     questions: list[Message]  # to whoever is looking, oldest first
+    reviews: list[Task]  # the same
     blocked: list[MemberStatus]
     total: int
-    calls: list[Message]  # questions and `blocked` alerts for the person, which are worth a bell
+    calls: list[Message]  # questions, reviews and `blocked` alerts for the person, which are worth a bell
     now: int
 
 
@@ -44,10 +47,12 @@ def waiting_in(overview: Overview, me: Address) -> Waiting:
     still_blocked = [str(person._replace(name=each.name)) for each in blocked]
     return Waiting(
         questions=[each for each in asked if each.to == me],
+        reviews=[task for task in overview.tasks if task.assignee == me and task.state == IN_REVIEW],
         blocked=blocked,
         total=len(owed) + len(blocked),
         calls=[
             *(each for each in asked if each.to == person),
+            *(each for each in owed if each.to == person and each.round.reviews),
             *(each for each in alerts if each.record.get("member") in still_blocked),
         ],
         now=overview.status.now,
@@ -74,11 +79,14 @@ class Attention(Static):
         before, self._question = self._question, next(iter(waiting.questions), None)
         if before and self._question and before.message_id != self._question.message_id:
             self._readable_at = time.monotonic() + _READING_SECONDS
-        lines = self._lines_of(self._question, waiting.now) if self._question else []
+        lines = [
+            plain(f"Press v to review {each.name}: {each.first.summary}", "bold", 200) for each in waiting.reviews[:1]
+        ]
+        lines += self._lines_of(self._question, waiting.now) if self._question else []
         for member in waiting.blocked[:_MOST_BLOCKED]:
             lines.append(plain(f"{member.name} is blocked: {member.blocked_by(waiting.now)}", "red", 200))
         self.display = bool(lines)
-        more = len(waiting.questions[1:]) + len(waiting.blocked[_MOST_BLOCKED:])
+        more = len(waiting.questions[1:]) + len(waiting.reviews[1:]) + len(waiting.blocked[_MOST_BLOCKED:])
         self.border_title = "Waiting for you" + (f" ({more} more)" if more else "")
         if (text := Text("\n").join(lines)) != self.content:
             self.update(text)

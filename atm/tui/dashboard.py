@@ -17,6 +17,7 @@ from atm.mail.status import MemberStatus
 from atm.model.address import HUMAN, Address
 from atm.model.jsontext import Json
 from atm.model.message import Message
+from atm.model.task import Task
 from atm.model.text import one_line
 from atm.tasks import edit
 from atm.tasks.changing import TaskResult
@@ -26,6 +27,7 @@ from atm.tui.attention import Attention, Waiting, waiting_in
 from atm.tui.change_task import ChangeTask
 from atm.tui.edit_task import EditTask
 from atm.tui.lists import MailList, Search
+from atm.tui.review import Review
 from atm.tui.session import Session
 from atm.tui.table import Table
 from atm.tui.thread import Thread
@@ -33,6 +35,7 @@ from atm.tui.thread import Thread
 _REFRESH_SECONDS = 0.5
 _IDLE_SECONDS = 1.0  # after a look that found nothing new
 _AGES_MILLIS = 10_000  # how often the screen is redrawn for the passing of time alone
+_CHECK_MILLIS = 3000
 _TASK_ROWS = 100
 _BAR_CELLS = 10
 
@@ -48,6 +51,8 @@ class Dashboard(Screen[None]):
         Binding("tab", "app.focus_next", "Next"),
         Binding("w", "write", "Write"),
         Binding("r", "reply", "Reply"),
+        Binding("v", "review", "Review"),
+        Binding("d", "change('diff')", "Diff"),
         Binding("e", "change('edit')", "Edit"),
         Binding("f", "change('first')", "First"),
         Binding("b", "change('release')", "Release"),
@@ -77,6 +82,7 @@ class Dashboard(Screen[None]):
         self._observer = Observer(session.caller(), session.team)
         self._latest: dict[Address, list[Message]] = {}
         self._shown: Overview | None = None
+        self._reviews: list[Task] = []
 
     def compose(self) -> ComposeResult:
         yield Static(self._title("reading the mail..."), classes="bar", markup=False)
@@ -124,6 +130,8 @@ class Dashboard(Screen[None]):
 
         if not row.task.task_id:
             self.notify("That is a question. To answer it, press r.")
+        elif verb == "diff":
+            self.app.push_screen(Review(session, row.task), self._changed)
         elif verb == "edit":
             background.start(self, lambda: edit.asked(session.caller(), name), open_editor, self._say)
         elif verb == "first":
@@ -133,6 +141,10 @@ class Dashboard(Screen[None]):
         else:
             self.app.push_screen(ChangeTask(session, verb, row.task), self._changed)
 
+    def action_review(self) -> None:
+        if self._reviews:
+            self.app.push_screen(Review(self._session, self._reviews[0]), self._changed)
+
     def _changed(self, result: TaskResult | None) -> None:
         if result is not None:
             for warning in result.warnings:
@@ -141,6 +153,8 @@ class Dashboard(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """A key is offered only in the table that it acts on."""
+        if action == "review":
+            return bool(self._reviews)
         table = {"change": "tasks", "go": "members"}.get(action)
         return table is None or (self.focused is not None and self.focused.id == table)
 
@@ -199,6 +213,10 @@ class Dashboard(Screen[None]):
             self.query_one(f"#{name}", Table).fill(title, listed)
         self.query_one(Attention).show(view.waiting)
         notes = [f"{view.waiting.total} waiting for you"] if view.waiting.total else []
+        if bool(self._reviews) != bool(view.waiting.reviews):
+            self.call_later(self.refresh_bindings)
+        self._reviews = view.waiting.reviews
+        notes += [status.landing_line] if status.landing else []
         if status.relay:
             notes.append(one_line(f"relay: {status.relay['summary']}"))
         self.progress("  |  ".join(notes))
@@ -219,10 +237,11 @@ class Dashboard(Screen[None]):
 
 
 def _looks_the_same(new: Overview, old: Overview | None) -> bool:
-    if old is None or abs(new.status.now - old.status.now) >= _AGES_MILLIS:
+    is_checking = new.status.landing and new.status.landing["checking"]  # its seconds are shown
+    if old is None or abs(new.status.now - old.status.now) >= (_CHECK_MILLIS if is_checking else _AGES_MILLIS):
         return False
     return new._replace(status=old.status) == old and all(
-        getattr(new.status, part) == getattr(old.status, part) for part in ("members", "relay", "warnings")
+        getattr(new.status, part) == getattr(old.status, part) for part in ("members", "relay", "landing", "warnings")
     )
 
 

@@ -36,6 +36,14 @@ class Model:
         for number, step in enumerate(steps, len(self.requests())):
             (self.folder / f"step-{number:04}.json").write_text(json.dumps(step, default=str))
 
+    def rules(self, *rules):
+        """Answers by what the client has said since the model's last answer, in place of a script.
+
+        A rule has "if", a list of texts, and "then", a list of steps. The first whose texts are all there gives the
+        next steps, once the earlier ones are used up. One with "once": NAME does so once, among all the models.
+        """
+        (self.folder / "rules.json").write_text(json.dumps(rules, default=str))
+
     def requests(self):
         """The whole body of each request so far, as text."""
         return [path.read_text() for path in sorted(self.folder.glob("request-*.json"))]
@@ -72,7 +80,29 @@ class Model:
         (self.folder / "incoming").write_text(json.dumps(body, ensure_ascii=False))
         (self.folder / "incoming").rename(self.folder / f"request-{number:04}.json")
         step = self.folder / f"step-{number:04}.json"
+        if not step.exists() and (self.folder / "rules.json").exists():
+            self._apply_rules(number, latest_words(body))
         return number, json.loads(step.read_text()) if step.exists() else {}
+
+    def _apply_rules(self, first, said):
+        for rule in json.loads((self.folder / "rules.json").read_text()):
+            used = Path(sys.argv[1], f"used-{rule.get('once')}")
+            if all(text in said for text in rule["if"]) and not used.exists():
+                if "once" in rule:
+                    used.touch()
+                for number, step in enumerate(rule["then"], first):
+                    (self.folder / f"step-{number:04}.json").write_text(json.dumps(step))
+                return
+
+
+def latest_words(body):
+    turns = body.get("messages") or body.get("input") or body["contents"]
+    own = [
+        n
+        for n, each in enumerate(turns)
+        if {each.get("role"), each.get("type")} & {"assistant", "model", "function_call"}
+    ]
+    return json.dumps(turns[own[-1] + 1 if own else 0 :])
 
 
 def refusal(client, kind, resets):

@@ -21,6 +21,7 @@ PROCESSES = {
     "launch/tmux": ["tmux, with atm's words"],
     "launch/window": [
         "atm top",
+        "atm land, with the check and the set-up line that trust allowed in `atm up`",
         "a client from PATH: trust allows its args at each start, and the client itself if it has no dialog",
         "stty",
     ],
@@ -40,6 +41,10 @@ WRITES_OUTSIDE = {
     "agents/setup/plan": "~/.config/atm, and the clients' settings once their links are checked",
     "git/member_trees": ".atm-worktrees, which may be no link, git's info/exclude, and a note in git's folder",
     "git/furnish": "a worktree, through no link, and its submodules' git folders",
+    "land/checking": "a check's log, in the mail root",
+    "land/handing": "the project's folder in a worktree",
+    "land/worktree": "a member's worktree, git's folder for it, and .atm-worktrees/.aside",
+    "land/snapshot": "a copy of the index, in git's folder",
     "interop/claude_team": "the inboxes of the Claude Code team that the person linked",
     "relay/relay_init": "the folder typed after `atm relay init`",
 }

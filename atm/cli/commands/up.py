@@ -6,7 +6,7 @@ from atm.model.light_typing import TYPE_CHECKING, Annotated
 from atm.model.text import visible
 
 if TYPE_CHECKING:
-    from atm.cli.options import AsJson, Team
+    from atm.cli.options import AsJson, Check, Into, NoReview, Review, Reviewer, Setup, Team
     from atm.launch.up import StartedMember, UpResult
 
 _MEMBERS = f"The members, or all of them. A client is {adapters.one_of(adapters.NAMES)}, and is kept in .atm.toml."
@@ -15,6 +15,12 @@ _MEMBERS = f"The members, or all of them. A client is {adapters.one_of(adapters.
 def command(
     *members: Annotated[str, _MEMBERS, "[NAME[=CLIENT]]..."],
     worktrees: Annotated[bool, "Give each but team-lead a git worktree, on the branch atm/NAME."] = False,
+    into: Into = None,
+    check: Check = None,
+    setup: Setup = None,
+    review: Review = False,
+    reviewer: Reviewer = (),
+    no_review: NoReview = False,
     role: Annotated[str | None, "The role of the one member named. It and its teammates are told.", "TEXT"] = None,
     fresh: Annotated[bool, "Begin new conversations, instead of resuming the last."] = False,
     unattended: Annotated[bool, "Start each client in a mode that refuses instead of asking, and restart it."] = False,
@@ -24,6 +30,8 @@ def command(
     json: AsJson = False,
 ) -> int:
     """Start the team in tmux, with a window for each member. Safe to repeat."""
+    from atm.board.plan import review_wanted
+    from atm.launch.landing import Typed
     from atm.launch.up import up
 
     def tell(line: str) -> None:
@@ -39,6 +47,7 @@ def command(
         role=role,
         fresh=fresh,
         unattended=unattended,
+        landing=Typed(into, check, setup, review_wanted(review, reviewer, no_review)),
         timeout=timeout,
         dry_run=dry_run,
         tell=tell,

@@ -1,0 +1,198 @@
+"""Review, with no git and with landing."""
+
+import pytest
+
+import atm
+from tests.land.project import LEAD
+from tests.tui.driver import piloted
+from tests.world import finish, until
+
+
+@pytest.fixture
+def team(dev):
+    dev.client(team="dev").add_member("dev", "tester")
+    return [atm.Client(name, "dev") for name in (LEAD, "builder", "reviewer", "tester")]
+
+
+def hand_in(lead, builder, name="a", **options):
+    lead.add_task(name, "Write the parser", for_="builder", **{"review": True} | options)
+    builder.next_task()
+    return builder.done(name, "It parses")
+
+
+def test_a_rejection_goes_to_the_author_and_then_to_the_same_reviewer(dev, team):
+    lead, builder, reviewer, _ = team
+    assert hand_in(lead, builder).state == "in_review"
+    lead.add_task("b", after="a"), lead.add_task("new", priority=9)
+    told = reviewer.next_task().task.text  # ahead of new work
+    for words in ("Write the parser", "builder has, and says: It parses", "tasks done a NOTE", "tasks reject a WHY"):
+        assert words in told
+    assert not builder.next_task().task.review  # never its own review
+    builder.done("new")
+    reviewer.reject("a", "No test")
+    assert "reviewer rejected it: No test" in builder.next_task().task.text
+    waiting = dev.start("tasks", "next", "--timeout=60", who="reviewer")
+    until(lambda: lead.status()[2].presence == "listening")
+    other = dev.start("tasks", "next", "--timeout=60", who="tester")
+    until(lambda: lead.status()[3].presence == "listening")
+    builder.done("a", "Tested")
+    assert "reviewer objected before: No test" in finish(waiting).stdout
+    assert lead.show("b").task.state == "waiting" and reviewer.done("a", "Fine").state == "done"
+    assert "After a, done by builder: Tested" in finish(other).stdout
+    shown = dev.atm("show", "a", who=LEAD).stdout
+    assert "rejected (reviewer)\n  No test\n" in shown and "approved (reviewer)" in shown
+    report = lead.report().markdown
+    assert "| rejection | a | reviewer |" in report and "| 2 | builder | reviewer |" in report
+
+
+def test_the_third_rejection_fails_it_and_a_declined_review_goes_to_another(team):
+    lead, builder, reviewer, tester = team
+    hand_in(lead, builder)
+    reviewer.next_task(), reviewer.fail("a", "Not my field")
+    assert not reviewer.next_task()
+    for last in (False, False, True):
+        assert tester.next_task().task.state == "in_review"
+        assert (tester.reject("a", "Still wrong").state == "failed") == last
+        if not last:
+            builder.next_task(), builder.done("a")
+    assert any("Task a failed" in each.text for each in lead.read())
+
+
+def test_nobody_approves_their_own_work_or_under_another_name(dev, team):
+    lead, builder, reviewer, _ = team
+    builder.add_task("own", for_="builder", review=True)
+    builder.next_task(), builder.done("own")
+    for attempt in (lambda: builder.edit_task("own", review=False), lambda: lead.reassign("own", "builder")):
+        with pytest.raises(atm.Refused):
+            attempt()
+    assert builder.done("own").state == "in_review"  # a repeat
+    reviewer.next_task()
+    agent = {"CLAUDECODE": "1"}
+    assert (
+        "may not review as"
+        in dev.atm("tasks", "done", "own", "--as=reviewer", who="builder", env=agent, status=2).stderr
+    )
+    assert reviewer.done("own").state == "done"
+
+
+def test_an_approval_of_work_that_has_changed_is_refused(team):
+    lead, builder, reviewer, _ = team
+    hand_in(lead, builder, review="reviewer")
+    seen = reviewer.next_task().task.first.message_id
+    lead.reject("a", "Think again")
+    builder.next_task(), builder.done("a", "Another way")
+    for wanted in (seen, "a"):
+        with pytest.raises(atm.Refused):
+            reviewer.done(wanted)
+    assert lead.show("a").task.state == "in_review"
+
+
+def test_a_review_that_nobody_can_give_is_refused_or_alerted(dev, team):
+    lead, builder, *_ = team
+    with pytest.raises(atm.Refused, match="nobody but its author"):
+        lead.add_task("a", for_="builder", review="builder")
+    hand_in(lead, builder)
+    lead.remove_member("dev", "reviewer"), lead.remove_member("dev", "tester")
+    assert lead.show("a").task.state == "in_review"
+    assert any("needs a review, but no member" in each.text for each in lead.read())
+
+
+def test_two_who_wait_on_each_others_review_are_given_it(dev, team):
+    lead, builder, reviewer, _ = team
+    lead.remove_member("dev", "tester")
+    lead.add_task("b", for_="reviewer", review=True), reviewer.next_task()
+    hand_in(lead, builder)
+    waiting = dev.start("wait", "a", "--timeout=60", who="builder")
+    until(lambda: lead.status()[1].presence == "listening")
+    assert reviewer.done("b", next=True).next.task_id == "a"
+    assert lead.show("b").task.assignee.name == "builder"
+    reviewer.done("a")
+    finish(waiting, status=None)
+
+
+def test_a_reviewer_of_another_client_is_preferred(dev, team, monkeypatch):
+    from atm.model.presence import Presence, Whereabouts
+
+    clients = {"builder": "claude", "reviewer": "claude", "tester": "codex"}
+
+    def there(self, member):
+        return Presence("idle", wakeable=True, where=Whereabouts(clients.get(member.name)))
+
+    monkeypatch.setattr("atm.board.members.Members.presence", there)
+    assert hand_in(*team[:2]).assignee.name == "tester"
+
+
+def test_a_command_reviews(dev, team):
+    lead = team[0]
+    lead.add_task("a", "Write it", for_="builder", review="tester")
+    writer = dev.start(
+        "work", "builder@dev", "--drain", "--", "sh", "-c", 'grep -c "rejected it.*too long"; echo "[$ATM_REVIEW]"'
+    )
+    script = '[ "$ATM_REVIEW" = 1 ] && grep -q "and says: 1" || { echo too long; exit 1; }'
+    assert "task a rejected" in dev.atm("work", "tester@dev", "--drain", "--", "sh", "-c", script).stdout
+    finish(writer)
+    assert [each["cause"] for each in lead.show("a").to_json()["history"]] == [
+        "handed in",
+        "rejected",
+        "handed in",
+        "approved",
+    ]
+    assert lead.show("a").task.note == "1\n[]"
+
+
+def test_with_landing_it_follows_a_green_check_and_the_reviewers_edits_do_not_land(project):
+    project.land(check="! ls bad").give("a", "builder", {"bad": "", "README": "mine\n"}, review=True)
+    project.do("builder", "a", {"bad": None})
+    told = project.take("reviewer", "a").text
+    assert "The check passed." in told and "git diff HEAD" in told and not project.landed()
+    assert "+mine" in project.git("diff", "HEAD", where=project.tree("reviewer"))
+    project.give("b", "builder", {"README": "other\n"})
+    project.wait("b")
+    project.write({"scratch": "the reviewer's"}, project.tree("reviewer"))
+    project.member("reviewer").done("a")
+    project.do("builder", "a", {"README": "both\n"})  # a conflict, so it is reviewed again
+    project.take("reviewer", "a")
+    assert project.landed() == ["b"] and not (project.tree("reviewer") / "scratch").exists()
+    checks = len(project.checks())
+    project.member("reviewer").done("a")
+    project.wait("a")
+    assert (project.file("README"), project.files(), len(project.checks())) == ("both", set(), checks)
+    assert "Atm-Reviewed-By: reviewer@dev" in project.git("log", "-1", "feature")
+    assert "set aside" in [each.kind for each in project.lead.report().delays]
+
+    project.lead.reject("a", "On second thoughts")  # a new round, on top of what has landed
+    project.do("builder", "a", {"more": ""}), project.do("reviewer", "a", {})
+    project.wait("a")
+    assert project.landed() == ["b", "a", "a"]
+
+
+@piloted(who="human", size=(120, 40))
+async def test_the_person_reviews_in_top(top, dev):
+    from tests.land.project import Project
+
+    project, heard = Project(dev), dev.folder / "heard"
+    dev.user_settings(f'[[atm.post_send_hooks]]\nrecipient = "human"\ncommand = ["touch", "{heard}"]')
+    try:
+        project.land(check="echo 12 passed").give("a", "builder", {"README": "one\n2\x1b[2J\nthree\n"}, review="human")
+        await top.open()
+        await top.sees("Press v to review a: Do a", "Landing on feature")
+        await top.press("v")
+        await top.sees("-two", "+2\\x1b[2J", "The check passed")
+        assert top.colour("-two") != top.colour("+2") and heard.exists()
+        await top.press("l")
+        await top.sees("12 passed")
+        await top.press("n")
+        await top.type("Use words")
+        await top.press("enter")
+        await top.sees("Task a is now")
+        assert "human rejected it: Use words" in project.do("builder", "a", {"README": "one\nTWO\nthree\n"}).text
+        await top.until(lambda: project.task("a").state == "in_review")
+        await top.until(
+            lambda: [each.first.message_id for each in top.app.screen._reviews] == [project.entry("a").message_id]
+        )
+        await top.press("v")
+        await top.sees("+TWO")
+        await top.press("y")
+        await top.until(lambda: project.landed() == ["a"])
+    finally:
+        project.stop()
