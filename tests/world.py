@@ -169,7 +169,7 @@ def finish(process, status=0, timeout=120):
     return Run(process.args, process.returncode, stdout, stderr)
 
 
-def until(condition, seconds=15):
+def until(condition, seconds=60):
     """Wait for something that must happen. The limit only ends a hang; it does not measure speed."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -12,7 +12,7 @@ from atm.caller import Caller
 from atm.mail import attempts
 from atm.model import states
 from atm.model.address import HUMAN, SYSTEM, Address, parse_address
-from atm.model.entry import MOVED, Entry
+from atm.model.entry import GIVEN_AGAIN, MOVED, Entry
 from atm.model.presence import LIMIT, LOGIN
 from atm.store import clock, team_rules
 from atm.store.layout import Team
@@ -33,9 +33,9 @@ def enrol(caller: Caller, team: Team, names: Sequence[str]) -> None:
             if entry is None or not entry.is_open or not (entry.bench or len(entry.owners) > 1):
                 with changing.locked(caller, task.first, needs_board=True) as at:
                     why = f"Task {task.name} will come again, once your worktree is ready for it; stop work on it."
-                    again = {"released": True, "only_to": str(member), "may_return": True}
+                    again = {"released": True, "only_to": str(member), "may_return": True, "cause": GIVEN_AGAIN}
                     if at.task.is_open and at.task.assignee == member:
-                        changing.withdraw(caller, at, team.address(SYSTEM), why, "given again", **again)
+                        changing.withdraw(caller, at, team.address(SYSTEM), why, GIVEN_AGAIN, **again)
 
 
 def from_the_absent(caller: Caller, team: Team) -> Iterator[tuple[Entry, str]]:

@@ -12,6 +12,7 @@ from atm.model.states import HELD, LANDING, MISSING, QUEUED
 
 # Why a task took a step. Each is kept in its history.
 HANDED_IN, APPROVED, RELEASED, REASSIGNED, MOVED = "handed in", "approved", "released", "reassigned", "moved"
+GIVEN_AGAIN = "given again"  # to the same member, whose work lands from now on
 CONFLICT, RED, REFUSED, REJECTED = "conflict", "red check", "refused", "rejected"
 
 SPECS = ("board_task", "board_edit")

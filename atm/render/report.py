@@ -81,7 +81,14 @@ def _few(items: Sequence[str]) -> str:
 def _delay(delay: Delay, team: str) -> list[str]:
     cost = "" if delay.millis is None else age(delay.millis) + ("" if delay.is_over else " so far")
     member = delay.member.removesuffix(f"@{team}")
-    return [timestamp(delay.at)[5:16].replace("T", " "), delay.kind, delay.task_id or "", member, cost, delay.why]
+    return [
+        timestamp(delay.at)[5:16].replace("T", " "),
+        delay.kind,
+        delay.task_id or "",
+        member,
+        cost,
+        shortened(delay.why, 200),
+    ]
 
 
 def _work(found: WorkReport) -> Iterable[list[str]]:

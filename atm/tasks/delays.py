@@ -13,6 +13,7 @@ from atm.store import events
 from atm.store.layout import Team
 
 _WORDS = {causes.REFUSED: "refusal", causes.REJECTED: "rejection", causes.MOVED: "move", causes.RELEASED: "release"}
+_WORDS |= {causes.REASSIGNED: "reassignment"}
 _ENDS = {events.PAUSE: events.PAUSE_END, events.DIALOG: events.DIALOG_END, events.RESTART: events.RESTART_END}
 
 
@@ -39,7 +40,7 @@ def since(team: Team, tasks: Sequence[Task], start: int, now: int) -> list[Delay
 def _of_task(task: Task, now: int) -> Iterator[Delay]:
     history, author = entry.events if (entry := entry_of(task)) else [], ""
     for number, event in enumerate(history):
-        if event.cause in (causes.HANDED_IN, causes.APPROVED):
+        if event.cause in (causes.HANDED_IN, causes.APPROVED, causes.GIVEN_AGAIN):
             author = event.who if event.cause == causes.HANDED_IN else author
             continue
         later = (each.at for each in history[number + 1 :] if each.cause in (causes.HANDED_IN, causes.APPROVED))

@@ -1,37 +1,42 @@
 #!/bin/sh
-# A worker for plan.toml. What it prints is the task's note, and any status but 0 fails the task.
-# An agent would read the task from standard input; this script knows each one by its id.
+# Stands in for an agent: it reads its task, and only edits files. What it prints is the task's note.
 set -eu
-mkdir -p out
+task=$(cat)
+told() { printf '%s' "$task" | grep -q "$1"; }
+add() {
+    printf '%s\n' "$2" >"$1.py"
+    printf 'from %s import %s\nassert %s\n' "$1" "$1" "$3" >"test_$1.py"
+}
+
+if [ "$ATM_REVIEW" ]; then
+    git diff HEAD | grep -q '^+assert' || { echo "It has no test"; exit 1; }
+    echo "It has a test"
+    exit
+fi
+if told "Settle the conflict markers"; then
+    grep -v '^[<=>]\{7\}' README.md >merged && mv merged README.md
+    echo "Kept both lines of the README"
+    exit
+fi
 case $ATM_TASK_ID in
-words)
-    for page in docs/*.md; do echo "$(wc -w <"$page") $page"; done >out/words.txt
-    awk '{ words += $1 } END { print words " words on " NR " pages" }' out/words.txt
+slug)
+    add slug 'def slug(text): return "-".join(text.lower().split())' 'slug("A b") == "a-b"'
+    echo "- slug" >>README.md
     ;;
-links)
-    grep -ohE '\]\([a-z-]+\.(md|svg)' docs/*.md | cut -c3- | sort -u >out/links.txt
-    echo "$(grep -c . out/links.txt) files are linked to"
+wrap)
+    add wrap 'from textwrap import fill as wrap' 'wrap("a b", 1) == "a\nb"'
+    echo "- wrap" >>README.md
     ;;
-check)
-    while read -r name; do ls "docs/$name" >/dev/null; done <out/links.txt
-    echo "Every one of them exists"
+title)
+    code='def title(text): return text.title()' # the first try is wrong
+    if told "The check failed"; then code='def title(text): return text.title().replace(" Of ", " of ")'; fi
+    add title "$code" 'title("rules of mail") == "Rules of Mail"'
     ;;
-index)
-    sort -rn out/words.txt >out/index.txt
-    awk 'NR == 1 { print "The longest page is " $2 }' out/index.txt
-    ;;
-pack)
-    tar -czf out/manual.tgz docs out/index.txt
-    echo "out/manual.tgz holds $(tar -tzf out/manual.tgz | grep -vc '/$') files"
-    ;;
-verify)
-    mkdir out/unpacked
-    tar -xzf out/manual.tgz -C out/unpacked
-    diff -r docs out/unpacked/docs
-    echo "The archive matches"
-    ;;
-*)
-    echo "This script cannot do $ATM_TASK_ID"
-    exit 1
+page)
+    add page 'from slug import slug
+from title import title
+from wrap import wrap
+def page(name, text): return slug(name) + ".txt", title(name) + "\n" + wrap(text)' 'page("a b", "c") == ("a-b.txt", "A B\nc")'
     ;;
 esac
+echo "Wrote $ATM_TASK_ID.py and its test"

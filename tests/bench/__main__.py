@@ -17,6 +17,7 @@ PARTS = [
     "client",
     "conversations",
     "board",
+    "landing",
     "attention",
     "growth",
     "idle",

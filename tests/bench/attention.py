@@ -16,9 +16,9 @@ def size(text):
     return len(text.encode())
 
 
-def team(folder):
+def team(folder, workers=WORKERS):
     world = World(folder)
-    world.atm("init", "dev", *WORKERS)
+    world.atm("init", "dev", *workers)
     return world
 
 
@@ -42,15 +42,16 @@ def exchange(world):
     return primer, wrapping, [each if isinstance(each, str) else each.stdout + each.stderr for each in trip]
 
 
-def plan(world):
+def plan(world, after=AFTER, workers=WORKERS, review="false"):
     """Each member's wake-ups plus atm calls, when all take turns and do just what they are told."""
     cost, holding, finished = Counter({LEAD: 1}), {}, False
-    for who in (LEAD, *WORKERS):
+    for who in (LEAD, *workers):
         told(world, who, "start")
-    tasks = [f'[[task]]\nid = "{name}"\ntext = "Work"\nafter = {list(after)}\n' for name, after in AFTER.items()]
+    tasks = [f'[[task]]\nid = "{name}"\ntext = "Work"\nafter = {list(its)}\n' for name, its in after.items()]
+    tasks = [f"{each}review = {review}\n" for each in tasks]
     world.atm("tasks", "add", "--plan", "-", input="".join(tasks), who=LEAD)
-    for _ in range(3 * len(AFTER)):
-        for who in (*WORKERS, LEAD):
+    for _ in range(5 * len(after)):
+        for who in (*workers, LEAD):
             if holding.get(who):
                 text = world.atm("tasks", "done", holding[who], "Fine", "--next", who=who).stdout
             else:  # at the end of a turn, as when idle, only mail that wakes gets through
@@ -59,7 +60,7 @@ def plan(world):
                     hook(world, "tool", who=who, session=who)
             cost[who] += bool(text)
             holding[who] = next(iter(re.findall(r"atm tasks done (\w+) NOTE --next", text)), None)
-            finished = finished or f"{len(AFTER)} tasks done" in text
+            finished = finished or f"{len(after)} tasks done" in text
         if finished:
             return cost
     raise AssertionError("the plan did not finish")
@@ -73,3 +74,6 @@ def measure(bench):
     cost = plan(team(bench.folder / "plan"))
     yield "wake-ups and calls of the lead, for ten tasks with two joins", cost[LEAD], "3"
     yield "wake-ups and calls of the lead and three workers", cost.total(), "30"
+    cost = plan(team(bench.folder / "reviews", WORKERS[:2]), dict.fromkeys("abcdef", ()), WORKERS[:2], "true")
+    yield "wake-ups and calls of the lead, for six tasks with reviews", cost[LEAD], "2"
+    yield "wake-ups and calls of the lead and two members, for the same", cost.total(), "24"

@@ -40,7 +40,8 @@ def test_the_demo(world):
     typed = re.findall(r"^\$ .*", blocks("README.md", "console")[0], re.MULTILINE)
     assert re.findall(r"^\$ .*", shown, re.MULTILINE)[:6] == typed
     assert all(text in shown for text in ("  Fix the build", "accepted", ", with ack ", "Task T-1 done: Green on main"))
-    assert "7 done, 0 open" in shown and "| The archive matches |" in shown and "```mermaid" in shown
+    assert "- Landed on tools: 4 tasks" in shown and "```mermaid" in shown and " Add page(), which" in shown
+    assert (shown.count("| conflict |"), shown.count("| red check | title |")) == (1, 1)
     assert not world.root.exists()
 
 

@@ -66,7 +66,7 @@ class Project:
         return self.top / ".atm-worktrees" / name
 
     def take(self, name, expected=None):
-        task = self.member(name).next_task(timeout=15).task
+        task = self.member(name).next_task(timeout=60).task
         assert task and expected in (None, task.task_id), (task, self.events)
         return task
 

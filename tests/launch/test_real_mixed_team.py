@@ -18,7 +18,7 @@ class Team:
     def __init__(self, world, island, members):
         self.world, self.island, self.members = world, island, members
         (programs := world.folder / "programs").mkdir()
-        for client in members.values():
+        for client in set(members.values()):
             (programs / client).symlink_to(program(client))
         island.env |= {"TMUX_TMPDIR": str(world.folder), "PATH": f"{island.env['PATH']}:{programs}"}
         self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "--allow-empty", "-m", "x")
