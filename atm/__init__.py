@@ -1,6 +1,6 @@
 """Mail for teams of coding agents. Only the names in `__all__` are public."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use: every `atm` command imports this file, and a client hook cannot afford even `typing`.
 TYPE_CHECKING = False

@@ -1,8 +1,8 @@
 """Runs the `console` blocks of a page in order, and compares what each command prints with what the page shows.
 
 - `$ ` starts a command, and `# exit N` on that line gives its exit status if it is not 0.
-- Ids, times and the scratch folders may differ. The start of an id that the page showed stands for the real one in
-  later commands.
+- Ids, commits, times and the scratch folders may differ. The start of an id that the page showed stands for the real
+  one in later commands.
 - A line of `...` stands for any lines.
 - A block of another language that starts with `# NAME.EXT` is saved as that file.
 
@@ -18,12 +18,13 @@ from tests.world import REPOSITORY, finish
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ (.*<<'END'.*\n(?:.*\n)*?END\n|(?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){0,3}(?:-[0-9a-f]{12})?\b")
+COMMIT = re.compile(r"\b[0-9a-f]{10}\b")
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b\d\d:\d\d(?::\d\d)?\b|\b\d+[smhd]\b")
 
 
 def comparable(output):
     """A time's width moves the columns after it, so runs of spaces inside a line count as one."""
-    return re.sub(r"(?<=\S) +", " ", TIME.sub("TIME", ID.sub("ID", output)))
+    return re.sub(r"(?<=\S) +", " ", TIME.sub("TIME", ID.sub("ID", COMMIT.sub("COMMIT", output))))
 
 
 def agree(shown, printed):

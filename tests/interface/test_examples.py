@@ -6,11 +6,12 @@ from tests.agents.hooks import said
 from tests.interface.examples import agree, check_page
 from tests.interface.test_docs import blocks
 from tests.interop.stores import Store, an_id, entry
+from tests.land.project import IDENTITY
 from tests.launch.crew import Crew
 from tests.relay.network import Network
 
 
-@pytest.mark.parametrize("page", ["mail", "plans", "scripts", "settings", "upkeep", "troubleshooting"])
+@pytest.mark.parametrize("page", ["mail", "plans", "landing", "scripts", "settings", "upkeep", "troubleshooting"])
 def test_a_guide(world, page):
     check_page(world, f"docs/{page}.md")
 
@@ -20,6 +21,7 @@ def test_the_quick_start(world):
 
 
 def test_starting_a_team(world):
+    (world.home / ".gitconfig").write_text(IDENTITY)
     with Crew(world):
         check_page(world, "docs/team.md")
 

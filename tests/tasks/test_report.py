@@ -11,8 +11,9 @@ def cells(markdown):
     for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown):
         if token.type == "tr_open":
             rows.append([])
-        elif token.type == "inline" and token.level > 1:
-            assert {child.type for child in token.children} <= {"text"}
+        elif token.type == "inline":
+            assert token.level == 1 or {child.type for child in token.children} <= {"text"}
+        if token.type == "inline" and token.level == 4:
             rows[-1].append("".join(child.content for child in token.children))
     return {row[0]: row[1:] for row in rows}
 
@@ -28,6 +29,11 @@ def test_it_says_what_was_finished_and_decided_and_why_the_rest_is_open(dev):
     shown = dev.atm("report").stdout
     rows = cells(shown)
     assert "1 done, 2 open, 1 decision." in shown
+    assert shown.splitlines()[2:5] == [
+        "- Done: 1 task.",
+        "- Not done: tests (assigned); ship (waiting on tests).",
+        "- Needs you: nothing.",
+    ]
     assert rows["parser"][:3] == ["Parse it", "done", "builder"] and rows["parser"][4] == "In parse.py"
     assert rows["tests"][1:3] == ["builder (offline)", "assigned"] and rows["ship"][2] == "waiting on tests"
     assert rows["Which database?"] == ["builder", "sqlite", LEAD]
