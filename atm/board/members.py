@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
+from atm.board import steps
 from atm.caller import Caller
 from atm.mail import attempts
 from atm.model.address import HUMAN, Address, parse_address
-from atm.model.entry import Pool, is_among
+from atm.model.entry import Entry, Pool, is_among
 from atm.model.presence import ANY_MAIL, BLOCKED, Presence
 from atm.store import clock, roster, team_rules
 from atm.store.board import Board
@@ -58,6 +60,13 @@ class Members:
         """Whether it will get to a task that is kept for it, with nobody's help."""
         there = self.presence(member)
         return member in self.here and bool(there.running or there.waiting_for) and there.state != BLOCKED
+
+    def leaves_a_reviewer(self, entry: Entry, writers: Sequence[str]) -> bool:
+        """Whether someone who is there could still review the task, if these members write some of it too."""
+        if not (wanted := steps.reviewers_of(self.board, entry)):
+            return True
+        pool = Pool([] if wanted is True else wanted, [*entry.authors, *writers])
+        return any(map(pool.admits, [self.person, *filter(self.is_there, self.here)]))
 
     def is_free(self, member: Address, *, to_review: bool = False) -> bool:
         """A member that waits for some task to end is free to review, since it may be waiting for that review."""

@@ -50,6 +50,7 @@ def from_the_absent(caller: Caller, team: Team) -> Iterator[tuple[Entry, str]]:
             continue
         pool = Entry(**vars(entry) | {"only_to": ""}).pool
         others = (each for each in members.here if each not in spoken_for and members.lands(each) and pool.admits(each))
+        others = (each for each in others if entry.reviewing or members.leaves_a_reviewer(entry, [owner, str(each)]))
         if free := next((each for each in others if members.is_free(each, to_review=entry.reviewing)), None):
             [task] = views.tasks(caller, board, [entry])
             with changing.locked(caller, task.first, needs_board=True) as at:

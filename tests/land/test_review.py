@@ -196,3 +196,15 @@ async def test_the_person_reviews_in_top(top, dev):
         await top.until(lambda: project.landed() == ["a"])
     finally:
         project.stop()
+
+
+def test_work_that_comes_back_is_not_given_to_its_only_reviewer(project):
+    gate, check = project.gate()
+    project.land(check=check).give("a", "builder", {"bad": ""}, review=True)
+    project.lead.edit_task("a", for_=[])
+    project.lead.add_task("b", for_="builder"), project.take("builder", "b")
+    gate.touch(), project.wait("a", "queued")
+    assert not project.member("reviewer").next_task()
+    project.member("builder").done("b")
+    project.do("builder", "a", {"bad": None, "good": ""}), project.do("reviewer", "a", {})
+    project.wait("a")
