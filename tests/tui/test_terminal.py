@@ -55,8 +55,9 @@ def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev, old)
     drawn = bytearray()
 
     def watch():
-        with suppress(OSError):
-            while data := os.read(screen, 65536):
+        # It closes the file itself. Else it could read on under the same number, from the next test's terminal.
+        with suppress(OSError), open(screen, "rb", buffering=0) as output:
+            while data := output.read(65536):
                 drawn.extend(data)
 
     with tempfile.TemporaryDirectory() as short:
@@ -104,7 +105,6 @@ def test_a_person_in_another_window_is_called_and_can_jump_to_a_member(dev, old)
         finally:
             run("kill-server")
             os.close(terminal)
-            os.close(screen)
 
 
 def test_the_picture_can_be_drawn_again(world):
