@@ -92,7 +92,7 @@ class Dashboard(Screen[None]):
             yield Table(rows.TASK_COLUMNS, "tasks")
         yield Table(rows.MAIL_COLUMNS, "traffic")
         yield Static(classes="problem", markup=False)
-        yield Footer()
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self._problem("")
