@@ -6,7 +6,7 @@ import time
 
 from atm.model import limits
 from atm.model.errors import Refused
-from atm.model.light_typing import Protocol
+from atm.model.light_typing import TYPE_CHECKING, Protocol
 
 
 class _Timedelta(Protocol):
@@ -29,7 +29,10 @@ def timestamp(moment: int) -> str:
 
 def parse_timestamp(text: str) -> int:
     """Any RFC 3339 spelling. Raises ValueError."""
-    from datetime import datetime
+    if TYPE_CHECKING:
+        from datetime import datetime
+    else:
+        from _datetime import datetime  # Python 3.11's `datetime` first defines all of it again in Python
 
     clean = text.strip().upper()
     if clean[16:19] == ":60":  # a leap second

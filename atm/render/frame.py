@@ -37,10 +37,7 @@ merges your work, or sends it back."""
 TO_THE_OTHERS = """atm checks the members' work and merges it into {}. They know, so put no git in a task."""
 
 # The tags that the clients wrap hook text in.
-_WRAPPERS = re.compile(
-    r"<(?=\s*/?\s*(system-reminder|task-notification|teammate-message|hook_prompt|hook_context|untrusted_context))",
-    re.IGNORECASE,
-)
+_WRAPPERS = "system-reminder|task-notification|teammate-message|hook_prompt|hook_context|untrusted_context"
 _MOST_NAMES = 20
 _INTRODUCTION_BYTES = 1400  # every session pays for it
 _LEAST_ROLE_BYTES = 30
@@ -90,4 +87,4 @@ def mail(entries: list[str], left: int) -> str:
 
 def inert(text: str) -> str:
     """Peers' text that cannot close or imitate a client's wrapper."""
-    return _WRAPPERS.sub(r"\\x3c", text)
+    return re.sub(rf"(?i)<(?=\s*/?\s*({_WRAPPERS}))", r"\\x3c", text) if "<" in text else text

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
 from atm.model import limits
 from atm.model.errors import BadFile, Failed
-from atm.model.light_typing import TypeVar
+from atm.model.light_typing import TYPE_CHECKING, TypeVar
 from atm.store import files
+
+if TYPE_CHECKING:
+    import sqlite3
+else:
+    import _sqlite3 as sqlite3  # the package around it adds only adapters for dates, and is slow to load
 
 T = TypeVar("T")
 Connection = sqlite3.Connection

@@ -39,6 +39,17 @@ def hook(world, run=atm):
     return run(world, "builder", "hook", "claude", input=HOOK.encode())
 
 
+def hook_with_mail(world, run=atm):
+    """This process stands for the client, so the session has a waker, as a real one does."""
+    payload = json.dumps(json.loads(HOOK) | {"session_id": "watched"})
+    world.atm("read", "--ack", who="builder")
+    world.atm("hook", "claude", who="builder", input=payload, env={"ATM_RUN_PID": str(os.getpid())})
+    world.append("builder", message())
+    took = run(world, "builder", "hook", "claude", input=payload.encode())
+    assert world.json("read", "--no-mark", who="builder")["messages"] == []
+    return took
+
+
 def installed_hook(world, prefix=()):
     """A job: the after-tool command as set-up writes it, with this process for its client."""
     world.atm("setup", "claude")
@@ -55,8 +66,8 @@ def installed_hook(world, prefix=()):
     return job
 
 
-HOT = {"send": send, "read --ack": read, "ack": ack, "hook with nothing new": hook}
-TARGETS = {"send": "3", "read --ack": "4", "ack": "4", "hook with nothing new": "1.6"}
+HOT = {"send": send, "read --ack": read, "ack": ack, "hook with nothing new": hook, "hook with mail": hook_with_mail}
+TARGETS = {"send": "2.9", "read --ack": "3.7", "ack": "4", "hook with nothing new": "1.6", "hook with mail": "3.7"}
 
 
 def measure(bench):

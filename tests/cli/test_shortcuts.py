@@ -1,12 +1,20 @@
 """The hot commands load no heavy library, and the shortcuts agree with the libraries they stand in for."""
 
+from __future__ import annotations
+
+import os
+import pickle
 import random
 import re
 import sys
+import typing
 
 import pytest
 
 from atm.cli import app, shortcut
+from atm.model import light_typing
+from atm.store.log import Line
+from tests.agents.hooks import hook
 
 HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "typing"}
 EXTRAS = {"nats", "mcp"}
@@ -25,6 +33,36 @@ def test_hot_commands_import_no_heavy_library(dev):
         loaded = set(re.findall(r"\| +(\w+)", run.stderr))
         assert "atm" in loaded and not loaded & (HEAVY | EXTRAS)
         assert words[0] != "send" or "sqlite3" not in loaded
+
+
+def test_a_hook_after_a_tool_call_loads_nothing_for_a_start_or_an_end(dev):
+    hook(dev, "tool", env={"ATM_RUN_PID": str(os.getpid())})
+    dev.send("builder", "News")
+    run = hook(dev, "tool", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = set(re.findall(r"(\w+)\n", run.stderr))
+    assert "News" in run.stdout and "claim" in loaded
+    assert not loaded & (HEAVY | {"psutil", "datetime", "introduction", "turn_end", "transcripts"})
+
+
+def test_the_light_named_tuple_agrees_with_the_real_one():
+    def seen(base):
+        class Point(base):
+            x: int
+            y: int = 2
+
+            def moved(self):
+                return self._replace(x=self.x + 1)
+
+        for bad in (Point, lambda: Point(1, 2, 3), lambda: Point(1, x=1), lambda: Point(1)._replace(z=1)):
+            with pytest.raises((TypeError, ValueError)):
+                bad()
+        with pytest.raises(AttributeError):
+            Point(1).z = 1
+        points = [Point(1), Point(y=1, x=3), Point(1, 5).moved()]
+        return points, repr(points), [each._asdict() for each in points], Point._fields, Point.__match_args__
+
+    assert seen(light_typing.NamedTuple) == seen(typing.NamedTuple)
+    assert pickle.loads(pickle.dumps(Line(0, 1, b"a", True))).data == b"a"
 
 
 def every_command():

@@ -5,8 +5,6 @@ A hook with nothing to do loads this and one adapter, so they import heavier mod
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from atm.agents.adapters.base import Adapter
 
 NAMES = [
@@ -25,7 +23,7 @@ def named(name: str) -> Adapter:
         from atm.model.errors import BadUsage, nearest
 
         raise BadUsage(f"unknown client {name[:40]!r}", f"{nearest(name, NAMES)}Name one of: {', '.join(NAMES)}.")
-    adapter: Adapter = import_module(f"{__name__}.{client}").ADAPTER
+    adapter: Adapter = __import__(f"{__name__}.{client}", fromlist=["ADAPTER"]).ADAPTER
     return adapter
 
 

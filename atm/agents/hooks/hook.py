@@ -1,6 +1,7 @@
 """The one delivery routine behind every client's hooks.
 
-A client drops the output of a hook that overruns, so all slow work comes before the mail is printed.
+A client drops the output of a hook that overruns, so all slow work comes before the mail is printed. Most hooks
+follow a tool call, so what only a start or an end needs is imported there.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ from atm.agents.adapters.base import (
     Event,
     Reply,
 )
-from atm.agents.hooks import hook_shortcut, introduction, team_alerts, transcripts, turn_end
+from atm.agents.hooks import hook_shortcut
 from atm.agents.hooks.hook_shortcut import ASKING, BUSY, GONE, IDLE, RESTING
 from atm.agents.sessions import pauses, presence, registration
 from atm.agents.sessions.session import Session, SessionInfo
@@ -63,6 +64,8 @@ def handle(caller: Caller, adapter: Adapter, event: Event, show: Show, fields: J
         return
     fields.update(team=current.me.team, agent=current.me.name)
     if event.moment == END:
+        from atm.agents.hooks import turn_end
+
         turn_end.release_mail(caller, current.me, session)
         claims.prepare(caller, current.me, new_command=False)  # a linked team's files go when its client does
         pauses.end(caller.root.team(current.me.team), current.me.name)
@@ -145,6 +148,8 @@ class _Hook:
         self._count_subagents()
         paths = claims.prepare(self.caller, self.me, new_command=False)
         if self.event.opens_session:
+            from atm.agents.hooks import team_alerts
+
             team_alerts.expect_presence(self.team, self.me.name)
         if self.event.opens_session or moment in (TOOL, TURN_END, PERMISSION, SUBAGENT):  # the model has answered
             pauses.end(self.team, self.me.name)
@@ -153,6 +158,8 @@ class _Hook:
         elif moment == TURN_END:
             self._end_turn(ends)
         elif moment in (FAILURE, INTERRUPT):
+            from atm.agents.hooks import turn_end
+
             trouble = self.adapter.trouble(self.event, self.caller.environ) if moment == FAILURE else None
             self.info = turn_end.cut_short(self.caller, self.me, self.session, self.info, trouble)
         elif moment == PERMISSION:
@@ -178,6 +185,10 @@ class _Hook:
         # A turn that starts from a hook's text passes the prompt hook, where it can still be blocked.
         if moment == PROMPT and mine and all(each[:8] in self.event.prompt for each in unconfirmed.ids_in(mine)):
             return
+        if not (mine or self.info.unconfirmed or self.info.introduction_unconfirmed):
+            return
+        from atm.agents.hooks import transcripts
+
         proven = moment in (TOOL, TURN_END, PERMISSION, SUBAGENT)
         record = None
         if proven and (mine or self.info.introduction_unconfirmed):
@@ -227,6 +238,8 @@ class _Hook:
         self.info = self.info._replace(introduced=not self.held)
 
     def _end_turn(self, ends: int) -> None:
+        from atm.agents.hooks import turn_end
+
         may_continue = self.event.heard and ends <= self.adapter.most_continuations(self.caller.environ)
         if self.info.headless and not self.adapter.continues_headless:
             may_continue = False
@@ -311,6 +324,8 @@ class _Hook:
         return frame.mail(present.folded(entries), left) if entries else "", whole, announced
 
     def _introduction(self, unread: int) -> str:
+        from atm.agents.hooks import introduction
+
         return introduction.text(
             self.caller, self.adapter, self.me, self.session.id, unread=unread, room=self.adapter.hook_bytes
         )

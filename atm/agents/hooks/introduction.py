@@ -7,6 +7,7 @@ import sys
 
 from atm.agents.adapters.base import Adapter
 from atm.agents.sessions import registration
+from atm.agents.setup.installing import way_to_send
 from atm.caller import Caller
 from atm.model.address import Address
 from atm.model.message import Message
@@ -21,8 +22,6 @@ _SPARE_BYTES = 1000  # for the lines around the list, and to name mail that come
 
 
 def text(caller: Caller, adapter: Adapter, me: Address, session: str, *, unread: int, room: int) -> str:
-    from atm.agents.setup.installing import way_to_send  # only a session's first hook pays for it
-
     members, notes = roster.load(caller.root.team(me.team)), []
     others = {name: roles.role_of(caller, me.team, each) for name, each in (members.members if members else {}).items()}
     role = others.pop(me.name, None)
