@@ -106,7 +106,8 @@ def test_an_index_that_a_stopped_process_holds_is_not_waited_for(dev, hold):
     dev.append("builder", {"v": 1, "type": "ack", "ids": [sent], "timestamp": "2026-03-01T09:30:02.000Z"})
     # It adds up the time that SQLite waits in vain, which does not depend on how busy this machine is.
     program = """
-import sqlite3, atm
+import atm
+from atm.store.database import sqlite3
 waited, connect = [], sqlite3.connect
 def counting(path, **options):
     waited.append(options["timeout"] if path.endswith("builder.index.db") else 0)
