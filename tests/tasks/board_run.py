@@ -77,7 +77,7 @@ class Run:
         self.lead.init("dev", [*self.members][1:])
         self.board, self.time, self.steps = Board(), Clock(), []
         self.saved = None  # the latest backup's folder, the model at that time, and the number of that step
-        self.lock, self.last_read = None, {}
+        self.lock, self.last_read, self.furthest = None, {}, 0
 
     def take(self, step):
         before, self.alerts = self.places(), []
@@ -142,6 +142,8 @@ class Run:
         entries = [{"id": name, **spec._asdict()} for name, spec in plan.items()]
         if update and any(task.assigner != assigner or not task.known_as for task in self.open_among(plan)):
             return
+        if any(spec.done and set(spec.after) - {*plan, *self.board.tasks} for spec in plan.values()):
+            return  # what a finished task came after is not checked
         try:
             runs = self.board.add(assigner, plan, update)
         except Refusal:
@@ -170,6 +172,8 @@ class Run:
         task = self.board.tasks.get(name)
         if task and task.state in HELD and not task.reviewing:
             self.members[task.assigner].send(task.owner, self.note, task_id=name)
+        elif task and not task.known_as and self.time.ahead < self.furthest:
+            return  # mail that the board does not know has no order between inboxes but the clock's
         elif not task or task.state not in OPEN:
             assigner = task.assigner if task else LEAD
             self.members[assigner].send(to, self.note, task_id=name)
@@ -287,6 +291,7 @@ class Run:
 
     def clock(self, seconds):
         self.time.ahead += seconds
+        self.furthest = max(self.furthest, self.time.ahead)
 
     def backup(self):
         self.saved = self.lead.backup("dev").backup_path, copy.deepcopy(self.board), len(self.steps)
