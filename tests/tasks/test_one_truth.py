@@ -125,7 +125,7 @@ def test_mcp_cancels_one_of_two_owners_tasks(dev, lead):
 ONLY_TYPED = {"as_", "team", "json", "stdin", "no_review"}
 IN_PYTHON = {"reviewer": "review", "from_": "sender", "note": "text"}
 IN_MCP = {"for_": "to", "timeout": "wait", "note": "text"}
-NOT_IN_MCP = {"file", "copy", "format", "dry_run", "from_", "since"}
+NOT_IN_MCP = {"file", "copy", "format", "dry_run", "from_", "since", "stat"}
 METHODS = {"add": ["add_task", "add_plan"], "edit": ["edit_task"], "next": ["next_task"], "list": ["tasks"]}
 COMMANDS = Path(import_module("atm.cli.commands.tasks").__file__).parent
 
