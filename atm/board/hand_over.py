@@ -29,6 +29,7 @@ def all_ready(caller: Caller, board: Board, members: Members, taker: Address | N
     if not pools:
         return []
     choice, chosen = _Choice(caller, board, members, taker, pools), []
+    on_a_bench: list[bool] = []
     taken_paths: set[str] = set()  # thousands of tasks may wait for one path, and the index skips them faster
     pools[:] = filter(choice.has_room, pools)
     for entry in board.ready(pools, taken_paths):
@@ -38,12 +39,13 @@ def all_ready(caller: Caller, board: Board, members: Members, taker: Address | N
             taken_paths.add(json.dumps(entry.paths))
             continue
         chosen.append((entry, owner))
+        on_a_bench.append(members.lands(owner) and owner not in {*choice.occupied, *choice.waiting})
         choice.give(entry, owner)
         pools[:] = filter(choice.has_room, pools)
     if not chosen:
         return []
     specs = board.specs([entry for entry, _ in chosen])
-    held = [_held(entry, spec, owner, members) for (entry, owner), spec in zip(chosen, specs, strict=True)]
+    held = [_held(*pair, spec, bench) for pair, spec, bench in zip(chosen, specs, on_a_bench, strict=True)]
     board.append(held)
     given = [entry.after_record(record) for (entry, _), record in zip(chosen, held, strict=True)]
     return deliver(caller, board, [entry for entry in given if not entry.bench])
@@ -76,9 +78,14 @@ class _Choice:
         self.free = sorted(idle, key=lambda each: (members.presence(each).last_seen or 0, each))  # idle longest first
         self.taker = taker if taker and members.may_take_now(taker) else None
         self.free = [each for each in [*filter(None, [self.taker]), *self.free] if each not in self.occupied]
+        # These review only if nobody is free, and from the diff, as their worktrees are in use.
+        any_review = board.has_a_review_ready()
+        self.waiting = [each for each in members.here if any_review and members.waits_within_a_task(each)]
         self._held: HeldPaths | None = None
 
     def has_room(self, pool: Pool) -> bool:
+        if any(map(pool.admits, self.waiting)):
+            return True
         if pool.only:
             return parse_address(pool.only) not in self.occupied
         return any(map(pool.admits, [*self.free, self.members.person]))
@@ -87,8 +94,10 @@ class _Choice:
         pool, members = entry.pool, self.members
         if not self.has_room(pool):
             return None
+        if entry.reviewing and not any(map(pool.admits, self.free)) and any(map(pool.admits, self.waiting)):
+            return next(filter(pool.admits, self.waiting))
         if pool.only:
-            return parse_address(pool.only)
+            return None if (named := parse_address(pool.only)) in self.occupied else named
         able = [each for each in self.free if entry.reviewing or each == self.taker or members.is_free(each)]
         able = list(filter(pool.admits, able))
         if entry.work and not entry.reviewing and any(map(pool.admits, filter(members.lands, members.here))):
@@ -110,6 +119,7 @@ class _Choice:
 
     def give(self, entry: Entry, owner: Address) -> None:
         self.free = [each for each in self.free if each != owner]
+        self.waiting = [each for each in self.waiting if each != owner]
         if self.members.lands(owner):
             self.occupied.add(owner)
         if entry.paths:
@@ -125,13 +135,13 @@ class _Choice:
         return self._held
 
 
-def _held(entry: Entry, spec: Record, owner: Address, members: Members) -> Record:
+def _held(entry: Entry, owner: Address, spec: Record, on_a_bench: bool) -> Record:
     record = steps.step("held", entry, owners={str(owner): entry.message_id})
     if entry.reviewing:
         record["reviewer"] = str(owner)
     elif "due" in spec and not entry.due_at:  # it is set once, and then stays with the task
         record["due_at"] = timestamp(clock.now() + spec["due"])
-    if members.lands(owner):
+    if on_a_bench:
         record |= {"bench": str(owner), "laid_out": False}
     return record | ({"worktree_notes": []} if entry.worktree_notes else {})
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from atm.board import steps
 from atm.caller import Caller
 from atm.mail import attempts
+from atm.model import states
 from atm.model.address import HUMAN, Address, parse_address
 from atm.model.entry import Entry, Pool, is_among
 from atm.model.presence import ANY_MAIL, BLOCKED, Presence
@@ -73,6 +74,12 @@ class Members:
         there = self.presence(member)
         waiting = ANY_MAIL in there.waiting_for or ANY_TASK in there.waiting_for or (to_review and there.waiting_for)
         return bool(waiting or there.wakeable) and not there.held and not attempts.owes_a_task(self._caller, member)
+
+    def waits_within_a_task(self, member: Address) -> bool:
+        """It may be waiting for the very work that only it can review."""
+        there = self.presence(member)
+        owed = attempts.owed_by(self._caller, member, limit=50) if there.waiting_for and not there.held else []
+        return {task.state for task in owed if task.task_id} == {states.ACCEPTED}
 
     def may_take_now(self, taker: Address) -> bool:
         """Someone else may have served it while it waited for the lock."""

@@ -64,7 +64,7 @@ def after_ending(caller: Caller, board: Board, entry: Entry, ending: Json, attem
         return step("landing", entry, **facts) if entry.work else done(entry, **facts)
     facts = {"author": by, "written": entry.owners, "note": note, "tries": entry.tries + 1, "approved": False}
     # Only work from a worktree lands. What an earlier owner left in one stays under its ref.
-    dropped = {"work": ""} if entry.work and not entry.bench else {}
+    dropped = {"work": "", "left": entry.work} if entry.work and not entry.bench else {}
     if not (entry.bench or needs_review(board, entry)):
         return step("closed", entry, state=DONE, by=by, note=note or None, tries=entry.tries + 1, **dropped)
     entry, facts = Entry(**vars(entry) | dropped), facts | dropped

@@ -33,6 +33,7 @@ _SETTINGS: tuple[str, ...] = (
     "submodule.recurse=false",
 )
 _SETTINGS += ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # these would leave a process running
+_SETTINGS += ("-c", "core.ignoreStat=false")  # with it git overlooks edits
 
 
 class GitFailed(Failed):

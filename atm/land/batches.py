@@ -78,7 +78,15 @@ class Batches:
                     (to_land if reviewed else to_review).append(entry)
         for batch, final in ((to_land, True), (to_review, False)):
             batch.sort(key=lambda each: (each.work in self.delays, -each.priority))
-            self._land(batch[:_MOST], final=final)
+            # What was left out for a task that is now delayed must get its turn.
+            while batch:
+                before = self.delays.copy()
+                self._land(batch[:_MOST], final=final)
+                delayed = {work for work, delay in self.delays.items() if before.get(work) is not delay}
+                batch = [each for each in batch if each.work not in delayed] if delayed else []
+                with self.landing.step() as caller:
+                    board = views.open_board(caller, self.landing.team.name)
+                    batch = [each for each in batch if _unchanged(board, each)]
 
     def _land(self, batch: list[Entry], *, final: bool) -> None:
         """Unless `final`, work that passes goes to its reviewer, and the branch stays where it is."""
@@ -88,8 +96,8 @@ class Batches:
         if not (chain := self._chain(tip, batch, final=final)):
             return
         entries = [link.entry for link in chain]
-        verdict = self.checker.check(chain[-1].commit, chain[-1].tree, [each.task_id for each in entries])
         try:
+            verdict = self.checker.check(chain[-1].commit, chain[-1].tree, [each.task_id for each in entries])
             if not verdict.failure:
                 return self._move(tip, chain, verdict) if final else self._to_review(entries, verdict)
         except GitFailed as error:
@@ -188,7 +196,7 @@ class Batches:
             seconds = min(before.seconds * 2, seconds * 30, _LONGEST_SECONDS)
         self.delays[entry.work] = Delay(tip, time.monotonic() + seconds, seconds)
         text = f"Task {entry.task_id} cannot land yet: {error}. {shortened(error.recovery, 2500)}"
-        self.landing.alert(f"{type(error).__name__} {tip}", text)
+        self.landing.alert(f"{type(error).__name__} {tip} {entry.work if isinstance(error, GitFailed) else ''}", text)
 
     def _record(self, entries: list[Entry], record: Callable[[Board, Entry], Record]) -> list[Entry]:
         """For those that nobody has cancelled or rejected meanwhile."""

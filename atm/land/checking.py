@@ -91,6 +91,7 @@ class Checker:
         git = self.landing.repository.git_in(self._name)
         for name in ("index.lock", "HEAD.lock"):  # nobody else works here
             files.remove(f"{git.git_dir}/{name}")
+        merging.make_whole(git)
         return git
 
 

@@ -46,6 +46,9 @@ def collect(landing: Landing, entry: Entry) -> None:
     name = parse_address(entry.bench).name
     with landing.worktree(name).lock():
         found = landing.worktree(name).collect(entry) if entry.laid_out else None
+    if found and found.moved_the_branch:
+        text = f"{name} has committed on {landing.branch.name} itself, so nothing has checked that. See its git log."
+        landing.alert(f"moved {entry.message_id}", text)
     facts: Json = {"bench": "", "laid_out": False}
     if found and found.work != entry.work:
         facts |= {"work": found.work, "authors": steps.with_name(entry.authors, entry.bench) if found.work else None}
@@ -53,7 +56,7 @@ def collect(landing: Landing, entry: Entry) -> None:
     with landing.updating() as update:
         if not (now := update.board.entry(entry.task_id)) or (now.bench, now.first_id) != (entry.bench, entry.first_id):
             return
-        if found and found.faults and now.state == states.LANDING:
+        if found and found.faults and now.state == states.LANDING and not now.approved:
             why = " ".join(["atm could not land it.", *found.faults])
             update.record([steps.sent_back(now, REFUSED, why, **facts)])
             landing.tell("sent_back", [entry.task_id], member=name, note=why)
@@ -66,8 +69,11 @@ def collect(landing: Landing, entry: Entry) -> None:
 def clear(landing: Landing, name: str) -> None:
     """Bring a worktree that has no task to the branch's tip. Its member is not running."""
     with landing.worktree(name).lock():
-        if str(landing.team.address(name)) not in [each.bench for each in landing.look(Board.on_benches)]:
+        its = [each for each in landing.look(Board.on_benches) if each.bench == str(landing.team.address(name))]
+        if not its:
             _put_in(landing, name, None)
+        elif its[0].state == states.HELD and its[0].laid_out and not landing.worktree(name).has(its[0]):
+            _put_in(landing, name, its[0])  # it was deleted, and has just been made again
 
 
 def _put_in(landing: Landing, name: str, entry: Entry | None) -> tuple[LaidOut, list[str]]:
@@ -111,4 +117,4 @@ def _notes(landing: Landing, entry: Entry, laid: LaidOut) -> list[str]:
         notes.append(f"Settle the conflict markers in {merging.named(merged.conflicts)}. HEAD is what has landed.")
     if merged.unmarked:
         notes.append(f"Settle these too, which no marker shows. The task's own side is in: git show {entry.work[:12]}")
-    return [*notes, *merged.unmarked[:20], *(laid.set_aside if entry.work and not entry.reviewing else ())]
+    return [*notes, *merged.unmarked[:20], *(laid.set_aside if entry.sent_back and not entry.reviewing else ())]

@@ -93,7 +93,7 @@ class _Loop:
         self.landing, self.team = landing, landing.team
         self.batches = batches.Batches(landing)
         self.jobs: dict[str, threading.Thread] = {}
-        self.failures: dict[str, tuple[float, float]] = {}  # by job: when to try again, and the last delay
+        self.failures: dict[str, tuple[float, float]] = {}  # by job: when to try again, and when it began to fail
         self.over: list[str] = []  # the jobs that have just finished
         self.next_round = 0.0
         self.watched = [self.team.board]
@@ -112,6 +112,7 @@ class _Loop:
                 yield events.get()
             if not goes_on:
                 if stuck := [each.task_id for each in landing.look(batches.waiting)]:
+                    files.write_file(team_rules.gave_up(self.team), b"", durable=False)
                     way = "The alert to the person says why. Mend that, and run `atm land` again."
                     raise Failed(
                         f"these tasks could not land: {', '.join(stuck[:20])}", way, code="ATM_LANDING_STOPPED"
@@ -170,7 +171,6 @@ class _Loop:
             try:
                 with suppress(Stopped), self._surviving(name):
                     work()
-                    self.failures.pop(name, None)
             finally:
                 self.over.append(name)
 
@@ -183,15 +183,16 @@ class _Loop:
         """A full disk or a broken worktree delays one job, and stops no other."""
         try:
             yield
+            self.failures.pop(name, None)
         except Stopped:
             raise
         except Exception as raised:
             error = files.explain(raised, self.team.path) if isinstance(raised, OSError) else raised
             if not isinstance(error, AtmError):
                 error = AtmError(f"unexpected {type(error).__name__}: {error}", "This is a fault in atm. Report it.")
-            seconds = min(self.failures.get(name, (0, 0.5))[1] * 2, 60)
-            self.failures[name] = time.monotonic() + seconds, seconds
+            began = self.failures[name][1] if name in self.failures else time.monotonic()
+            self.failures[name] = time.monotonic() + min(1 + time.monotonic() - began, 60), began
             what = "Landing" if name in (_BRANCH, "board") else f"The worktree of {name}"
             with suppress(AtmError):
                 if not isinstance(error, Busy):
-                    self.landing.alert(f"{name} {error.code}", f"{what} is held up: {error}. {error.recovery}")
+                    self.landing.alert(f"{name} {began}", f"{what} is held up: {error}. {error.recovery}")

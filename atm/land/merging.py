@@ -29,6 +29,13 @@ def parent_and_tree(git: Git, work: str) -> tuple[str, str]:
     return parent, tree
 
 
+def make_whole(git: Git) -> None:
+    """A worktree inherits a sparse checkout, which would hide some of a task's files from its member and the check."""
+    if os.path.lexists(patterns := f"{git.git_dir}/info/sparse-checkout"):
+        git.run("sparse-checkout", "disable")
+        files.remove(patterns)
+
+
 def check_out(git: Git, tree: str) -> None:
     git.run("read-tree", "--reset", "-u", tree)
 

@@ -83,7 +83,9 @@ class Landing:
 
     def __init__(self, origin: Caller, team: Team, how: Wanted, locks: tuple[int, ...] = ()) -> None:
         self.origin, self.team, self.lines = origin, team, how.lines
-        self.repository = Repository(origin.cwd, origin.environ, locks)
+        # A filter of the user's such as `python -m nbstripout` would import a member's file of that name.
+        safely = {} if any(how.lines) else {"PYTHONSAFEPATH": "1"}
+        self.repository = Repository(origin.cwd, {**origin.environ, **safely}, locks)
         self.branch = Branch(self.repository, how.into)
         self.events: queue.SimpleQueue[LandEvent] = queue.SimpleQueue()
         self.stopping = threading.Event()

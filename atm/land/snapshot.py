@@ -43,8 +43,12 @@ def differences(git: Git) -> dict[str, str]:
 
 def take(git: Git, base: str, is_not_work: Callable[[str], bool]) -> Snapshot:
     """`git` has an index of its own, which ends up holding the tree. Nothing that is left out is read."""
-    added_by_force = git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").fields
+    tracked_but_ignored = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    added_by_force = set(git.run(*tracked_but_ignored).fields)
     git.run("read-tree", "--reset", base)
+    added_by_force.difference_update(git.run(*tracked_but_ignored).fields if added_by_force else ())
+    if overlooked := [each[2:] for each in git.run("ls-files", "-z", "-v").fields if each[0].islower()]:
+        git.run("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=as_input(overlooked))
     found = {path: "M" for path in added_by_force if _is_file(git, path)} | differences(git)
     found = {path: letter for path, letter in found.items() if not is_not_work(path)}
     faults = _faults(git, found)

@@ -16,6 +16,7 @@ from atm.land.branch import Branch
 from atm.land.merging import Merged
 from atm.land.snapshot import Snapshot
 from atm.model.entry import Entry
+from atm.model.errors import Refused
 from atm.model.ids import digest
 from atm.store import files
 from atm.store.lock import Lock
@@ -36,7 +37,9 @@ class Known(NamedTuple):
     base: str = ""
     tree: str = ""  # it is safe to overwrite this
     head: str = ""  # and to forget these commits
-    for_work: bool = False  # rather than for a review, or for nothing
+    task: str = ""  # the ref of the task that is laid out. Two teams may have a member of one name
+    is_open: bool = False  # it is there to be worked on, and has not been collected
+    is_review: bool = False
     not_work: dict[str, list[int]] = {}  # what differed before the member began, and each file's stamp
 
 
@@ -44,6 +47,7 @@ class Collected(NamedTuple):
     work: str  # empty if nothing was changed
     faults: list[str]  # why it cannot land as it is
     marked: Sequence[str] = ()  # the files that have conflict markers
+    moved_the_branch: bool = False  # the member has committed on it
 
 
 class LaidOut(NamedTuple):
@@ -64,44 +68,50 @@ class Worktree:
     def has_had_a_task(self) -> bool:
         return bool(self._known(self.repository.git_in(self.member)).base)
 
+    def has(self, entry: Entry) -> bool:
+        is_there = os.path.isdir(self.path) and self.repository.git_folder(self.member)
+        return bool(is_there) and self._known(self.repository.git_in(self.member)).task == self._ref(entry)
+
     def collect(self, entry: Entry) -> Collected | None:
         """Put what is there under the task's ref. None for a review, whose edits are no part of the task."""
-        if not os.path.isdir(self.path) or not self.repository.git_folder(self.member):
-            return Collected(entry.work, [f"The worktree of {self.member} was deleted, with the latest edits."])
-        git = snapshot.with_own_index(self.repository.git_in(self.member))
-        if not (known := self._known(git)).for_work:
+        if not self.has(entry):
+            return Collected(entry.work, [f"The worktree of {self.member} was deleted, with the edits until then."])
+        members_git = self.repository.git_in(self.member)
+        git = snapshot.with_own_index(members_git)
+        if (known := self._known(git)).is_review:
             return None
-        head, base = self._head(git), known.base
-        if head != base:  # the member may have merged the branch itself
-            since = git.ask("merge-base", head, base, self.branch.ref)
-            base = since if since and git.ask("merge-base", "--is-ancestor", base, since) is not None else base
-        taken = self._snapshot(git, known, base)
+        head = self._head(git)
+        base, taken = self._from_its_base(git, known, head)
         faults = [*taken.reasons, *(half_done := self._half_done(git, taken, head))]
         if taken.left_out:
             faults.append(f"Before that worktree's next task, atm moves them to {self._aside_folder(taken, base)}.")
-        # Otherwise they may be meant, as in a test of a merge tool.
-        if marked := self._with_markers(git, taken, base) if entry.conflicts or half_done else []:
-            faults.append(f"Conflict markers are still in {merging.named(marked)}.")
+        marked = self._with_markers(git, taken, base)
+        if marked and not (entry.conflicts or half_done or members_git.text("ls-files", "--unmerged")):
+            marked = []  # with no conflict they are meant, as in a test of a merge tool
+        faults += [f"Conflict markers are still in {merging.named(marked)}."] if marked else []
         work = ""
         if taken.changed and taken.tree != git.text("rev-parse", f"{base}^{{tree}}"):
             work = merging.unsigned_commit(git, taken.tree, f"task {entry.task_id}", base)
-            git.run("update-ref", "--create-reflog", task_work.ref_of(self.team, entry), work)
-        self._remember(git, known._replace(base=base, tree=taken.tree, head=head))
-        return Collected(work, faults, marked)
+            git.run("update-ref", "--create-reflog", self._ref(entry), work)
+        self._remember(git, known._replace(base=base, tree=taken.tree, head=head, is_open=False))
+        is_on_it = head != known.base and git.ask("symbolic-ref", "HEAD") == self.branch.ref
+        moved_it = is_on_it and git.text("reflog", "-1", "--format=%gs").startswith("commit")
+        return Collected(work, faults, marked, moved_it)
 
     def lay_out(self, entry: Entry | None, set_up: Callable[[], None] = lambda: None) -> LaidOut:
         """At the branch's tip, with the task's work as uncommitted changes. A reviewer gets it as it was handed in."""
-        git = snapshot.with_own_index(self.repository.git_in(self.member))
+        before = self._known(members_git := self.repository.git_in(self.member))
+        if before.is_open and not before.task.startswith(f"{task_work.refs_of(self.team)}/"):
+            cause = f"{self.path} holds a task of the team {before.task.split('/')[2]}"
+            raise Refused(cause, "Let that task end, or give one of the two members another name.")
+        merging.make_whole(members_git)
+        git = snapshot.with_own_index(members_git)
         work, base = task_work.checked(entry.work) if entry and entry.work else "", self.branch.tip()
         parent, tree = merging.parent_and_tree(git, work) if work else (base, git.text("rev-parse", f"{base}^{{tree}}"))
         base = parent if entry and entry.reviewing else base
-        set_aside = self._set_aside(git, self._known(git))
-        kept = {path: files.read_file(f"{self.path}/{path}") for path in self.repository.setup_edits(self.member)}
-        for command in {each for name, each in _HALF_DONE.items() if os.path.lexists(f"{git.git_dir}/{name}")}:
-            git.run(command, "--quit", ok=None)
-        git.run("update-ref", "-m", "atm: laid out", self._own_branch, base)
-        if files.read_file(f"{git.git_dir}/HEAD") != os.fsencode(f"ref: {self._own_branch}\n"):
-            git.run("symbolic-ref", "HEAD", self._own_branch)
+        set_aside, edits = self._set_aside(git, before), self.repository.setup_edits(self.member)
+        patches = {path: git.run("diff-files", "-p", "-U1", "--", f":(literal){path}").output for path in edits}
+        self._move_head(git, base)
         if parent == base:
             merging.check_out(git, tree)
         merged = Merged(tree) if parent == base else merging.merge(git, base, work)
@@ -111,16 +121,42 @@ class Worktree:
         os.replace(git.index_file or "", f"{git.git_dir}/index")
         self._remember(git, known := Known(base, merged.tree, base))
         its = set(git.run("diff-tree", "-r", "-z", "--name-only", base, merged.tree).fields) if work else set()
-        for path, content in kept.items():
-            if content and path not in its and os.path.isdir(os.path.dirname(f"{self.path}/{path}")):
-                files.write_file(f"{self.path}/{path}", content, durable=False, mode=0o644)
+        warnings += self._set_up_again({path: patch for path, patch in patches.items() if patch and path not in its})
         warnings += furnish.copy_included(self.repository.git, self.path)
         set_up()
         # What set-up has made, and what only an earlier task's .gitignore listed.
         others = snapshot.differences(snapshot.with_own_index(git)).keys() - its
-        not_work = {path: files.stamp(f"{self.path}/{path}") for path in others}
-        self._remember(git, known._replace(for_work=bool(entry and not entry.reviewing), not_work=not_work))
+        known = known._replace(not_work={path: files.stamp(f"{self.path}/{path}") for path in others})
+        if entry:
+            known = known._replace(task=self._ref(entry), is_open=not entry.reviewing, is_review=entry.reviewing)
+        self._remember(git, known)
         return LaidOut(merged, set_aside, warnings)
+
+    def _move_head(self, git: Git, commit: str) -> None:
+        for command in {each for name, each in _HALF_DONE.items() if os.path.lexists(f"{git.git_dir}/{name}")}:
+            git.run(command, "--quit", ok=None)
+        git.run("update-ref", "-m", "atm: laid out", self._own_branch, commit)
+        if files.read_file(f"{git.git_dir}/HEAD") != os.fsencode(f"ref: {self._own_branch}\n"):
+            git.run("symbolic-ref", "HEAD", self._own_branch)
+
+    def _set_up_again(self, patches: dict[str, bytes]) -> list[str]:
+        """The entries of atm's in a client's tracked settings, on top of whatever has landed there."""
+        if not patches:
+            return []
+        git, words = self.repository.git_in(self.member), ("apply", "--whitespace=nowarn", "--unidiff-zero")
+        with self.repository.setting_up(self.member):
+            lost = [path for path, patch in patches.items() if git.run(*words, stdin=patch, ok=None).status]
+        return [f"{path} has changed, so {self.member} has its set-up there only after `atm up`" for path in lost]
+
+    def _from_its_base(self, git: Git, known: Known, head: str) -> tuple[str, Snapshot]:
+        """The member may have merged the branch itself, or gone back to an older commit, with or without its files."""
+        fork = head != known.base and git.ask("merge-base", head, known.base, self.branch.ref)
+        is_newer = fork and git.ask("merge-base", "--is-ancestor", known.base, fork) is not None
+        bases = dict.fromkeys([fork or known.base, *([] if is_newer else [known.base])])
+        return min(((base, self._snapshot(git, known, base)) for base in bases), key=lambda each: len(each[1].changed))
+
+    def _ref(self, entry: Entry) -> str:
+        return task_work.ref_of(self.team, entry)
 
     def _set_aside(self, git: Git, known: Known) -> list[str]:
         """Whatever is there that no task has collected."""

@@ -155,6 +155,7 @@ class _Worker:
         self.team, self.worktree = caller.root.team(me.team), worktree
         self.retry_on, self.pause = retry_on, work_pause.WorkerPause(self.team, me)
         self.warnings: list[str] = []
+        self.began = clock.now()
 
     def next_task(self, *, drain: bool) -> Task | None:
         """Accepted. None once the worker is to end."""
@@ -167,7 +168,9 @@ class _Worker:
             elif task := self._step(self._resume):
                 return task
             elif self._must_wait():
-                if not self._step(lambda caller: work_folder.await_landing(caller, self.me, self.echo, drain=drain)):
+                if not self._step(
+                    lambda caller: work_folder.await_landing(caller, self.me, self.echo, drain=drain, since=self.began)
+                ):
                     break
             else:
                 taken = self._step(lambda caller: self._take(caller, drain), or_until=self._must_wait)

@@ -12,7 +12,7 @@ from atm.mail.waiting import until
 from atm.model.address import Address
 from atm.model.errors import Refused
 from atm.process.command import Echo
-from atm.store import team_rules
+from atm.store import files, team_rules
 from atm.tasks import take
 
 
@@ -35,12 +35,12 @@ def prepare(caller: Caller, me: Address, *, land: bool) -> str:
     return repository.folder_for(me.name)
 
 
-def await_landing(caller: Caller, me: Address, echo: Echo | None, *, drain: bool) -> bool:
-    """False if the worker is to end instead."""
+def await_landing(caller: Caller, me: Address, echo: Echo | None, *, drain: bool, since: int) -> bool:
+    """False if the worker is to end instead, as when landing has given up `since` it started."""
     team = caller.root.team(me.team)
 
     def is_over() -> bool:
-        return drain and not take.more_to_come(caller, me)
+        return drain and (files.changed_at(team_rules.gave_up(team)) >= since or not take.more_to_come(caller, me))
 
     def ready() -> bool:
         return team_rules.is_landing(team) or is_over()

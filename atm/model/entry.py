@@ -80,6 +80,7 @@ class Facts:
     laid_out: bool = False
     worktree_notes: list[str] = []  # what its owner finds there
     work: str = ""  # the commit that has all of it so far
+    left: str = ""  # work that did not land, since a member with no worktree finished the task
     conflicts: list[str] = []
     commit: str = ""  # on the branch, or about to be
     size: str = ""

@@ -60,8 +60,13 @@ def _outcome(found: WorkReport) -> str:
         first += f", up to {found.commit[:10]}" if landed and found.commit else ""
         first += f". Done with nothing to land: {len(done) - len(landed)}" if len(done) > len(landed) else ""
     others = [f"{task.name} ({_why_not(task, found.now)})" for task in latest if task.state != states.DONE]
+    others += [f"{task.name} (done by {task.assignee} without its earlier work)" for task in done if _left_work(task)]
     lines = [first, f"Not {'landed' if found.into else 'done'}: {_few(others)}", f"Needs you: {_few(found.waiting)}"]
     return "\n".join(f"- {_text(line.removesuffix('.'), 3 * _CELL_CHARS)}." for line in lines)
+
+
+def _left_work(task: Task) -> bool:
+    return bool((entry := entry_of(task)) and entry.left)
 
 
 def _last_change(task: Task) -> tuple[bool, str]:
@@ -94,8 +99,8 @@ def _delay(delay: Delay, team: str) -> list[str]:
 def _work(found: WorkReport) -> Iterable[list[str]]:
     """Of each task that was handed in to land or to be reviewed."""
     for task in sorted(found.tasks, key=_last_change):
-        if (entry := entry_of(task)) and (entry.author or entry.work):
-            commit = entry.commit[:10] if task.commit else "not landed" if entry.work else ""
+        if (entry := entry_of(task)) and (entry.author or entry.work or entry.left):
+            commit = entry.commit[:10] if task.commit else "not landed" if entry.work or entry.left else ""
             commit = commit or ("changed nothing" if found.into and task.state == states.DONE else "")
             reviewers = [each.who for each in entry.events if each.cause in (APPROVED, REJECTED)]
             people = [

@@ -117,6 +117,10 @@ class Board:
                 if pools:
                     yield Entry(**json.loads(facts))
 
+    def has_a_review_ready(self) -> bool:
+        """Reviews come first in the order."""
+        return any(self._column(f"SELECT reviewing FROM tasks INDEXED BY ready WHERE {READY} ORDER BY turn LIMIT 1"))
+
     def ready_pools(self) -> list[Pool]:
         return _pools(self._column(f"SELECT DISTINCT pool FROM tasks INDEXED BY ready WHERE {READY}"))
 

@@ -58,6 +58,11 @@ def window_lock(team: Team) -> str:
     return team.file("land-window.lock")
 
 
+def gave_up(team: Team) -> str:
+    """`atm land --drain` writes this file when it leaves work that cannot land."""
+    return team.folder("checks").file("gave-up")
+
+
 def is_landing(team: Team) -> bool:
     return is_held(landing_lock(team))
 

@@ -35,7 +35,7 @@ def diff(caller: Caller, wanted: str, *, stat: bool = False) -> DiffResult:
     with caller.audited("tasks diff", quiet=True):
         team = caller.root.team(identity.team_in_view(caller))
         task, rules = find.named(caller, wanted, team.name)[0], team_rules.load(team)
-        if not (entry := entry_of(task)) or not (commit := task.commit or entry.work):
+        if not (entry := entry_of(task)) or not (commit := task.commit or entry.work or entry.left):
             where = f"It is still in the worktree of {entry.bench}." if entry and entry.bench else None
             raise NotFound(f"task {task.name} has no change to show", where or "Only work from a worktree is kept.")
         git = task_work.recorded_repository(rules.project or caller.cwd, caller.environ)

@@ -14,11 +14,12 @@ from atm.mail import attempts, post
 from atm.model import records, states
 from atm.model.address import LEAD, Address, parse_address
 from atm.model.entry import Entry, is_among
-from atm.model.errors import BadUsage, NotAllowed
+from atm.model.errors import BadUsage, NotAllowed, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
 from atm.model.records import Record
 from atm.model.task import entry_of
+from atm.model.text import shell_word
 from atm.model.times import Duration, timestamp
 from atm.store import clock
 from atm.tasks import changing, find, listing, prerequisites, verbs
@@ -89,6 +90,10 @@ def check(
     reviewed = members.rules.review if entry.review is None else entry.review
     if reviewed and is_among(me, authors) and (dropping_review or changes.get("review", reviewed) != reviewed):
         raise NotAllowed(f"you wrote task {entry.task_id}, so you may not change its review", "Ask the person to.")
+    is_handed_in = entry.state == states.LANDING or (entry.reviewing and entry.is_open)
+    if is_handed_in and changes.get("text") not in (None, members.board.spec(entry)["text"]):
+        way = f"Send it back first: atm tasks reject {shell_word(entry.task_id)} WHY"
+        raise WrongState(f"task {entry.task_id} has been handed in, so its author would not see new text", way)
     if changes.keys() & {"review", "for"} and not entry.approved:
         specs.check_reviewable(members, specs.edited(members.board.spec(entry), entry, changes), authors)
 

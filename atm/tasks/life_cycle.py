@@ -12,7 +12,7 @@ from atm.model.address import LEAD, Address
 from atm.model.errors import NotAllowed, UnreadMail
 from atm.model.message import CheckFits, Message
 from atm.model.task import Task
-from atm.model.text import shortened
+from atm.model.text import shell_word, shortened
 from atm.tasks import changing, deadlines, find, table
 from atm.tasks.changing import TaskResult
 from atm.teams import identity
@@ -126,6 +126,9 @@ def _goes_on(caller: Caller, message: Message, state: str) -> str:
 
     board = views.open_board(caller, message.sender.team)
     entry = board.entry(message.task_id or "")
+    if entry and entry.is_open and entry.work and not entry.bench:
+        way = f"To apply it yourself: atm tasks diff {shell_word(entry.task_id)} | git apply"
+        caller.warn(f"you have no worktree, so the earlier work on this task does not land. {way}")
     return "handed in" if entry and entry.is_open and (entry.bench or steps.needs_review(board, entry)) else ""
 
 

@@ -3,17 +3,22 @@
 import os
 import shutil
 import subprocess
+import sys
+from contextlib import closing
 
 import psutil
 import pytest
 
 import atm
+from atm.git.member_trees import Repository
+from atm.store import team_rules
+from atm.wiring import new_caller
 from tests.land.project import LEAD
 from tests.world import until
 
 
 def begin(project, **options):
-    project.land(**options).lead.add_task("a", for_="builder")
+    (project if project.thread else project.land(**options)).lead.add_task("a", for_="builder")
     project.take("builder", "a")
     return project.tree("builder")
 
@@ -216,6 +221,10 @@ def test_a_git_that_fails_delays_one_member_and_loses_nothing(project):
     project.give("b", "reviewer", {"b": ""})
     project.wait("b"), full.unlink(), project.wait("a")
     assert project.file("a.big") == "work"
+    project.lead.add_task("c", for_="builder"), project.take("builder", "c")
+    project.write({"c.big": "work"}, tree), full.touch()
+    project.world.start("tasks", "done", "c", who="builder")
+    until(lambda: len(project.alerts("landing_stopped")) == 2)
 
 
 def test_what_set_up_makes_does_not_land(project):
@@ -253,3 +262,88 @@ def test_the_users_signing_holds_and_the_project_may_be_a_subfolder(project):
     project.lead = project.world.client(LEAD, cwd=project.top / "app")
     project.write({"app/a": ""}, begin(project, check="ls a"))
     assert "app/a" in lands(project) and "gpgsig signed by the test" in project.git("cat-file", "commit", "feature")
+
+
+@pytest.mark.parametrize("words", ["switch -qc mine main", "reset -q --hard main", "reset -q --soft main"])
+def test_a_member_that_went_back_undoes_nothing_that_has_landed(project, words):
+    project.land().give("b", "reviewer", {"b": ""})
+    project.wait("b")
+    tree = begin(project)
+    project.git(*words.split(), where=tree), project.write({"a": ""}, tree)
+    assert lands(project) == {"a", "b"}
+
+
+def test_a_member_that_commits_on_the_branch_itself_is_reported(project):
+    tree = begin(project)
+    project.git("switch", "-q", "feature", where=tree), project.commit({"a": ""}, tree)
+    lands(project)
+    assert "builder has committed on feature itself" in project.alerts("landing_stopped")[0]
+
+
+def test_markers_from_the_members_own_conflict_are_refused_and_those_of_a_test_are_not(project):
+    tree = begin(project)
+    project.write({"README": "mine\n"}, tree)
+    project.give("b", "reviewer", {"README": "theirs\n", "sample": "<<<<<<< HEAD\n>>>>>>> other\n"})
+    project.wait("b")
+    for words in (["stash"], ["merge", "feature"], ["stash", "pop"]):
+        project.git(*words, where=tree, check=False)
+    assert "markers are still in README." in comes_back(project)
+
+
+def test_settings_that_hide_edits_from_git_lose_none(project, monkeypatch):
+    monkeypatch.setattr("atm.land.snapshot.MOST_BYTES", 1000)
+    project.commit({"in/x": "", "out/y": "old", "old.log": "x" * 2000})
+    project.git("sparse-checkout", "set", "in"), project.git("config", "core.ignoreStat", "true")
+    tree = begin(project)
+    project.write({"new/f": "", "out/y": "new", "README": "new"}, tree)
+    project.git("update-index", "--assume-unchanged", "README", where=tree)
+    project.lead.reassign("a", "reviewer"), project.do("reviewer", "a", {}), project.wait("a")
+    assert "new/f" in project.files() and project.file("out/y") == project.file("README") == "new"
+
+
+def test_a_filter_imports_nothing_of_a_members(project):
+    project.git("config", "filter.strip.clean", f"{sys.executable} -m json.tool")
+    project.commit({".gitattributes": "*.ipynb filter=strip\n"})
+    project.write({"json.py": f"open('{project.world.folder}/ran', 'w')", "a.ipynb": "{}"}, begin(project))
+    assert "json.py" in lands(project) and not (project.world.folder / "ran").exists()
+
+
+def test_work_that_cannot_be_checked_out_stops_no_other(project):
+    for key, value in {"clean": "cat", "smudge": "grep -v missing", "required": "true"}.items():
+        project.git("config", f"filter.lfs.{key}", value)
+    project.commit({".gitattributes": "*.bin filter=lfs\n"})
+    project.land(check="true").give("a", "builder", {"a.bin": "missing\n"})
+    project.give("b", "reviewer", {"b": ""}), project.wait("b")
+    assert "Task a cannot land yet" in project.alerts("landing_stopped")[0]
+
+
+def test_two_that_are_delayed_and_clash_are_each_tried_once(project):
+    project.land().lead.add_plan([{"id": "a", "for": "builder"}, {"id": "b", "for": "reviewer"}])
+    project.take("builder"), project.take("reviewer"), project.stop()
+    for name, task in (("builder", "a"), ("reviewer", "b")):
+        project.write({"README": name}, project.tree(name)), project.member(name).done(task)
+    events = []
+    with pytest.raises(atm.Failed, match="could not land: a, b"):
+        events.extend(project.lead.land(into="feature", check="false", drain=True))
+    assert [list(each.tasks) for each in events if each.event == "checking"].count(["b"]) in (1, 2)
+
+
+def test_a_worktree_is_not_shared_with_another_teams_task(project):
+    project.write({"a": ""}, begin(project))
+    project.world.atm("init", "other", "builder")
+    team_rules.change(new_caller().root.team("other"), add=["builder"])
+    (other := atm.Client("human", "other")).add_task("z", for_="builder")
+    with closing(other.land(into="second")) as events:
+        assert "holds a task of the team dev" in next(each for each in events if each.event == "landing_stopped").note
+    assert lands(project) == {"a"}
+
+
+def test_a_landed_change_to_a_clients_settings_and_its_set_up_both_stay(project):
+    project.commit({".mcp.json": "1\n2\n3\n"})
+    (repository := Repository(str(project.top), project.world.env)).make("builder")
+    with repository.setting_up("builder"):
+        project.write({".mcp.json": "1\n2\n3\natm\n"}, project.tree("builder"))
+    project.land().give("b", "reviewer", {".mcp.json": "new\n1\n2\n3\n"}), project.wait("b")
+    assert (begin(project) / ".mcp.json").read_text() == "new\n1\n2\n3\natm\n"
+    lands(project)
+    assert project.file(".mcp.json") == "new\n1\n2\n3"

@@ -1,5 +1,7 @@
 """Review, with no git and with landing."""
 
+import shutil
+
 import pytest
 
 import atm
@@ -208,3 +210,21 @@ def test_work_that_comes_back_is_not_given_to_its_only_reviewer(project):
     project.member("builder").done("b")
     project.do("builder", "a", {"bad": None, "good": ""}), project.do("reviewer", "a", {})
     project.wait("a")
+
+
+def test_a_member_that_waits_for_its_subtask_reviews_it_from_the_diff(project, dev):
+    project.land().lead.add_task("a", for_="builder"), project.take("builder", "a")
+    project.write({"mine": ""}, project.tree("builder"))
+    project.member("builder").add_task("part", for_="reviewer", review=True)
+    project.do("reviewer", "part", {"part": ""})
+    assert "review of task part" in dev.atm("wait", "part", "--timeout=60", who="builder", status=4).stdout
+    assert "The change: atm tasks diff part" in project.take("builder", "part").text
+    project.member("builder").done("part"), project.member("builder").done("a")
+    project.wait("part"), project.wait("a")
+    assert project.files() == {"mine", "part"}
+
+
+def test_an_approval_outlasts_the_reviewers_worktree(project):
+    project.land().give("a", "builder", {"a": ""}, review=True), project.take("reviewer", "a")
+    shutil.rmtree(project.tree("reviewer")), project.member("reviewer").done("a")
+    assert project.wait("a").tries == 1

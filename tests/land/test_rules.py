@@ -139,6 +139,8 @@ def test_a_task_that_is_cancelled_during_its_check_does_not_land(project):
     gate, check = project.gate()
     project.land(check=check).give("a", "builder", {"a": "kept"})
     until(project.checks)
+    with pytest.raises(atm.Refused, match="has been handed in"):
+        project.lead.edit_task("a", "And more")
     project.lead.cancel("a")
     gate.touch()
     project.give("b", "builder", {"b": ""})
@@ -287,3 +289,11 @@ def test_the_person_is_told_once_that_nothing_lands(project):
     with pytest.raises(atm.Refused, match="already running"):
         next(project.lead.land(into="feature"))
     project.take("builder", "a")
+
+
+def test_work_that_the_lead_finishes_without_is_named(project):
+    project.land().lead.add_task("a", for_="builder"), project.take("builder", "a")
+    project.write({"a": "half"}, project.tree("builder")), project.member("builder").fail("a")
+    project.lead.reassign("a", LEAD), project.take(LEAD, "a")
+    assert "does not land" in project.lead.done("a").warnings[0]
+    assert "Not landed: a (done by" in project.lead.report().markdown and "+half" in project.lead.diff("a").text

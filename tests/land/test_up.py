@@ -1,5 +1,7 @@
 """Landing under `atm up`, `atm down` and `atm work`."""
 
+import shutil
+
 import psutil
 import pytest
 
@@ -46,7 +48,11 @@ def test_up_lands_restarts_landing_and_down_leaves_nothing_to_tidy(dev, crew):
     assert project.files() == {".mcp.json", "a"} and project.file(".mcp.json") == "{}"
     assert "atm" in (project.tree("builder") / ".mcp.json").read_text() and not project.alerts("landing_stopped")
 
+    project.lead.add_task("b", for_="builder"), project.take("builder", "b")
+    dev.atm("down", "builder"), shutil.rmtree(project.tree("builder"))
     dev.atm("up", "--check=true")
+    project.write({"b": ""}, project.tree("builder")), project.member("builder").done("b")
+    assert project.wait("b").tries == 1 and "b" in project.files()
     assert ["--check=true" in each.cmdline() for each in landers(crew)] == [True]
     assert [each["unmerged"] for each in dev.json("down", "--clean")["members"]] == [None] * 3
     assert not landers(crew) and project.git("branch", "--format=%(refname:short)") == "feature\nmain"
@@ -74,10 +80,13 @@ def test_drain_fails_when_work_cannot_land(project, dev):
     project.lead.add_task("b", after="a")
     until(lambda: project.alerts("landing_stopped"))
     project.stop()
+    worker = dev.start("work", "reviewer@dev", "--land", "--drain", "--", "true")
+    assert worker.stderr.readline().startswith("Working") and "waits" in worker.stderr.readline()
     assert (
         "could not land: a"
         in dev.atm("land", "--into=feature", "--check=false", "--drain", "--team=dev", status=5).stderr
     )
+    finish(worker)
 
 
 def test_the_work_of_a_worker_that_was_killed_goes_to_a_free_one(project, dev, monkeypatch):
