@@ -66,7 +66,10 @@ class Members:
         """Whether someone who is there could still review the task, if these members write some of it too."""
         if not (wanted := steps.reviewers_of(self.board, entry)):
             return True
-        pool = Pool([] if wanted is True else wanted, [*entry.authors, *writers])
+        pool = Pool([] if wanted is True else wanted, entry.authors)
+        if not any(pool.admits(parse_address(each)) for each in writers):  # they could not have reviewed it anyway
+            return True
+        pool = pool._replace(barred=[*entry.authors, *writers])
         return any(map(pool.admits, [self.person, *filter(self.is_there, self.here)]))
 
     def is_free(self, member: Address, *, to_review: bool = False) -> bool:

@@ -80,6 +80,12 @@ class Task:
             return member in self.takers
         return member not in (self.assigner, *self.gave_up[-1:])
 
+    def is_kept_from(self, member):
+        """It is left for one who has written some of it, since no other reviewer is running."""
+        could_review = self.spec.review is True or member in (self.spec.review or ())
+        has_a_writer = not self.reviewing and any(map(self.admits, self.writers))
+        return could_review and has_a_writer and member not in self.writers
+
     def move(self, state, owner=None):
         self.state, self.owner, self.only, self.collected, self.told = state, owner, None, False, set()
         self.reviewing &= state in OPEN
@@ -145,7 +151,7 @@ class Board:
                 continue
             if len(task.takers) == 1:
                 task.move(ASSIGNED, task.takers[0])
-            elif taker and not taken and task.admits(taker):
+            elif taker and not taken and task.admits(taker) and not task.is_kept_from(taker):
                 task.move(ASSIGNED, taker)
                 taken = task
         return taken

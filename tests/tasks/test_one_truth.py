@@ -59,6 +59,10 @@ STORIES = {
     "a task that mail reopens after gc keeps its place": [
         *(add(a=task(for_="ann", paths="src")), ("done", "a"), ("gc", *ALL), ("send", "a", "bob")),
     ],
+    "work is not kept from a member who could not review it": [
+        *(add(a=(*task(), 0, ("planner",))), ("next", "cy"), ("release", "a"), ("next", "ann"), ("release", "a")),
+        ("next", "bob"),
+    ],
     "a restored board does not finish twice": [PLAN, ("backup",), ("done", "a"), ("done", "b"), ("lose_board",)],
 }
 
