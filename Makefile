@@ -2,16 +2,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --no-cache-dir --no-compile --disable-pip-version-check
 NPM_INSTALL := npm install --cache .clients/cache --no-audit --no-fund --no-package-lock
+# Only what is imported gets compiled, so Python must be free to keep the result.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-clients lint bench soak clients
 
 demo: $(VENV)/.installed
 	@sh config/demo.sh "$(abspath $(BIN))"
 
-test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 4 --dist worksteal -m 'not real_clients' $(ARGS)
+# More workers than cores, because many tests wait. Only a run with no skips needs pipx and uv.
+test: $(VENV)/$(if $(ATM_TEST_NO_SKIPS),.dev,.test)
+	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'not real_clients' $(ARGS)
 
 test-clients: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 3 -m real_clients $(ARGS)
@@ -50,6 +53,12 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
+# Collecting the tests once compiles them, or else every worker would.
+$(VENV)/.test: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e '.[test]'
+	@$(BIN)/python -m pytest --collect-only >/dev/null || true
+	@touch $@
+
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
-	@touch $@
+	@touch $@ $(VENV)/.test

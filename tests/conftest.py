@@ -8,11 +8,22 @@ from unittest import mock
 import pytest
 
 from tests.agents.clients import Island, TypingTimeout, program
+from tests.proof.effort import SOAK
 from tests.warm import Warm
 from tests.world import World
 
 
+def roomy_memory_folder():
+    with contextlib.suppress(OSError):
+        shared = os.statvfs("/dev/shm")
+        if shared.f_bavail * shared.f_frsize > 2**31 and not shared.f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+            return "/dev/shm"
+    return None
+
+
 def pytest_configure(config):
+    if not (SOAK or os.environ.get("TMPDIR")):
+        tempfile.tempdir = roomy_memory_folder()  # atm flushes every write, which on a disk is much of a run
     config.addinivalue_line("markers", "real_clients: runs a real agent client, so it is slow and needs `make clients`")
     # `make test &` and nohup ignore these signals, and so would every process that a test signals.
     # A handler, unlike "ignored", is not inherited.
@@ -37,7 +48,7 @@ def _warm(tmp_path_factory):
     home = tmp_path_factory.mktemp("warm")
     usual, with_mcp = Warm(home), Warm(home, "atm.mcp.server")
     if not os.environ.get("ATM_TEST_COLD"):
-        World.warm = {"any": usual, "relay": usual, "mcp": with_mcp}
+        World.warm = {"any": usual, "mcp": with_mcp}
     yield
     usual.stop()
     with_mcp.stop()

@@ -1,9 +1,10 @@
-"""Run atm's entry point in a child forked from a process that has already imported atm.
+"""Run atm's entry point, or `python -c`, in a child forked from a process that has already imported atm.
 
 Starting Python and importing is most of a short command. The child has its own environment, folder, standard streams
 and exit status, and shares nothing with the commands before it.
 """
 
+import atexit
 import gc
 import importlib
 import os
@@ -17,6 +18,7 @@ import sys
 import threading
 import time
 import traceback
+import types
 from contextlib import suppress
 
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "LD_")  # Python reads these variables once
@@ -33,6 +35,8 @@ class Warm:
     @staticmethod
     def suits(env):
         names = [os.fsdecode(name) for name, value in env.items() if value != "C.UTF-8"]  # Python's own fallback
+        if "PYTHONPATH" in names and not os.path.exists(f"{env['PYTHONPATH']}/sitecustomize.py"):
+            names.remove("PYTHONPATH")
         return not any(name.startswith(_READ_AT_START) for name in names)
 
     def fork(self, fds, *request):
@@ -151,15 +155,33 @@ def _command(fds, command, env, cwd):
         del os.environ["HOME"], os.environ["ATM_HOME"]  # what is left, Python itself has set
         os.environ.update({os.fsdecode(name): os.fsdecode(value) for name, value in env.items()})
         time.tzset()
+        sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         sys.argv = [os.fsdecode(word) for word in command]
-        sys.modules["atm.cli.main"].run()
+        if sys.argv[0] == sys.executable:
+            sys.argv[:3] = ["-c"]
+            _program(command[2])
+        else:
+            sys.modules["atm.cli.main"].run()
+        return 0
     except SystemExit as ended:
-        return ended.code
+        if isinstance(ended.code, str):
+            print(ended.code, file=sys.stderr)
+            return 1
+        return ended.code or 0
     except BaseException:
         traceback.print_exc()
         return 1
     finally:
         sys.stdout.flush()
+
+
+def _program(code):
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        exec(code, vars(main))
+    finally:
+        threading._shutdown()
+        atexit._run_exitfuncs()
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class Run(subprocess.CompletedProcess):
 
 
 class World:
-    warm = {}  # under pytest, the `Warm` for "any" command that is run to its end, and for each server
+    warm = {}  # under pytest, the `Warm` for "any" command, and one for "mcp"
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -93,8 +93,11 @@ class World:
         return process
 
     def start(self, *words, real=False, **options):
-        """Only the two servers are forked, since they are slow to load."""
-        return self.spawn([ATM, *words], warm=None if real else self.warm.get(words[0]), **options)
+        """Forked as for `atm`, unless other processes know the command by its environment or its place."""
+        real = real or words[0] in ("run", "up", "work", "land")
+        return self.spawn(
+            [ATM, *words], warm=None if real else self.warm.get(words[0], self.warm.get("any")), **options
+        )
 
     def _popen(self, command, warm, env, cwd=None, text=False, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -102,9 +105,9 @@ class World:
         start = partial(Forked, warm) if warm and plain and warm.suits(env) else subprocess.Popen
         return start(command, env=env, cwd=cwd or self.project, text=text, **streams | options)
 
-    def python(self, code, *words, **options):
-        """Start a Python program that sees only the scratch home."""
-        return self.spawn([sys.executable, "-c", code, *words], **options)
+    def python(self, code, *words, real=False, **options):
+        """Start a Python program that sees only the scratch home. All of atm is loaded already, unless it is `real`."""
+        return self.spawn([sys.executable, "-c", code, *words], warm=None if real else self.warm.get("any"), **options)
 
     def run_python(self, code, *words, **options):
         return finish(self.python(code, *words, **options)).stdout

@@ -211,15 +211,17 @@ def test_a_turn_end_that_may_be_a_subagents_takes_no_mail(dev):
 def test_no_client_is_named_outside_its_adapter():
     """Claude Code's own teams are another matter: they are a store that atm links to."""
     of_teams = ("atm/interop/", "atm/cli/commands/teams/", "atm/wiring.py")
-    named = []
+    named, name = [], re.compile("|".join(adapters.NAMES), re.IGNORECASE)
     for path in (REPOSITORY / "atm").rglob("*.py"):
         if str(path.relative_to(REPOSITORY)).startswith(("atm/agents/adapters/", *of_teams)):
             continue
-        tree = ast.parse(path.read_text())
+        if not name.search(source := path.read_text()):
+            continue
+        tree = ast.parse(source)
         docstrings = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr) and "cli" not in path.parts]
         for node in ast.walk(tree):
             text = node.value if isinstance(node, ast.Constant) and node not in docstrings else None
-            if isinstance(text, str) and re.search(rf"\b({'|'.join(adapters.NAMES)})\b", text, re.IGNORECASE):
+            if isinstance(text, str) and re.search(rf"\b({name.pattern})\b", text, re.IGNORECASE):
                 named.append((path.name, text))
     assert named == []
 

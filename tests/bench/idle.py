@@ -40,7 +40,7 @@ def cpu_seconds(processes):
 
 
 def measure(bench):
-    with Crew(bench) as crew:
+    with Crew(bench).with_real_top() as crew:
         start_team(bench, crew)
         running = [each for each in crew.processes() if "tmux" not in each.name()]
         found = {kind: [each for each in running if word in each.cmdline()] for kind, (word, _) in KINDS.items()}

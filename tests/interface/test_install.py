@@ -47,7 +47,7 @@ def test_installed_elsewhere(world, source):
     else:
         wanted = f"git+{clone.as_uri()}"
     python = target / "bin" / "python"
-    run(python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", wanted)
+    run(python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "-I", "--no-compile", wanted)
     shutil.rmtree(clone)
 
     assert run(python, "-c", "import atm; print(atm.__file__)").startswith(str(target))

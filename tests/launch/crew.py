@@ -23,7 +23,14 @@ class Crew:
             (self.bin / client).chmod(0o755)
         self._sockets = tempfile.TemporaryDirectory(prefix="atm-")  # a socket's path must be short
         world.env |= {"PATH": f"{self.bin}:{world.env['PATH']}", "TMUX_TMPDIR": self._sockets.name, "LANG": "C.UTF-8"}
+        # `top` is most of what starting a team costs. With this for its library, it only keeps its window open.
+        (self.bin / "textual.py").write_text("import signal\nsignal.pause()\n")
+        world.env["PYTHONPATH"] = str(self.bin)
         self.repository(world.project)
+
+    def with_real_top(self):
+        del self.world.env["PYTHONPATH"]
+        return self
 
     def __enter__(self):
         return self

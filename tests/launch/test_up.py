@@ -12,9 +12,11 @@ TEAM = ("team-lead=claude", "builder=codex", "tester=gemini")
 
 
 def test_one_command_starts_a_team_and_the_next_resumes_it(world, crew):
+    crew.with_real_top()
     first = world.atm("up", *TEAM, "--worktrees")
     assert "builder is ready" in first.stderr and "See the team: tmux attach -t atm-project" in first.stdout
     assert crew.windows() == [f"atm-project {name}" for name in ("top", "team-lead", "builder", "tester")]
+    until(lambda: "Members: " in crew.tmux("capture-pane", "-p", "-t", "atm-project:top"))
     assert tomllib.loads((world.project / ".atm.toml").read_text())["atm"] == {
         "default_team": "project",
         "members": {

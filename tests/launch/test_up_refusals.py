@@ -119,6 +119,7 @@ def test_a_projects_args_run_only_as_they_were_approved(world, crew):
 
 
 def test_a_strangers_hook_does_not_run_from_top(world, crew):
+    crew.with_real_top()
     hook = '[[atm.post_send_hooks]]\nrecipient = "builder"\ncommand = ["touch", "ran"]'
     world.settings(f'{hook}\n[atm.members.builder]\nclient = "claude"')
     assert "post-send hooks will not run" in world.atm("up").stderr

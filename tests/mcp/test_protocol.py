@@ -78,7 +78,7 @@ def test_the_revisions_that_open_with_initialize(dev, protocol):
 
 def test_a_missing_extra_is_named(dev):
     code = "import sys; sys.modules['mcp'] = None; from atm.cli.main import run; run()"
-    process = dev.python(code, "mcp")
+    process = dev.python(code, "mcp", real=True)
     assert "uv tool install --reinstall" in process.communicate()[1] and process.returncode == 2
 
 

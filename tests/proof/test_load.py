@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -14,8 +13,8 @@ def test_senders_readers_hooks_and_upkeep_at_once(world):
 
     def start(output, *words):
         with (world.folder / output).open("w") as stdout, (world.folder / f"{output}.errors").open("w") as stderr:
-            return world.spawn(
-                [sys.executable, Path(__file__).with_name("load_run.py"), *words], stdout=stdout, stderr=stderr
+            return world.python(
+                Path(__file__).with_name("load_run.py").read_text(), *words, stdout=stdout, stderr=stderr
             )
 
     others = [start(f"{job}{at}", job, *names) for job, at in (("read", 0), ("read", 1), ("hook", 0), ("tidy", 0))]

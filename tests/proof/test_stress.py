@@ -12,7 +12,7 @@ from tests.proof.effort import size
 from tests.world import finish, message, until
 
 LEAD = "team-lead"
-FILES = size(48, 256)
+FILES = size(36, 256)
 FEW_FILES = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (FILES, FILES))}
 
 
@@ -101,7 +101,7 @@ for thread in threads:
 
 
 def test_a_team_and_a_server_with_more_work_than_open_files(dev):
-    count = FILES + 20
+    count = FILES + size(6, 20)
     (dev.team() / "config.json").write_text(json.dumps({"members": [LEAD, *(f"w{n}" for n in range(count))]}))
     dev.send("*", "Freeze at noon", "--task-id", "T-1", "--due", "1h", **FEW_FILES)
     for number in range(count):

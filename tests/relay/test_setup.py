@@ -178,4 +178,4 @@ def test_a_credentials_file(net):
 def test_without_the_extra_the_relay_names_it(laptop):
     laptop.configure(UNUSED, {})
     code = "import sys; sys.modules['nats'] = None; from atm.cli.dispatch import main; sys.exit(main(['relay']))"
-    assert "uv tool install --reinstall" in finish(laptop.python(code), status=2).stderr
+    assert "uv tool install --reinstall" in finish(laptop.python(code, real=True), status=2).stderr

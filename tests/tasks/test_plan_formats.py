@@ -320,4 +320,4 @@ def test_the_plan_in_the_help_can_be_added(dev):
 
 def test_only_a_checklist_loads_the_markdown_parser(dev):
     code = "import sys; from atm import Client; Client('team-lead').add_plan('[[task]]\\nid=1'); print(*sys.modules)"
-    assert "markdown_it" not in dev.run_python(code).split()
+    assert "markdown_it" not in dev.run_python(code, real=True).split()

@@ -6,6 +6,7 @@ command, and `atm.git.links.check_writable` the path. The mail root may choose n
 
 import ast
 import re
+from functools import cache
 
 from tests.world import REPOSITORY
 
@@ -66,25 +67,30 @@ WRITES = re.compile(
 
 def names_used(source):
     """The full name of each thing that is called or passed on, however it was imported."""
-    tree, imported = ast.parse(source), {}
-    for node in ast.walk(tree):
+    nodes, imported = [*ast.walk(ast.parse(source))], {}
+    for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             before = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             imported |= {each.asname or each.name: before + each.name for each in node.names}
-    types = [getattr(node, key, None) for node in ast.walk(tree) for key in ("annotation", "returns")]
+    types = [getattr(node, key, None) for node in nodes for key in ("annotation", "returns")]
     in_types = {each for node in filter(None, types) for each in ast.walk(node)}
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Attribute | ast.Name) and node not in in_types:
-            first, dot, rest = ast.unparse(node).partition(".")
+            first, dot, rest = (node.id if isinstance(node, ast.Name) else ast.unparse(node)).partition(".")
             yield imported.get(first, first) + dot + rest
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "open":
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "open":
             modes = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "mode")]
             yield from ("open to write" for each in modes if re.search("[wax+]", ast.unparse(each)))
 
 
+@cache
+def names_by_file():
+    return {path: [*names_used(path.read_text())] for path in (REPOSITORY / "atm").rglob("*.py")}
+
+
 def uses(pattern):
-    for path in (REPOSITORY / "atm").rglob("*.py"):
-        if found := [name for name in names_used(path.read_text()) if pattern.fullmatch(name) and "(" not in name]:
+    for path, names in names_by_file().items():
+        if found := [name for name in names if pattern.fullmatch(name) and "(" not in name]:
             yield path.relative_to(REPOSITORY / "atm").with_suffix("").as_posix(), len(found)
 
 

@@ -118,5 +118,7 @@ def test_without_a_terminal_it_prints_the_status_once(dev):
 
 
 def test_a_missing_extra_is_named(dev):
-    process = dev.python("import sys; sys.modules['textual'] = None; from atm.cli.main import run; run()", "top")
+    process = dev.python(
+        "import sys; sys.modules['textual'] = None; from atm.cli.main import run; run()", "top", real=True
+    )
     assert "uv tool install --reinstall" in process.communicate()[1] and process.returncode == 2
