@@ -39,7 +39,7 @@ def store_due(caller: Caller, board: Board, members: Members) -> list[post.Store
         for assigner, occurrence in board.finished_assigners()
     ]
     if members.rules.landers and (waiting := _waiting_to_land(board)) and not _lands_or_will(board):
-        text = f"`atm land` is not running, so task {shell_word(waiting.task_id)} cannot go on. The person starts it."
+        text = f"`atm land` is not running, so task {shell_word(waiting.task_id)} cannot go on until human starts it."
         due.append(_Alert("landing_stopped", _last_landing(board), lambda: text, [lead._replace(name=HUMAN), lead]))
     for alert in due:
         alert_id = derived_id(alert.kind, board.team.name, alert.occurrence)

@@ -23,7 +23,7 @@ from atm.model.records import Record
 from atm.model.text import one_line, shortened, visible
 from atm.store.board import Board
 
-_MOST = 64
+_MOST = 16  # a larger batch is seldom green
 _RED_TIP_SECONDS, _LONGEST_SECONDS = 60.0, 1800.0
 
 
@@ -90,11 +90,11 @@ class Batches:
 
     def _land(self, batch: list[Entry], *, final: bool) -> None:
         """Unless `final`, work that passes goes to its reviewer, and the branch stays where it is."""
-        if not batch:
-            return
         tip = self.branch.tip()
-        if not (chain := self._chain(tip, batch, final=final)):
-            return
+        if chain := self._chain(tip, batch, final=final):
+            self._try(tip, chain, final=final)
+
+    def _try(self, tip: str, chain: list[Link], *, final: bool) -> None:
         entries = [link.entry for link in chain]
         try:
             verdict = self.checker.check(chain[-1].commit, chain[-1].tree, [each.task_id for each in entries])
@@ -107,7 +107,7 @@ class Batches:
                 return self._delay(entries[0], tip, error, 1)
         if len(chain) == 1:
             return self._blame(entries[0], tip, verdict)
-        self._land(entries[: len(chain) // 2], final=final)
+        self._try(tip, chain[: len(chain) // 2], final=final)
         return self._land(entries[len(chain) // 2 :], final=final)
 
     def _chain(self, tip: str, batch: list[Entry], *, final: bool) -> list[Link]:
@@ -177,14 +177,14 @@ class Batches:
     def _blame(self, entry: Entry, tip: str, verdict: Verdict) -> None:
         """Only if the tip passes without it."""
         if self._red_tip is None or self._red_tip[0] != tip:
-            alone = self.checker.check(tip, self.git.text("rev-parse", f"{tip}^{{tree}}"), [])
+            alone = self.checker.check_tip(tip)
             if not alone.failure:
                 why = f"The check failed with this work on {self.branch.name}: {verdict.failure}"
                 return self._send_back(entry, RED, f"{why}\nThe whole log: {verdict.log}", log=verdict.log)
             self._red_tip = tip, alone
         failure, log = self._red_tip[1]
         cause = f"the check fails on {self.branch.name} itself, so only work that makes it pass can land"
-        way = f"Mend the branch or the check, or add a task that does. The whole log: {log}\n{failure}"
+        way = f"Commit a fix there, change the check, or add a task that mends it. The whole log: {log}\n{failure}"
         return self._delay(entry, tip, AtmError(cause, way), _RED_TIP_SECONDS)
 
     def _send_back(self, entry: Entry, cause: str, why: str, **facts: str) -> None:

@@ -30,7 +30,7 @@ class Branch:
     def check(self, team: str, *, may_run_their_code: bool) -> None:
         """Raises unless work can land here. It changes nothing."""
         git, name = self.git, self.name
-        self.repository.check_usable("or do without --into")
+        self.repository.check_usable("or run this in the project's folder")
         if tuple(map(int, re.findall(r"\d+", git.text("version"))[:2])) < _OLDEST_GIT:
             raise Refused(f"landing needs git 2.34 or later, and this is {git.text('version')}", "Upgrade git.")
         if not name.isprintable() or name.startswith("-") or name in ("HEAD", "@") or not self._is_ref(self.ref):

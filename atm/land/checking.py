@@ -31,8 +31,11 @@ class Checker:
         parent, tree = merging.parent_and_tree(self.landing.repository.git, work)
         return Merged(tree) if parent == onto else merging.merge(self._git(), onto, work)
 
+    def check_tip(self, tip: str) -> Verdict:
+        """Always anew, since the machine may have changed."""
+        return self.check(tip, self.landing.repository.git.text("rev-parse", f"{tip}^{{tree}}"), [])
+
     def check(self, commit: str, tree: str, tasks: list[str]) -> Verdict:
-        """With no `tasks` it is the branch's tip, which is checked anew, since the machine may have changed."""
         if not self.landing.lines.check:
             return Verdict()
         if tasks and tree in self._passed:

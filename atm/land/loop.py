@@ -69,6 +69,8 @@ def land(
         loop = _Loop(landing)
         stack.callback(loop.stop)
         landing.tell("started", commit=landing.branch.tip(), note=how.into)
+        if not how.lines.check:
+            landing.warn("there is no check, so all work lands that merges. To have one, give --check COMMAND.")
         yield from loop.run(drain=drain)
 
 
@@ -113,7 +115,7 @@ class _Loop:
             if not goes_on:
                 if stuck := [each.task_id for each in landing.look(batches.waiting)]:
                     files.write_file(team_rules.gave_up(self.team), b"", durable=False)
-                    way = "The alert to the person says why. Mend that, and run `atm land` again."
+                    way = "`atm report` says why. Mend that, and run the same command again."
                     raise Failed(
                         f"these tasks could not land: {', '.join(stuck[:20])}", way, code="ATM_LANDING_STOPPED"
                     )
@@ -147,6 +149,8 @@ class _Loop:
             if _BRANCH not in self.jobs and self.batches.has_any_due(batches.waiting(board)):
                 self._start(_BRANCH, self.batches.land_all)
             if time.monotonic() >= self.next_round:
+                if self.next_round and not team_rules.load(self.team).landers:  # they may start together with this
+                    self.landing.warn("nobody's work lands yet. A worker joins with: atm work NAME --land -- COMMAND")
                 self.next_round = time.monotonic() + _ROUND_SECONDS
                 update.advance(caller, self.team.name)
                 caller.extensions.run_due(self.team.name)

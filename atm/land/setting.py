@@ -43,13 +43,30 @@ def wanted(
     caller: Caller, team: Team, into: str | None, check: str | None, setup: str | None, timeout: Duration | None
 ) -> Wanted:
     """Raises unless work can land so. It changes nothing."""
+    before = team_rules.load(team)
+    check_the_project(caller, team)
     if not (into := into or caller.settings.land.into):
-        raise BadUsage("no branch was given for the work to land on", "Give one: --into BRANCH")
+        way = f"Give one: --into {shell_word(before.into or 'BRANCH')}{' --check COMMAND' * before.checked}"
+        raise BadUsage("no branch was given for the work to land on", way)
     seconds = parse_duration(timeout or caller.settings.land.check_timeout, "--check-timeout")
     lines = trust.shell_lines(caller, check=check, setup=setup)
+    if before.checked and check is None and not lines.check:
+        raise BadUsage(
+            "the team's work was checked until now, and no check was given", "Give --check COMMAND, or --check ''."
+        )
     Branch(Repository(caller.cwd, caller.environ), into).check(team.name, may_run_their_code=any(lines))
     check_nothing_is_left(caller, team, into)
     return Wanted(into, lines, seconds)
+
+
+def check_the_project(caller: Caller, team: Team) -> None:
+    """A team's work is in one repository, for as long as it has tasks or members at work."""
+    rules, here = team_rules.load(team), os.path.realpath(Repository(caller.cwd, caller.environ).top)
+    if rules.project == here or not os.path.isdir(rules.project):
+        return
+    running = (caller.extensions.presence(team.address(name)).running for name in rules.landers)
+    if os.path.lexists(team.board_active) or team_rules.is_landing(team) or any(running):
+        raise Refused(f"the work of {team.name} lands in {rules.project}", "Run this there.")
 
 
 def check_nothing_is_left(caller: Caller, team: Team, into: str) -> None:
@@ -96,7 +113,8 @@ class Landing:
 
     def begin(self) -> None:
         self.branch.make()
-        team_rules.change(self.team, into=self.branch.name, project=os.path.realpath(self.repository.top))
+        project = os.path.realpath(self.repository.top)
+        team_rules.change(self.team, into=self.branch.name, project=project, checked=bool(self.lines.check))
 
     def worktree(self, member: str) -> Worktree:
         return Worktree(self.repository, self.branch, self.team.name, member)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from atm.caller import Caller
 from atm.git.member_trees import Repository
 from atm.land import checking, handing, moves, setting
 from atm.land.setting import Landing, Wanted
-from atm.land.shell_line import Shell
+from atm.land.shell_line import Shell, Stopped
 from atm.launch import started
 from atm.launch.lineup import Chosen
 from atm.model.address import HUMAN, Address, spelled
 from atm.model.errors import BadUsage, UnknownMember, nearest
 from atm.model.jsontext import Json
 from atm.model.states import HELD
+from atm.model.text import shortened
 from atm.model.times import parse_duration
 from atm.process.family import unless_unreadable
 from atm.settings import commands
@@ -26,6 +29,7 @@ from atm.store.layout import Team
 from atm.teams import trust
 
 _STOP_SECONDS = 10
+_TRIAL_SECONDS = 20
 
 
 class Typed(NamedTuple):
@@ -87,8 +91,21 @@ class TeamLanding:
             started.family_of([self._mark]).end(_STOP_SECONDS, started.is_window)
         if self.how:
             Landing(caller, team, self.how).begin()
+            if self.new_settings().get("land", {}).get("check") and not team_rules.is_landing(team):
+                self._try_the_check(self.how)
         elif team.has_rules and not team_rules.is_landing(team):
-            team_rules.change(team, into="", drop=team_rules.load(team).landers)
+            team_rules.change(team, into="", checked=False, drop=team_rules.load(team).landers)
+
+    def _try_the_check(self, how: Wanted) -> None:
+        """While the person is still here. One that cannot work fails at once, so a slow one is not waited for."""
+        self.tell(f"Trying the check on {how.into}")
+        landing, end = Landing(self.caller, self.team, how), time.monotonic() + _TRIAL_SECONDS
+        landing.shell = landing.shell._replace(stopping=lambda: time.monotonic() > end)
+        with suppress(Stopped), self.caller.best_effort("the check could not be tried"):
+            if failure := checking.Checker(landing).check_tip(landing.branch.tip()).failure:
+                cause = f"the check fails on {how.into}, which has only what is committed there"
+                self.caller.warn(f"{cause}. Only work that makes it pass can land. {shortened(failure, 600)}")
+        _pass_on(self.caller, landing)
 
     def prepare_worktree(self, repository: Repository, name: str) -> None:
         caller = self.caller

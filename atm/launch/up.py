@@ -161,6 +161,8 @@ class _Launch:
                     f"Set it up outside the project: atm setup {member.client} --user",
                 )
         if self.caller.dry_run:
+            if how := self.landing.how:
+                self.tell(f"Work would land on {how.into}. Its check: {how.lines.check or 'none'}")
             self.files += [trust.project_file(self.caller)] if self._new_settings() else []
             self.files += [change.path for changes in planned for change in changes]
         if why := trust.obstacle(self.caller, commands.hooks(self.caller.settings)):

@@ -7,7 +7,7 @@ import os
 from atm.board import views
 from atm.caller import Caller
 from atm.git.member_trees import Repository, project_folder
-from atm.land import moves
+from atm.land import moves, setting
 from atm.mail.waiting import until
 from atm.model.address import Address
 from atm.model.errors import Refused
@@ -28,9 +28,9 @@ def prepare(caller: Caller, me: Address, *, land: bool) -> str:
         return caller.cwd
     caller.cwd = project_folder(caller.cwd)
     repository = Repository(caller.cwd, caller.environ)
+    setting.check_the_project(caller, team)
     repository.check(me.name)
-    if team_rules.is_landing(team) and rules.project not in ("", os.path.realpath(repository.top)):
-        raise Refused(f"the work of {me.team} lands in {rules.project}", "Start the worker there.")
+    team_rules.change(team, project=os.path.realpath(repository.top))
     moves.enrol(caller, team, [me.name])
     return repository.folder_for(me.name)
 

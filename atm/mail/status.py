@@ -64,7 +64,7 @@ class StatusResult(ListResult[MemberStatus]):
         if check := landing["checking"]:
             what = shortened(", ".join(check["task_ids"]), 100) or "the branch alone"
             doing = f"checking {what} for {age(self.now - parse_timestamp(check['since']))}"
-        return one_line(f"Landing on {landing['into']}: {doing}")
+        return one_line(f"Landing on {landing['into'] or 'no branch yet'}: {doing}")
 
     def _json(self) -> Json:
         shown = {"team": self.team, "members": [each.to_json() for each in self.members]}
@@ -94,11 +94,11 @@ def status(caller: Caller) -> StatusResult:
 
 
 def _landing(team: Team) -> Json | None:
-    if not (team.has_rules and (into := team_rules.load(team).into)):
+    if not (team.has_rules and ((rules := team_rules.load(team)).into or rules.landers)):
         return None
     check = team_rules.checking(team)
     checking = check and {"task_ids": check.tasks, "since": timestamp(check.since), "log": check.log}
-    return {"into": into, "running": team_rules.is_landing(team), "checking": checking}
+    return {"into": rules.into or None, "running": team_rules.is_landing(team), "checking": checking}
 
 
 def _member(caller: Caller, team: Team, name: str, entry: roster.Member | None) -> MemberStatus:

@@ -17,7 +17,8 @@ from atm.store.lock import Lock, is_held
 class Rules(NamedTuple):
     review: bool | list[str] = False  # for a task that does not say
     into: str = ""  # the branch that work lands on
-    project: str = ""  # a folder in its repository
+    project: str = ""  # the top of its repository
+    checked: bool = False  # the last run had a check
     landers: Sequence[str] = ()  # the members whose work lands
 
     def lands(self, member: Address, team: Team) -> bool:

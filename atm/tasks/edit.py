@@ -50,6 +50,9 @@ def edit(
             raise BadUsage("there is nothing to change", "Give new text, or a flag such as --priority or --after.")
         changes, task = specs.checked(caller, me, given), changing.chosen(caller, "edit", wanted, me)
         changing.repeats(caller, "edit", task)
+        words, board = (text or "").split(), views.board_of(caller, me.team)
+        if board and 0 < len(words) <= 50 and wanted not in words and all(map(board.entry, words)):
+            raise BadUsage(f"{words[0]} is a task, and would become this one's text", "Edit one task at a time.")
         if not entry_of(task):
             verbs.check_can_join_the_board(caller, task)
         with changing.locked(caller, task.first, needs_board=True) as at:

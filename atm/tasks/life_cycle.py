@@ -110,6 +110,8 @@ def _own(caller: Caller, wanted: str, me: Address) -> Message:
             f"task {task.name} is on the board, and only its owner may close it",
             "Take a task with `atm tasks next`, or end this one with `atm tasks cancel`.",
         )
+    if task.assignee == me:
+        raise NotAllowed(f"task {task.name} is not in your worktree yet", "Wait for it: atm tasks next --timeout 90s")
     raise NotAllowed(
         f"task {task.name} is assigned to {task.assignee}, and only its owner may close it",
         f"Its assigner or {LEAD} can run `atm tasks cancel` or `atm tasks reassign`.",

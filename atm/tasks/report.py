@@ -13,8 +13,8 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
 from atm.model.result import Result
-from atm.model.task import Task
-from atm.model.times import Since, parse_since, timestamp
+from atm.model.task import Task, entry_of
+from atm.model.times import Since, parse_since, parse_timestamp, timestamp
 from atm.store import team_rules
 from atm.store.index import Query
 from atm.tasks import delays
@@ -86,10 +86,12 @@ def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[
     found += [f"retry or drop {name}" for name, task in latest.items() if task.state == states.FAILED]
     now = status(caller)
     found += [f"see to {each.name} ({each.reason})" for each in now if each.reason and not each.until]
-    if now.landing and any(task.state == states.LANDING for task in tasks):
-        unread = caller.inbox(person).index.select(Query("unsettled"), newest_first=True, limit=50)
-        stopped = next((each.summary for each in unread if each.record.get("atmAlertKind") == "landing_stopped"), None)
-        found += [stopped] if stopped else [] if now.landing["running"] else ["start `atm land`"]
+    if now.landing and not now.landing["running"] and any(task.is_open and task.task_id for task in tasks):
+        found.append("start `atm land`")
+    if waiting := [entry.changed_at for task in tasks if task.state == states.LANDING and (entry := entry_of(task))]:
+        mail = caller.inbox(person).index.select(Query("all", since=parse_timestamp(min(waiting))), newest_first=True)
+        stopped = (each.text for each in mail if each.record.get("atmAlertKind") == "landing_stopped")
+        found += [each.partition(". ")[0] for each in stopped if not each.startswith("`atm land`")][:1]
     return found
 
 

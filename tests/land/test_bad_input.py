@@ -62,7 +62,7 @@ def test_a_projects_check_needs_approval_and_an_agent_starts_no_landing(project)
     assert "atm trust" in project.world.atm("land", "--drain", status=2).stderr
     project.world.atm("trust")
     assert "an agent may not" in project.world.atm("land", "--drain", env={"CLAUDECODE": "1"}, status=2).stderr
-    assert project.world.json("land", "--drain")["note"] == "feature"
+    assert "Work lands on feature" in project.world.atm("land", "--drain").stdout
 
 
 def test_everything_arrives_exactly(project):
@@ -248,7 +248,7 @@ def test_a_set_up_that_fails_is_reported_and_the_member_may_mend_it(project):
 def test_files_that_only_another_tasks_gitignore_lists_do_not_land(project):
     project.land(check="false").give("a", "builder", {".gitignore": "*.log\n.env\n", ".env": "secret"})
     project.lead.cancel("a")
-    project.land().give("b", "builder", {"b": ""})
+    project.land(check="").give("b", "builder", {"b": ""})
     project.wait("b")
     assert project.files() == {"b"}
 
@@ -347,3 +347,14 @@ def test_a_landed_change_to_a_clients_settings_and_its_set_up_both_stay(project)
     assert (begin(project) / ".mcp.json").read_text() == "new\n1\n2\n3\natm\n"
     lands(project)
     assert project.file(".mcp.json") == "new\n1\n2\n3"
+
+
+def test_another_repository_and_a_forgotten_check_are_refused(project):
+    project.land(check="true").lead.add_task("a")
+    project.stop()
+    assert "no check was given" in project.world.atm("land", "--into=feature", "--team=dev", status=2).stderr
+    assert "`atm land` is not running" in project.world.atm("status", "--team=dev").stdout
+    assert "Needs you: start" in project.lead.report().markdown
+    project.git("clone", "-q", project.top, other := project.world.folder / "other")
+    for words in (["land", "--into=feature", "--check=true"], ["work", "builder", "--land", "true"]):
+        assert f"lands in {project.top}" in project.world.atm(*words, "--team=dev", cwd=other, status=2).stderr

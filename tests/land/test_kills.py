@@ -31,7 +31,7 @@ sleep 0.1
 """
 # Only `atm land` has this git. It is killed before or after a call, most often one that moves a ref.
 GIT = """#!/bin/sh
-case "$*" in *" update-ref "* | *" merge "*) odds=24 ;; *) odds=300 ;; esac
+case "$*" in *" update-ref "* | *" merge "*) odds=24 ;; *) odds=600 ;; esac
 luck=$(($(od -An -N2 -tu2 /dev/urandom) % odds))
 [ $luck = 0 ] && kill -9 $PPID
 {git} "$@"
@@ -75,12 +75,14 @@ def test_each_done_task_is_on_the_branch_once_and_nothing_is_lost(dev):
 
     running, kills, last = {name: start(name) for name in ("land", *names)}, 0, (None, time.monotonic())
     while still_open := {task.name: (task.state, task.tries) for task in project.lead.tasks()}:
-        last = last if still_open == last[0] else (still_open, time.monotonic())
+        # Trouble comes in step with progress, or on a slow machine there would be none.
+        if has_moved := still_open != last[0]:
+            last = still_open, time.monotonic()
         assert time.monotonic() - last[1] < 180, (still_open, (dev.folder / "said").read_text()[-5000:])
         time.sleep(0.3)
-        if chance.random() < 0.1:
+        if has_moved and chance.random() < 0.2:
             running[chance.choice([*running])].kill()
-        if chance.random() < 0.03:
+        if has_moved and chance.random() < 0.05:
             project.write({"person": str(time.monotonic())})
             project.git("add", "person", check=False), project.git("commit", "-qm", "Mine", "person", check=False)
         if still_open.get("unwanted", ("ready",))[0] != "ready":

@@ -131,7 +131,7 @@ def test_a_command_reviews(dev, team):
         "work", "builder@dev", "--drain", "--", "sh", "-c", 'grep -c "rejected it.*too long"; echo "[$ATM_REVIEW]"'
     )
     script = '[ "$ATM_REVIEW" = 1 ] && grep -q "and says: 1" || { echo too long; exit 1; }'
-    assert "task a rejected" in dev.atm("work", "tester@dev", "--drain", "--", "sh", "-c", script).stdout
+    assert "review of task a rejected" in dev.atm("work", "tester@dev", "--drain", "--", "sh", "-c", script).stdout
     finish(writer)
     assert [each["cause"] for each in lead.show("a").to_json()["history"]] == [
         "handed in",
@@ -228,3 +228,10 @@ def test_an_approval_outlasts_the_reviewers_worktree(project):
     project.land().give("a", "builder", {"a": ""}, review=True), project.take("reviewer", "a")
     shutil.rmtree(project.tree("reviewer")), project.member("reviewer").done("a")
     assert project.wait("a").tries == 1
+
+
+def test_a_checklist_is_given_reviews_and_edit_takes_one_task(dev, team):
+    words = ("tasks", "add", "--plan=-", "--format=markdown", "--reviewer=human")
+    added = dev.json(*words, input="- [ ] T1 One\n- [ ] T2 Two\n", who=LEAD)
+    assert [each["review"] for each in added["tasks"]] == [["human"]] * 2
+    assert "one task at a time" in dev.atm("tasks", "edit", "T1", "T2", "--review", who=LEAD, status=2).stderr

@@ -50,7 +50,8 @@ def test_up_lands_restarts_landing_and_down_leaves_nothing_to_tidy(dev, crew):
 
     project.lead.add_task("b", for_="builder"), project.take("builder", "b")
     dev.atm("down", "builder"), shutil.rmtree(project.tree("builder"))
-    dev.atm("up", "--check=true")
+    assert "the check fails on feature" in dev.atm("up", "--check=make test").stderr
+    assert "the check fails" not in dev.atm("up", "--check=true").stderr
     project.write({"b": ""}, project.tree("builder")), project.member("builder").done("b")
     assert project.wait("b").tries == 1 and "b" in project.files()
     assert ["--check=true" in each.cmdline() for each in landers(crew)] == [True]

@@ -55,4 +55,7 @@ def command(
                 about = f": {one_line(event.task.first.summary)}" if event.event == "started" else ""
                 if event.until:
                     about = f". Paused until {local_time(event.until, event.at)}: {one_line(event.note or '')[:200]}"
-                output.show(f"{event.member.name}: task {event.task.name} {_SAID.get(event.event, event.event)}{about}")
+                what = "review of task" if event.task.first.round.reviews else "task"
+                output.show(
+                    f"{event.member.name}: {what} {event.task.name} {_SAID.get(event.event, event.event)}{about}"
+                )

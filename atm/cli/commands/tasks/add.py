@@ -43,9 +43,10 @@ def command(
     caller = output.caller_for(as_, team)
     faults, reviewed = Faults(), plans.review_wanted(review, reviewer, no_review)
     if plan is not None:
-        if id is not None or for_ or after or paths or due or stdin or priority or reviewed is not None:
+        if id is not None or for_ or after or paths or due or stdin or priority:
             raise BadUsage("--plan takes every detail from its file", "Leave out the other arguments.")
         tasks = _plan_in(caller, plan, format, faults)
+        tasks = [each._replace(review=reviewed) if each.review is None else each for each in tasks]
     elif format is not None:
         raise BadUsage("--format goes with --plan", "Write: atm tasks add --plan - --format FORMAT")
     elif id is None:
