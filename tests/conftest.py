@@ -46,12 +46,12 @@ def pytest_collection_modifyitems(items):
 def _warm(tmp_path_factory):
     """With ATM_TEST_COLD=1, every command is a process of its own."""
     home = tmp_path_factory.mktemp("warm")
-    usual, with_mcp = Warm(home), Warm(home, "atm.mcp.server")
+    warm = {"any": Warm(home), "mcp": Warm(home, "atm.mcp.server"), "top": Warm(home, "atm.tui.app", "pytest")}
     if not os.environ.get("ATM_TEST_COLD"):
-        World.warm = {"any": usual, "mcp": with_mcp}
+        World.warm = warm
     yield
-    usual.stop()
-    with_mcp.stop()
+    for each in warm.values():
+        each.stop()
 
 
 @pytest.fixture(autouse=True)

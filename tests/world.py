@@ -25,7 +25,7 @@ class Run(subprocess.CompletedProcess):
 
 
 class World:
-    warm = {}  # under pytest, the `Warm` for "any" command, and one for "mcp"
+    warm = {}  # under pytest, the `Warm` for "any" command, and those for "mcp" and "top"
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -105,9 +105,9 @@ class World:
         start = partial(Forked, warm) if warm and plain and warm.suits(env) else subprocess.Popen
         return start(command, env=env, cwd=cwd or self.project, text=text, **streams | options)
 
-    def python(self, code, *words, real=False, **options):
+    def python(self, code, *words, real=False, warm="any", **options):
         """Start a Python program that sees only the scratch home. All of atm is loaded already, unless it is `real`."""
-        return self.spawn([sys.executable, "-c", code, *words], warm=None if real else self.warm.get("any"), **options)
+        return self.spawn([sys.executable, "-c", code, *words], warm=None if real else self.warm.get(warm), **options)
 
     def run_python(self, code, *words, **options):
         return finish(self.python(code, *words, **options)).stdout

@@ -15,6 +15,7 @@ from atm.cli import app, shortcut
 from atm.model import light_typing
 from atm.store.log import Line
 from tests.agents.hooks import hook
+from tests.proof.effort import size
 
 HEAVY = {"typer", "rich", "pydantic", "pydantic_settings", "portalocker", "dataclasses", "inspect", "typing"}
 EXTRAS = {"nats", "mcp"}
@@ -77,7 +78,7 @@ def test_the_argument_shortcut_agrees_with_typer():
     values = ["a", "b c", "", "é", "done", "set", "-", "--", "-x", "--json", "--team=x", "--nope", "*", "1", "=", "-h"]
     values += ["--a b", "--team=x y"]
     accepted = set()
-    for _ in range(12_000):
+    for _ in range(size(6000, 30_000)):
         words = chance.choice(commands)
         flags = [shortcut.flag(name) for name in getattr(shortcut.load(words), "__kwdefaults__", None) or ()]
         pool = values + values[:3] * 4 + flags * 2

@@ -53,7 +53,8 @@ def test_installed_elsewhere(world, source):
     assert run(python, "-c", "import atm; print(atm.__file__)").startswith(str(target))
     assert (packages / "atm" / "py.typed").exists()
     assert "doctor" in run(python, "-m", "atm", "--help")
-    assert "Task T-1 done: Green on main" in run("sh", REPOSITORY / "config" / "demo.sh", target / "bin")
+    if source == "wheel" or os.environ.get("ATM_TEST_NO_SKIPS"):  # both install the same files
+        assert "Task T-1 done: Green on main" in run("sh", REPOSITORY / "config" / "demo.sh", target / "bin")
 
 
 @pytest.mark.skipif(not os.environ.get("ATM_TEST_NO_SKIPS"), reason="it downloads atm's libraries; .ci/run runs it")

@@ -6,6 +6,7 @@ import pytest
 
 import atm
 from tests.land.project import LEAD
+from tests.proof.effort import size
 from tests.world import until
 
 
@@ -57,7 +58,7 @@ def test_two_green_changes_that_are_red_together(project):
     assert [(each.kind, each.task_id) for each in project.lead.report().delays] == [("red check", "b")]
 
 
-@pytest.mark.parametrize(("bad", "most"), [(None, 1), (0, 10), (11, 10)])
+@pytest.mark.parametrize(("bad", "most"), [(None, 1), (11, 10), *size([], [(0, 10)])])
 def test_sixteen_that_wait_are_checked_together_and_halved(project, monkeypatch, bad, most):
     monkeypatch.setattr("atm.land.checking.Checker._let_a_second_pass", lambda self: None)
     gate, check = project.gate()

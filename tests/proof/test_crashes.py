@@ -227,7 +227,7 @@ def test_killed_at_each_step(dev, name):
     moments = [(step, nth) for step in STEPS for nth in range(1, counts[step] + 1)]
     assert counts["fsync"] >= 1
     for step, nth in random.Random(name).sample(moments, min(len(moments), size(3, len(moments)))):
-        killed, printed = trial.first_try(strace(dev, "-e", f"inject={step}:signal=KILL:when={nth}"))
+        killed, printed = trial.first_try(strace(dev, f"-etrace={step}", f"-einject={step}:signal=KILL:when={nth}"))
         assert killed, (step, nth)
         trial.recover(printed)
     print(f"{name}: {len(moments)} steps")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.proof.effort import size
 from tests.world import finish, until
 
 LEAD = "team-lead"
@@ -115,13 +116,16 @@ def test_a_dry_run_writes_nothing(dev):
     assert sorted(dev.root.rglob("*")) == before
 
 
-def test_a_chain_of_ten_thousand(dev):
-    plan = "".join(f'[[task]]\nid = "t{n}"\nafter = ["t{n + 1}"]\n' for n in range(9999)) + '[[task]]\nid = "t9999"'
-    assert "Added 10000 tasks" in dev.atm("tasks", "add", "--plan", "-", input=plan, who=LEAD).stdout
-    assert take(dev)["task_id"] == "t9999"
-    assert dev.json("tasks", "done", "t9999", "--next", who="builder")["next"]["task_id"] == "t9998"
-    dev.atm("tasks", "fail", "t9998", who="builder")
-    assert dev.json("wait", "t0", who=LEAD, status=6)["failed_prerequisites"] == ["t9998"]
+def test_a_chain_longer_than_pythons_stack(dev):
+    count = size(1500, 10_000)
+    first, second = f"t{count - 1}", f"t{count - 2}"
+    plan = "".join(f'[[task]]\nid = "t{n}"\nafter = ["t{n + 1}"]\n' for n in range(count - 1))
+    plan += f'[[task]]\nid = "{first}"'
+    assert f"Added {count} tasks" in dev.atm("tasks", "add", "--plan", "-", input=plan, who=LEAD).stdout
+    assert take(dev)["task_id"] == first
+    assert dev.json("tasks", "done", first, "--next", who="builder")["next"]["task_id"] == second
+    dev.atm("tasks", "fail", second, who="builder")
+    assert dev.json("wait", "t0", who=LEAD, status=6)["failed_prerequisites"] == [second]
     dev.atm("tasks", "next", who="reviewer", status=3)
 
 

@@ -8,7 +8,7 @@ from tests.proof.effort import size
 from tests.tasks.board_run import running
 from tests.tasks.board_steps import Steps
 
-SEEDS, STEPS = size(3, 2000), 50
+SEEDS, STEPS = size(2, 2000), 50
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

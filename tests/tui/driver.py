@@ -15,7 +15,7 @@ def piloted(who="team-lead", size=(80, 24)):
         def test(dev):
             words = (scene.__module__, scene.__name__, dev.folder)
             code = "from tests.tui.driver import main; main()"
-            finish(dev.python(code, *words, who=who, env={"PYTHONPATH": str(REPOSITORY)}), timeout=300)
+            finish(dev.python(code, *words, who=who, warm="top", env={"PYTHONPATH": str(REPOSITORY)}), timeout=300)
 
         test.scene, test.size = scene, size
         return test
