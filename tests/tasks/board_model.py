@@ -144,17 +144,16 @@ class Board:
         return task.reviewing, max(each.spec.priority for each in (task, *later))
 
     def hand_over(self, taker=None):
-        """A task for one member goes as soon as it is ready. Returns the one that `taker` gets."""
-        taken = None
+        """A task for one member goes as soon as it is ready. `taker` gets the first that it may take."""
         for task in sorted(self.having(QUEUED), key=self.urgency, reverse=True):
             if not self.is_ready(task):
                 continue
             if len(task.takers) == 1:
                 task.move(ASSIGNED, task.takers[0])
-            elif taker and not taken and task.admits(taker) and not task.is_kept_from(taker):
+            elif taker and task.admits(taker) and not task.is_kept_from(taker):
                 task.move(ASSIGNED, taker)
-                taken = task
-        return taken
+            if task.owner == taker:
+                taker = None
 
     def check(self, name, spec, planned=(), of_review=True):
         if any(each not in self.tasks and each not in planned for each in spec.after):
@@ -162,6 +161,8 @@ class Board:
         if set(spec.after) & {name, *self.behind(name)}:
             raise Refusal
         task, writers = self.tasks.get(name), spec.for_ if len(spec.for_) == 1 else ()
+        if task and task.reviewing and spec.text != task.spec.text:  # its author would never see it
+            raise Refusal
         if task and task.state in OPEN:
             writers = (*task.writers, *([task.owner] if task.state in HELD and not task.reviewing else ())) or writers
         if of_review and isinstance(spec.review, tuple) and set(spec.review) <= set(writers):

@@ -183,10 +183,11 @@ class Run:
         self.took(member, self.members[member].next_task().task)
 
     def took(self, member, given):
-        self.board.hand_over()
-        waiting = [task.id for task in self.board.having(ASSIGNED) if task.owner == member]
-        if not waiting and (task := self.board.hand_over(member)):
-            waiting = [task.id]
+        def assigned():
+            return [task.id for task in self.board.having(ASSIGNED) if task.owner == member]
+
+        self.board.hand_over(None if assigned() else member)
+        waiting = assigned()
         name = given and given.task_id
         assert name in (waiting or [None]), f"{member} got {name}, not one of {waiting}"
         if name:
