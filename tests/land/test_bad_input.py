@@ -1,6 +1,7 @@
 """What is refused, what arrives exactly, and what a member or the machine may do to a worktree."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from atm.git.member_trees import Repository
 from atm.store import team_rules
 from atm.wiring import new_caller
 from tests.land.project import LEAD
-from tests.world import until
+from tests.proof.effort import private_mounts
+from tests.world import REPOSITORY, finish, until
 
 
 def begin(project, **options):
@@ -358,3 +360,25 @@ def test_another_repository_and_a_forgotten_check_are_refused(project):
     project.git("clone", "-q", project.top, other := project.world.folder / "other")
     for words in (["land", "--into=feature", "--check=true"], ["work", "builder", "--land", "true"]):
         assert f"lands in {project.top}" in project.world.atm(*words, "--team=dev", cwd=other, status=2).stderr
+
+
+FULL_DISK = """
+import os, sys, threading
+from tests.land.project import Project
+from tests.world import World, until
+
+project = Project(World(sys.argv[1]))
+project.land().lead.add_task("a", for_="builder"), project.take("builder", "a")
+project.write({"a": (work := os.urandom(100_000).hex())}, project.tree("builder"))
+os.system("cat /dev/zero >filler.log 2>/dev/null")
+threading.Thread(target=project.member("builder").done, args=["a"], daemon=True).start()
+print(until(lambda: project.alerts("landing_stopped")))
+os.remove("filler.log"), project.wait("a"), project.stop()
+assert project.file("a") == work
+"""
+
+
+def test_a_full_disk_under_the_repository(dev):
+    prefix = private_mounts(f"mount -t tmpfs -o size=2m none {dev.project}")
+    process = dev.spawn([*prefix, sys.executable, "-c", FULL_DISK, dev.folder], env={"PYTHONPATH": str(REPOSITORY)})
+    assert re.search("No space left|Out of diskspace", finish(process).stdout)
