@@ -15,7 +15,7 @@ def page_for(caller: Caller) -> Page:
         from atm.agents import adapters
 
         # One client may run inside another, and then the variables of both are set.
-        around = [each for each in adapters.every() if any(name in caller.environ for name in each.shell_variables)]
+        around = adapters.around(caller.environ)
         return min((each.output_limit(caller.environ, mcp=False) for each in around), default=None)
 
     return Page(caller, limit, "run: atm read --id {id} --offset {offset}")

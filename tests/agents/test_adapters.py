@@ -208,6 +208,12 @@ def test_a_turn_end_that_may_be_a_subagents_takes_no_mail(dev):
     assert "for the parent" in run_hook(dev, "kimi", "turn end")
 
 
+def test_each_client_is_found_by_each_of_its_variables():
+    for adapter in adapters.every():
+        for variable in filter(None, (adapter.session_variable, *adapter.shell_variables)):
+            assert adapters.around({variable: "1"}) == [adapter]
+
+
 def test_no_client_is_named_outside_its_adapter():
     """Claude Code's own teams are another matter: they are a store that atm links to."""
     of_teams = ("atm/interop/", "atm/cli/commands/teams/", "atm/wiring.py")

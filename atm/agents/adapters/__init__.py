@@ -5,7 +5,10 @@ A hook with nothing to do loads this and one adapter, so they import heavier mod
 
 from __future__ import annotations
 
-from atm.agents.adapters.base import Adapter
+from atm.agents.adapters.base import TYPE_CHECKING, Adapter
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 NAMES = [
     "claude",
@@ -29,6 +32,13 @@ def named(name: str) -> Adapter:
 
 def every() -> list[Adapter]:
     return [named(name) for name in NAMES]
+
+
+def around(environ: Mapping[str, str]) -> list[Adapter]:
+    """Those that have a shell variable here. Each variable holds its client's name, so no other need be loaded."""
+    names = " ".join(environ).lower()
+    likely = [named(name) for name in NAMES if name in names]
+    return [each for each in likely if any(name in environ for name in each.shell_variables)]
 
 
 def one_of(words: list[str]) -> str:

@@ -133,7 +133,7 @@ class Adapter:
     # Its process and environment
 
     session_variable = ""  # gives its shell commands the session's id
-    shell_variables: tuple[str, ...] = ()  # all that show a command to be running under it
+    shell_variables: tuple[str, ...] = ()  # all that show a command to be running under it. Each holds its name
     run_variables: dict[str, str] = {}  # `atm run` sets these for a client that has none of its own
     mcp_client_name = ""  # how the name that it gives an MCP server begins
     install_folders: tuple[str, ...] = ()  # parts of a path that give it away, whatever the file is called

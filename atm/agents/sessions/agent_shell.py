@@ -11,7 +11,7 @@ from atm.model.errors import AtmError, Failed
 
 def client_of(environ: Mapping[str, str]) -> Adapter | None:
     """An agent can unset these variables only with a command that its client asks about."""
-    return next((each for each in adapters.every() if any(name in environ for name in each.shell_variables)), None)
+    return next(iter(adapters.around(environ)), None)
 
 
 def sandbox_advice(error: AtmError, environ: Mapping[str, str]) -> AtmError:

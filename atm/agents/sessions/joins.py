@@ -19,7 +19,7 @@ def session_ids(environ: Mapping[str, str], session: str | None) -> list[str]:
     """The client sessions that a command may be running in."""
     if session:
         return [safe_id(session)]
-    return [safe_id(found) for each in adapters.every() if (found := environ.get(each.session_variable))]
+    return [safe_id(found) for each in adapters.around(environ) if (found := environ.get(each.session_variable))]
 
 
 def bound_member(root: Root, environ: Mapping[str, str], session: str | None) -> Address | None:
@@ -39,7 +39,7 @@ def bound_member(root: Root, environ: Mapping[str, str], session: str | None) ->
 def started_as(root: Root, environ: Mapping[str, str], session: str | None) -> Address | None:
     """The member that the calling session has been since it started, wherever it has moved since."""
     sessions = [Session(root, each) for each in session_ids(environ, session)]
-    if not sessions and any(environ.get(name) for each in adapters.every() for name in each.shell_variables):
+    if not sessions and any(environ.get(name) for each in adapters.around(environ) for name in each.shell_variables):
         keys = [each.key for each in processes.above()]
         sessions = [each for each in all_sessions(root) if each.watched() and each.info().process in keys]
     for each in sessions:
