@@ -226,7 +226,7 @@ def test_killed_at_each_step(dev, name):
     counts = Counter(line.partition("(")[0] for line in (dev.folder / "trace").read_text().splitlines())
     moments = [(step, nth) for step in STEPS for nth in range(1, counts[step] + 1)]
     assert counts["fsync"] >= 1
-    for step, nth in random.Random(name).sample(moments, min(len(moments), size(3, len(moments)))):
+    for step, nth in random.Random(name).sample(moments, min(len(moments), size(2, len(moments)))):
         killed, printed = trial.first_try(strace(dev, f"-etrace={step}", f"-einject={step}:signal=KILL:when={nth}"))
         assert killed, (step, nth)
         trial.recover(printed)
