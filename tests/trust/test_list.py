@@ -51,7 +51,8 @@ WRITES_OUTSIDE = {
 }
 WRITES_IN_THE_MAIL_ROOT = """
 store/ upkeep/ agents/hooks/ agents/sessions/ audit/audit_file interop/adoption interop/link_file agents/waking/wake
-land/loop mail/unconfirmed relay/peer_files relay/status_file tasks/remove_member teams/missing_config teams/rosters wiring
+land/loop mail/unconfirmed relay/peer_files relay/status_file tasks/remove_member teams/missing_config teams/rosters
+wiring
 """.split()  # noqa: SIM905
 
 STARTS = re.compile(
