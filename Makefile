@@ -7,14 +7,17 @@ NPM_INSTALL := npm install --cache .clients/cache --no-audit --no-fund --no-pack
 # Only what is imported gets compiled, so Python must be free to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-clients lint bench soak clients
+.PHONY: demo test test-slow test-clients lint bench soak clients
 
 demo: $(VENV)/.installed
 	@sh config/demo.sh "$(abspath $(BIN))"
 
 # More workers than cores, because many tests wait. Only a run with no skips needs pipx and uv.
 test: $(VENV)/$(if $(ATM_TEST_NO_SKIPS),.dev,.test)
-	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'not real_clients' $(ARGS)
+	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'not real_clients and not slow' $(ARGS)
+
+test-slow: $(VENV)/.test
+	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'slow and not real_clients' $(ARGS)
 
 test-clients: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 3 -m real_clients $(ARGS)

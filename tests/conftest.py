@@ -12,6 +12,12 @@ from tests.proof.effort import SOAK
 from tests.warm import Warm
 from tests.world import World
 
+SLOW = (
+    *("proof/", "relay/test_failures.py", "land/test_kills.py", "upkeep/test_backup.py::test_a_killed"),
+    *("launch/test_up.py", "launch/test_down.py", "land/test_up.py", "tui/test_terminal.py"),
+    *("interface/test_install.py", "interop/test_adoption.py::test_an_adoption_killed"),
+)
+
 
 def roomy_memory_folder():
     with contextlib.suppress(OSError):
@@ -25,6 +31,7 @@ def pytest_configure(config):
     if not (SOAK or os.environ.get("TMPDIR")):
         tempfile.tempdir = roomy_memory_folder()  # atm flushes every write, which on a disk is much of a run
     config.addinivalue_line("markers", "real_clients: runs a real agent client, so it is slow and needs `make clients`")
+    config.addinivalue_line("markers", "slow: most of its time goes to kills, load, installs or a team in tmux")
     # `make test &` and nohup ignore these signals, and so would every process that a test signals.
     # A handler, unlike "ignored", is not inherited.
     for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
@@ -36,6 +43,8 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker("slow")
         if "island" in item.fixturenames:
             item.add_marker("real_clients")
             # Their terminals lose keys on a crowded machine. A second try is listed in the summary.
