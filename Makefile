@@ -12,11 +12,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.installed
 	@sh config/demo.sh "$(abspath $(BIN))"
 
-# More workers than cores, because many tests wait. Only a run with no skips needs pipx and uv.
-test: $(VENV)/$(if $(ATM_TEST_NO_SKIPS),.dev,.test)
+# More workers than cores, because many tests wait.
+test: $(VENV)/.test
 	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'not real_clients and not slow' $(ARGS)
 
-test-slow: $(VENV)/.test
+test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 5 --dist worksteal -m 'slow and not real_clients' $(ARGS)
 
 test-clients: $(VENV)/.dev

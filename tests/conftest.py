@@ -14,7 +14,8 @@ from tests.world import World
 
 SLOW = (
     *("proof/", "relay/test_failures.py", "land/test_kills.py", "upkeep/test_backup.py::test_a_killed"),
-    *("launch/test_up.py", "launch/test_down.py", "land/test_up.py", "tui/test_terminal.py"),
+    *("launch/test_up.py", "launch/test_down.py", "launch/test_worktrees.py", "land/test_up.py", "tui/"),
+    *("agents/test_waking.py", "agents/test_pauses.py", "tasks/test_model.py"),
     *("interface/test_install.py", "interop/test_adoption.py::test_an_adoption_killed"),
 )
 
@@ -31,7 +32,7 @@ def pytest_configure(config):
     if not (SOAK or os.environ.get("TMPDIR")):
         tempfile.tempdir = roomy_memory_folder()  # atm flushes every write, which on a disk is much of a run
     config.addinivalue_line("markers", "real_clients: runs a real agent client, so it is slow and needs `make clients`")
-    config.addinivalue_line("markers", "slow: most of its time goes to kills, load, installs or a team in tmux")
+    config.addinivalue_line("markers", "slow: most of its time goes to kills, load, installs, wakers or a terminal")
     # `make test &` and nohup ignore these signals, and so would every process that a test signals.
     # A handler, unlike "ignored", is not inherited.
     for name in ("SIGINT", "SIGHUP", "SIGQUIT"):

@@ -11,7 +11,7 @@ from tests.bench.timing import medians
 from tests.land.project import LEAD, Project
 from tests.world import World, finish, until
 
-FILES, ROUNDS, LANDINGS = 20_000, 15, 1000
+FILES, ROUNDS, LANDINGS = 20_000, 11, 1000
 _numbers = itertools.count()
 
 

@@ -1,5 +1,6 @@
 """What people and models type first works, and a mistake is answered with the line that was meant."""
 
+import os
 import shlex
 from datetime import timedelta
 
@@ -53,7 +54,10 @@ def test_piped_data_is_sent_with_the_text_or_draws_a_warning(dev):
     (dev.project / "diff").write_text("the diff\n")
     for script in ("cat diff | atm send builder hi", "atm send builder hi <diff", "cat diff | timeout 60 atm ack x"):
         assert UNREAD_INPUT in shell(dev, f"{script}; true").stderr, script
-    assert UNREAD_INPUT in dev.json("send", "builder", "hi", who=LEAD, input="data")["warnings"][0]
+    reading, writing = os.pipe()
+    os.write(writing, b"data"), os.close(writing)  # first, since atm waits only for a shell's pipe to fill
+    with open(reading) as filled:
+        assert UNREAD_INPUT in dev.json("send", "builder", "hi", who=LEAD, stdin=filled)["warnings"][0]
 
 
 def test_a_pipe_whose_writer_is_slow_draws_the_warning_too(dev):
