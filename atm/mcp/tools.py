@@ -180,7 +180,7 @@ class Tasks(Tool):
     to: str | None = Field(None, description="reassign: the new owner. add, edit: who may take it")
     after: Names | None = Field(None, description="ids to finish first")
     paths: Names | None = Field(None, description="files it will change")
-    due: str | None = None
+    due: str | None = Field(None, description="edit: none removes it")
     priority: int | None = None
     review: bool | None = None
     reviewer: Names | None = None
@@ -212,7 +212,8 @@ class Tasks(Tool):
             return results.patch(diff(caller, self.id), page)
         if self.action == "edit":
             lists = {"after": self.after, "paths": self.paths, "for_": listed(self.to) if self.to else None}
-            result = edit(caller, self.id, self.text, due=self.due, priority=self.priority, review=review, **lists)
+            due = "" if self.due == "none" else self.due  # `parse` takes "" for an argument that was not meant
+            result = edit(caller, self.id, self.text, due=due, priority=self.priority, review=review, **lists)
         elif self.action == "release":
             result = release(caller, self.id, self.text)
         elif self.action == "cancel":

@@ -115,6 +115,31 @@ def test_a_lead_and_a_worker_run_the_board(dev):
     assert [task["task_id"] for task in dev.json("tasks")["tasks"]] == ["c"]
 
 
+def test_an_edit_changes_only_what_it_names(dev):
+    lead = Server(dev, who="team-lead")
+    lead.call("tasks", action="add", id="a", text="First", due="1h", paths="src", priority=2)
+    lead.call("tasks", action="edit", id="a", text="", to="", due="", paths=None, priority=3)
+    assert "unchanged" in lead.call("tasks", action="edit", id="a", text="First", due="1h", paths=["src"])
+    lead.call("tasks", action="edit", id="a", due="none", paths=[])
+    dev.json("tasks", "next", who="builder")
+    [task] = dev.json("tasks")["tasks"]
+    assert (task["priority"], task.get("paths", []), task.get("due_at")) == (3, [], None)
+
+
+def test_a_review_is_rejected_and_then_approved(dev):
+    lead, builder, reviewer = (Server(dev, who=name) for name in ("team-lead", "builder", "reviewer"))
+    lead.call("tasks", action="add", id="a", text="First", to="builder", reviewer="reviewer")
+    builder.call("tasks", action="done", id="a", text="Written")
+    assert "Written" in reviewer.call("tasks", action="next")
+    assert "needs a reason" in reviewer.call("tasks", action="reject", id="a", error=True)
+    reviewer.call("tasks", action="reject", id="a", text="No tests")
+    assert "No tests" in builder.call("tasks", action="next")
+    builder.call("tasks", action="done", id="a", text="Mended")
+    assert "Mended" in reviewer.call("tasks", action="done", id="a", error=True)  # it has not read this round
+    reviewer.call("tasks", action="done", id="a")
+    assert dev.json("show", "a")["task"]["state"] == "done"
+
+
 def test_an_argument_that_would_be_ignored_is_refused(dev):
     lead = Server(dev, who="team-lead")
     lead.call("tasks", action="add", id="a", text="First", plan=[])
