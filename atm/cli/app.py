@@ -61,7 +61,7 @@ def build(invoke: Invoke) -> typer.Typer:
         function = load([name])
         if not (inner := names(name)):
             assert function
-            app.command(name, epilog=_example(name))(_for_typer(function, invoke))
+            app.command(name, cls=_Command, epilog=_example(name))(_for_typer(function, invoke))
             continue
         about = (function or sys.modules[f"{commands.__name__}.{name}"]).__doc__
         group = typer.Typer(help=about, epilog=_example(name, *(f"{name} {each}" for each in inner)), **_STYLE)
@@ -70,7 +70,7 @@ def build(invoke: Invoke) -> typer.Typer:
         for each in inner:
             subcommand = load([name, each])
             assert subcommand
-            group.command(each, epilog=_example(f"{name} {each}"))(_for_typer(subcommand, invoke))
+            group.command(each, cls=_Command, epilog=_example(f"{name} {each}"))(_for_typer(subcommand, invoke))
         app.add_typer(group, name=name)
     return app
 
@@ -80,6 +80,22 @@ def _example(*command_names: str) -> str:
     if command_names == ("tasks add",):
         lines.append(help_text.PLAN)
     return "\n".join(["\b", "For example:", *lines]) if lines else ""  # \b keeps the lines from being filled
+
+
+class _Command(typer.core.TyperCommand):
+    """Writes arguments as the manual does. typer would add braces and Python's names for their types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        rows = [(each, row) for each in self.get_params(ctx) if (row := each.get_help_record(ctx))]
+        arguments = [(row[0].split()[0], row[1]) for each, row in rows if each.param_type_name == "argument"]
+        options = [row for each, row in rows if each.param_type_name == "option"]
+        for title, listed in (("Arguments", arguments), ("Options", options)):
+            if listed:
+                with formatter.section(title):
+                    formatter.write_dl(listed)
 
 
 class _Ordered(typer.core.TyperGroup):
@@ -147,10 +163,11 @@ def _for_typer(function: Command, invoke: Invoke) -> Callable[..., int | None]:
 def _parameter(declared: inspect.Parameter, help: str, metavar: str | None = None) -> inspect.Parameter:
     annotation: Any
     default: Any = None
+    argument = typer.Argument(help=help, metavar=metavar or declared.name.upper())
     if declared.kind is declared.VAR_POSITIONAL:
-        annotation = Annotated[list[str] | None, typer.Argument(help=help, metavar=metavar)]
+        annotation = Annotated[list[str] | None, argument]
     elif declared.kind is not declared.KEYWORD_ONLY:
-        annotation, default = Annotated[str, typer.Argument(help=help, metavar=metavar)], declared.default
+        annotation, default = Annotated[str, argument], declared.default
     else:
         option = typer.Option(flag(declared.name), help=help, metavar=metavar, hidden=not help, show_default=False)
         # Every valued option is a list here, so that a repeat is seen instead of silently winning.

@@ -153,6 +153,13 @@ def test_with_no_correction_it_shows_an_example(world):
     assert help.example("ack") in said and "Did you mean" not in said and "after --" not in said
 
 
+def test_help_writes_arguments_as_the_manual_does(world):
+    assert world.atm("send", "-h").stdout.startswith("Usage: atm send [OPTIONS] TO [TEXT]\n")
+    shown = world.atm("up", "-h").stdout
+    assert shown.startswith("Usage: atm up [OPTIONS] [NAME[=CLIENT]]...\n") and "  NAME[=CLIENT]  The members" in shown
+    assert "  ID    A task id" in world.atm("tasks", "done", "-h").stdout
+
+
 def test_help_has_a_group_and_a_working_example_for_every_command(world):
     for name, function in reference.commands().items():
         assert help.example(name), f"add {name} to atm/cli/help.py"

@@ -18,7 +18,7 @@ _SAID = {
 
 
 def command(
-    *members: Annotated[str, "The members, or all of them.", "[NAME]..."],
+    *members: Annotated[str, "The members, or all of them.", "NAME"],
     clean: Annotated[bool, "Also remove each worktree and atm/NAME branch that holds no unmerged work."] = False,
     team: Team = None,
     json: AsJson = False,

@@ -13,7 +13,7 @@ _MEMBERS = f"The members, or all of them. A client is {adapters.one_of(adapters.
 
 
 def command(
-    *members: Annotated[str, _MEMBERS, "[NAME[=CLIENT]]..."],
+    *members: Annotated[str, _MEMBERS, "NAME[=CLIENT]"],
     worktrees: Annotated[bool, "Give each but team-lead a git worktree, on the branch atm/NAME."] = False,
     into: Into = None,
     check: Check = None,
