@@ -70,7 +70,8 @@ def command_to_retry(board: Board, entry: Entry, members: Members) -> str:
     name, here = shell_word(entry.task_id), f"@{board.team.name}"
     if entry.state == states.FAILED and not entry.collected:
         # A release is for another member, so it is no use unless the task was for another too.
-        others = Pool([each for each in entry.names if not is_among(each, [entry.by])], [entry.assigner, entry.by])
+        barred = [entry.assigner, entry.by, str(members.only_reviewer(entry) or "")]
+        others = Pool([each for each in entry.names if not is_among(each, [entry.by])], barred)
         if not entry.by or ((others.names or not entry.names) and members.can_fill(others)):
             return f"atm tasks release {name}"
         return f"atm tasks reassign {name} {entry.by.removesuffix(here)}"
@@ -102,6 +103,9 @@ def _without_a_member(board: Board, members: Members) -> Iterator[_Alert]:
         name, team = shell_word(entry.task_id), board.team.name
         if entry.reviewing:
             way = f"atm tasks edit {name} --reviewer {HUMAN}"
+            if who := ", ".join(parse_address(each).seen_from(team) for each in entry.declined):
+                again = f"To ask again: atm tasks release {name}"
+                return f"Task {name} needs a review, which {who} declined. {again}. Or add a member, or run: {way}"
             return f"Task {name} needs a review, but no member of {team} may give it. Add a member, or run: {way}"
         way = f"atm tasks reassign {name} NAME"
         return f"Task {name} is ready, but no member of {team} may take it. Add a member, or run: {way}"

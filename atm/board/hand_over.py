@@ -102,6 +102,9 @@ class _Choice:
         able = list(filter(pool.admits, able))
         if entry.work and not entry.reviewing and any(map(pool.admits, filter(members.lands, members.here))):
             able = list(filter(members.lands, able))  # only they can go on from its work
+        reviewer = None if entry.reviewing else members.only_reviewer(entry)
+        if reviewer in able and any(pool.admits(each) for each in members.here if each != reviewer):
+            able.remove(reviewer)
         authors = [each for each in map(parse_address, entry.authors) if each in members.here and pool.admits(each)]
         if authors and not entry.reviewing:
             able = [each for each in able if each in authors or members.leaves_a_reviewer(entry, [str(each)])]

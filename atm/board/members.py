@@ -60,7 +60,15 @@ class Members:
     def is_there(self, member: Address) -> bool:
         """Whether it will get to a task that is kept for it, with nobody's help."""
         there = self.presence(member)
-        return member in self.here and bool(there.running or there.waiting_for) and there.state != BLOCKED
+        is_stopped = there.held or there.state == BLOCKED
+        return member in self.here and bool(there.running or there.waiting_for) and not is_stopped
+
+    def only_reviewer(self, entry: Entry) -> Address | None:
+        """The one member that could review the task, there or not. It should write none of it."""
+        wanted = self.rules.review if entry.review is None else entry.review
+        pool = Pool([] if isinstance(wanted, bool) else wanted, entry.authors)
+        able = {each for each in (*self.here, self.person) if pool.admits(each)} if wanted else set()
+        return able.pop() if len(able) == 1 else None
 
     def leaves_a_reviewer(self, entry: Entry, writers: Sequence[str]) -> bool:
         """Whether someone who is there could still review the task, if these members write some of it too."""

@@ -51,7 +51,7 @@ def after_ending(caller: Caller, board: Board, entry: Entry, ending: Json, attem
         return _rejected(caller, board, entry, by, ending.get("reason", ""), attempt)
     declined = entry.reviewing and kind in (FAILED, "refused", states.EXPIRED)
     if declined or ending.get("released") is True:
-        return _put_back(caller, board, entry, ending, attempt, said)
+        return _put_back(caller, board, entry, ending | ({"cause": causes.DECLINED} if declined else {}), attempt, said)
     note = shortened(said or ending.get("reason") or "", NOTE_CHARS) if kind != states.RETRACTED else ""
     if kind != DONE or attempt is None:
         state = attempt.first.status.state if attempt else kind
@@ -147,8 +147,9 @@ def _put_back(
         facts |= {"message_id": _next_id(entry), **_cause(cause, last, note or said or "")}
     if entry.reviewing:
         declined = with_name(entry.declined, last) if last and not ending.get("may_return") else entry.declined
-        kept = {} if last else {"message_id": entry.message_id}
-        return for_review(board, entry, **facts, **kept, declined=declined, reviewer="")
+        # With no reviewer to take it from, it is offered anew to those who declined.
+        facts |= {"declined": declined} if last else {"message_id": entry.message_id}
+        return for_review(board, entry, **facts, reviewer="")
     if last:
         was, said = (ending.get("was", ""), said) if attempt else (entry.state, entry.note)
         if not ending.get("may_return") or said:

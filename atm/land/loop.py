@@ -156,7 +156,11 @@ class _Loop:
                 caller.extensions.run_due(self.team.name)
                 for entry, reason in moves.from_the_absent(caller, self.team):
                     self.landing.tell("moved", [entry.task_id], note=reason)
-            return bool(self.jobs) or not drain or self._can_go_on(caller)
+            if self.jobs or not drain or self._can_go_on(caller):
+                return True
+            for entry in (each for each in board.begun() if each.reviewing and each.state == states.QUEUED):
+                self.landing.warn(f"task {entry.task_id} is in review, which no member may give. It has not landed.")
+            return False
 
     def _can_go_on(self, caller: Caller) -> bool:
         with update.updating(caller, self.team.name) as held:

@@ -14,6 +14,7 @@ from atm.model import states
 from atm.model.address import HUMAN, SYSTEM, Address, parse_address
 from atm.model.entry import GIVEN_AGAIN, MOVED, Entry
 from atm.model.presence import LIMIT, LOGIN
+from atm.model.times import age
 from atm.store import clock, team_rules
 from atm.store.layout import Team
 from atm.tasks import changing
@@ -55,7 +56,8 @@ def from_the_absent(caller: Caller, team: Team) -> Iterator[tuple[Entry, str]]:
             [task] = views.tasks(caller, board, [entry])
             with changing.locked(caller, task.first, needs_board=True) as at:
                 if at.task.is_open and (at.task.state, at.task.assignee) == (task.state, task.assignee):
-                    told = f"Task {task.name} went to another member with your work so far, as you {why}. Leave it."
+                    what = "review" if entry.reviewing else "work so far"
+                    told = f"Your {what} on task {task.name} went to another member, as you {why}. Leave it."
                     reason = f"{parse_address(owner).name} {why.replace('were', 'was')}"
                     details = {"released": True, "may_return": True, "cause": MOVED, "was": at.task.state}
                     changing.withdraw(caller, at, team.address(SYSTEM), told, "moved", reason=reason, **details)
@@ -71,4 +73,5 @@ def _absence(caller: Caller, team: Team, members: Members, member: Address) -> s
         end = max(there.until or 0, clock.now()) if there.paused == LIMIT else clock.now()
         if there.paused == LOGIN or end - there.paused_since > _LONG_MILLIS:
             return "were at a usage limit" if there.paused == LIMIT else "could not reach the model"
-    return "had stopped" if team_alerts.gone_since(caller, team, member.name) else None
+    since = team_alerts.gone_since(caller, team, member.name)
+    return f"had stopped {age(clock.now() - since)} before" if since else None

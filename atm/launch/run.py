@@ -13,7 +13,7 @@ from atm.agents.setup.start_folder import Place
 from atm.caller import HOOKS_VARIABLE, Caller
 from atm.model.address import Address
 from atm.model.errors import BadUsage
-from atm.model.presence import TASK_VARIABLE
+from atm.model.presence import TASK_VARIABLE, WORKER_VARIABLE
 
 
 class Launch(NamedTuple):
@@ -45,7 +45,8 @@ def launch(caller: Caller, name: str, command: list[str]) -> Launch:
 
 def environment_of(caller: Caller, member: Address) -> dict[str, str]:
     """For a program that is to be `member`. Started from another agent's shell, it must not pass for that agent."""
-    inherited = {TASK_VARIABLE, *(variable for each in adapters.every() for variable in each.shell_variables)}
+    inherited = {variable for each in adapters.every() for variable in each.shell_variables}
+    inherited |= {TASK_VARIABLE, WORKER_VARIABLE}
     environ = {key: value for key, value in caller.environ.items() if key not in inherited}
     environ[HOOKS_VARIABLE] = "\n".join(caller.hooks_at_start)
     return environ | {"ATM_IDENTITY": member.name, "ATM_TEAM": member.team, processes.STARTED_BY_RUN: str(os.getpid())}

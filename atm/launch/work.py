@@ -19,24 +19,25 @@ from atm.mail import ack, attempts, claim
 from atm.mail.waiting import until
 from atm.model import states
 from atm.model.address import Address
-from atm.model.entry import REJECTED
+from atm.model.entry import REJECTED, RELEASED
 from atm.model.errors import BadUsage, Busy, Failed, Refused, UnknownMember, WrongState
 from atm.model.jsontext import Json
-from atm.model.presence import TASK_VARIABLE
+from atm.model.presence import TASK_VARIABLE, WORKER_VARIABLE
 from atm.model.result import Result
-from atm.model.task import Task
+from atm.model.task import Task, entry_of
 from atm.model.times import Duration, parse_duration, timestamp
 from atm.process.command import Command, Echo, NotStarted, running
 from atm.process.family import GRACE_SECONDS
 from atm.store import clock, team_rules
 from atm.store.index import Query
 from atm.store.lock import Lock
-from atm.tasks import life_cycle, take, verbs
+from atm.tasks import life_cycle, listing, take, verbs
 from atm.teams import identity, rosters
 
 T = TypeVar("T")
 
 REVIEW_VARIABLE = "ATM_REVIEW"
+_BLIND = "This worker has no worktree to see the change in. Start it with `atm work --land`."
 _LISTEN_SECONDS = 3600  # then the settings are read again
 _GUARD_SECONDS = 3 * GRACE_SECONDS  # for the command of a worker that died to be ended
 
@@ -180,6 +181,11 @@ class _Worker:
 
     def run(self, task: Task) -> Generator[WorkEvent, None, None]:
         caller = self.origin
+        if task.first.round.reviews and not self._step(lambda each: self._sees_the_change(each, task)):
+            # With a worktree, it was given this while its last command waited. It will come again, laid out.
+            state = RELEASED if self.worktree else states.FAILED
+            yield self._event(self._step(lambda each: self._close(each, task, state, _BLIND)), task, note=_BLIND)
+            return
         with self._running(task) as process:
             yield self._event("started", task)
             self._step(lambda each: self._watch(each, task), or_until=lambda: process.status is not None)
@@ -207,7 +213,7 @@ class _Worker:
     def _running(self, task: Task) -> Iterator[Command]:
         caller = self.origin
         environ = run.environment_of(caller, self.me) | {"ATM_HOME": caller.home, TASK_VARIABLE: task.name}
-        environ[REVIEW_VARIABLE] = "1" if task.first.round.reviews else ""
+        environ |= {WORKER_VARIABLE: str(self.me), REVIEW_VARIABLE: "1" if task.first.round.reviews else ""}
         if self.worktree:
             environ, warning = environment.for_worktree(caller.cwd, self.worktree, without_repository(environ))
             self.warnings += [warning] if warning else []
@@ -270,6 +276,11 @@ class _Worker:
         with take.taking(caller, _LISTEN_SECONDS, drain=drain) as result:
             return result
 
+    def _sees_the_change(self, caller: Caller, review: Task) -> bool:
+        """A linter would approve whatever else is in its folder."""
+        entry = entry_of(listing.as_planned(caller, review))
+        return not (entry and entry.work) or entry.bench == str(self.me)
+
     def _watch(self, caller: Caller, task: Task) -> None:
         """Returns once the task is taken away or its time is up. A command that lets go of it itself may finish."""
 
@@ -295,6 +306,9 @@ class _Worker:
         if note:
             note = note.encode()[-caller.settings.limits.max_body_bytes :].decode(errors="ignore").strip() or None
         try:
+            if state == RELEASED:
+                verbs.release(caller, task.first.message_id, may_return=True)
+                return state
             if state == REJECTED:
                 with verbs.rejecting(caller, task.first.message_id, note):
                     return state

@@ -13,6 +13,7 @@ from atm.model.states import HELD, LANDING, MISSING, QUEUED
 # Why a task took a step. Each is kept in its history.
 HANDED_IN, APPROVED, RELEASED, REASSIGNED, MOVED = "handed in", "approved", "released", "reassigned", "moved"
 GIVEN_AGAIN = "given again"  # to the same member, whose work lands from now on
+DECLINED, DROPPED = "declined review", "review dropped"
 CONFLICT, RED, REFUSED, REJECTED = "conflict", "red check", "refused", "rejected"
 
 SPECS = ("board_task", "board_edit")
@@ -101,6 +102,7 @@ class Entry(Facts):
     state: str = MISSING  # queued, held, landing, how it ended, or missing
     changed_at: str = ""
     history: list[list[str]] = []
+    landed: str = ""  # the commit of the latest round that has landed
     # From the spec. A task that was only mailed has none.
     span: Sequence[int] = ()  # where the board's file has it
     position: int = 0
@@ -165,6 +167,8 @@ class Entry(Facts):
         if state := record["state"] if kind == "board_closed" else STEPS[kind]:
             facts |= {"state": state, "changed_at": record["timestamp"]}
             facts |= {name: record.get(name, "") for name in ("by", "note") if kind == "board_closed"}
+            if state == states.DONE and facts.get("commit"):
+                facts["landed"] = facts["commit"]
         if "cause" in record:
             event = [record["cause"], record["timestamp"], record.get("who", ""), record.get("why", "")]
             facts["history"] = [*self.history, event][-_MOST_HISTORY:]

@@ -9,7 +9,7 @@ BLOCKED = "blocked"
 # Why a member is paused. The last is for a worker whose command exited with a status of --retry-on.
 LIMIT, OVERLOAD, LOGIN, ERROR, NOT_NOW = "limit", "overload", "login", "error", "not now"
 RUNNING, ENDED, DIED = "running", "ended", "died"  # of a member's `atm work`
-TASK_VARIABLE = "ATM_TASK_ID"  # set for the command that a worker runs
+TASK_VARIABLE, WORKER_VARIABLE = "ATM_TASK_ID", "_ATM_WORKER"  # set for the command that a worker runs
 
 
 class Whereabouts(NamedTuple):

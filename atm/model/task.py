@@ -23,7 +23,7 @@ class Task:
     earlier: Sequence[Task] = ()  # earlier rounds under this id, oldest first
     note: str | None = None  # the closing note, or else the owner's latest reply
     presence: str | None = None  # of the owner
-    trouble: str | None = None  # why its owner is blocked, or which of its prerequisites ended without success
+    trouble: str | None = None  # its owner is blocked, a prerequisite has ended badly, or nobody may take it
 
     def __init__(self, messages: list[Message], entry: Entry | None = None, waiting_on: Sequence[str] = ()) -> None:
         """`messages` is one round, in file order."""

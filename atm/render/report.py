@@ -75,6 +75,8 @@ def _last_change(task: Task) -> tuple[bool, str]:
 
 def _why_not(task: Task, now: int) -> str:
     note = f": {shortened(one_line(task.note), 80)}" if task.note and not task.is_open else ""
+    if (entry := entry_of(task)) and entry.landed:
+        note += f"; an earlier round is on the branch as {entry.landed[:10]}"
     return board.state(task, now) + note
 
 

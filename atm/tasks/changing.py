@@ -170,8 +170,12 @@ def withdraw(caller: Caller, at: Locked, me: Address, why: str, outcome: str, **
             return False
     if task.assigner not in (me, owner) and post.can_receive(caller, task.assigner):
         because = f": {reason}" if (reason := details.get("reason")) else "."
-        whose = f"of {owner}" if owner else "on the board"
-        told = notice(caller, task, me, f"told {outcome}", f"Task {task.task_id} {whose} was {outcome}{because}")
+        subject = f"Task {task.task_id} of {owner}" if owner else f"Task {task.task_id} on the board"
+        if entry and "rejected" in details:
+            subject = f"Task {task.task_id} of {entry.author or entry.by}"
+        elif entry and entry.reviewing and "released" in details:
+            subject = f"The review of task {task.task_id}"
+        told = notice(caller, task, me, f"told {outcome}", f"{subject} was {outcome}{because}")
         quiet = {"wake": False} if "released" in details else {}  # the work goes on
         at.stored.append(post.store_once(caller, task.assigner, told | quiet))
     if update and step:

@@ -35,10 +35,11 @@ def diff(caller: Caller, wanted: str, *, stat: bool = False) -> DiffResult:
     with caller.audited("tasks diff", quiet=True):
         team = caller.root.team(identity.team_in_view(caller))
         task, rules = find.named(caller, wanted, team.name)[0], team_rules.load(team)
-        if not (entry := entry_of(task)) or not (commit := task.commit or entry.work or entry.left):
+        if not (entry := entry_of(task)) or not (commit := task.commit or entry.work or entry.left or entry.landed):
             where = f"It is still in the worktree of {entry.bench}." if entry and entry.bench else None
             raise NotFound(f"task {task.name} has no change to show", where or "Only work from a worktree is kept.")
         git = task_work.recorded_repository(rules.project or caller.cwd, caller.environ)
         log = team.folder("checks").file(os.path.basename(entry.log)) if entry.log else None
-        found: Json = {"commit": commit, "landed": bool(task.commit), "patch": task_work.patch(git, commit, stat=stat)}
-        return DiffResult(task_id=task.name, log=log, warnings=caller.warnings, **found)
+        found: Json = {"commit": commit, "landed": commit == entry.landed, "log": log}
+        patch = task_work.patch(git, commit, stat=stat)
+        return DiffResult(task_id=task.name, patch=patch, warnings=caller.warnings, **found)

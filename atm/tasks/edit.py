@@ -13,7 +13,7 @@ from atm.caller import Caller
 from atm.mail import attempts, post
 from atm.model import records, states
 from atm.model.address import LEAD, Address, parse_address
-from atm.model.entry import Entry, is_among
+from atm.model.entry import DROPPED, Entry, is_among
 from atm.model.errors import BadUsage, NotAllowed, WrongState
 from atm.model.ids import derived_id
 from atm.model.jsontext import Json
@@ -91,7 +91,8 @@ def check(
         raise NotAllowed(f"only {entry.assigner} or {LEAD} may edit task {entry.task_id}", "Ask them to.")
     authors = [*entry.authors, *(entry.owners if entry.state == states.HELD and not entry.reviewing else ())]
     reviewed = members.rules.review if entry.review is None else entry.review
-    if reviewed and is_among(me, authors) and (dropping_review or changes.get("review", reviewed) != reviewed):
+    changes_review = reviewed and (dropping_review or changes.get("review", reviewed) != reviewed)
+    if changes_review and (is_among(me, authors) or is_among(identity.agent_behind(caller) or me, authors)):
         raise NotAllowed(f"you wrote task {entry.task_id}, so you may not change its review", "Ask the person to.")
     is_handed_in = entry.state == states.LANDING or (entry.reviewing and entry.is_open)
     if is_handed_in and changes.get("text") not in (None, members.board.spec(entry)["text"]):
@@ -115,6 +116,8 @@ def apply(update: BoardUpdate, me: Address, entry: Entry, changes: Json) -> list
     if "due" in differs:
         started = entry.state == states.HELD and "due" in spec
         facts |= {"due_at": timestamp(clock.now() + spec["due"]) if started else "", "alerted": False}
+    if entry.reviewing and "review" in differs and not spec.get("review"):
+        facts |= {"cause": DROPPED, "who": str(me)}
     facts |= {"skip": []} if "after" in differs else {}
     facts |= {"opening": {}} if "text" in differs else {}
     for owner, message_id in entry.owners.items() if entry.state == states.HELD else ():

@@ -9,7 +9,7 @@ from atm.caller import Caller
 from atm.mail import attempts, claim, lookup, moving, post
 from atm.model import limits, states
 from atm.model.address import LEAD, Address
-from atm.model.errors import NotAllowed, UnreadMail
+from atm.model.errors import NotAllowed, UnreadMail, WrongState
 from atm.model.message import CheckFits, Message
 from atm.model.task import Task
 from atm.model.text import shell_word, shortened
@@ -48,7 +48,10 @@ def finishing(
         with caller.inbox(me).state_lock():
             task = attempts.round_of(caller, message)
             if table.effect(verb, task) is None and not task.left_owner:
-                changing.repeats(caller, verb, find.where_now(caller, task.first)[0])  # for the board's advice
+                if (now := find.where_now(caller, task.first)[0]).is_open and not task.is_open:
+                    cause = f"your turn at task {task.name} has ended, and it is now {table.place_of(now)}"
+                    raise WrongState(cause, f"To tell its assigner more: atm reply {shell_word(task.name)} TEXT")
+                changing.repeats(caller, verb, now)  # for the board's advice
             repeat = changing.repeats(caller, verb, task)
             if task.first.round.reviews and state == states.DONE:
                 check_own_name(caller, me)

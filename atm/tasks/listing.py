@@ -18,6 +18,8 @@ from atm.store.index import Query
 from atm.tasks import find
 from atm.teams import directory, identity
 
+NO_OWNER, NO_REVIEWER = "no member may take it", "no member may review it"
+
 
 class TaskList(ListResult[Task]):
     action: str = "tasks"
@@ -152,13 +154,19 @@ def describe(caller: Caller, team: str, tasks: list[Task], *, notes: bool = True
             with caller.best_effort(f"the notes to {task.assigner} could not be read"):
                 task.note = attempts.last_note(caller, task) or (None if task.is_open else _kept_note(task))
     mailed = [task for task in owned if task.task_id and not entry_of(task)]
-    if caller.root.team(team).has_board and (mailed or any(task.waiting_on for task in tasks)):
+    queued = [(task, entry) for task in tasks if (entry := entry_of(task)) and entry.state == states.QUEUED]
+    if caller.root.team(team).has_board and (mailed or queued):
         from atm.board import views
+        from atm.board.members import Members
 
         board = views.open_board(caller, team)
         entries, stopped = board.entries(task.name for task in mailed), board.blocking()
         for task in mailed:
             task.paths = entry.paths if (entry := entries.get(task_key(task.name))) else ()
+        members = Members(caller, board)
+        for task, entry in queued:
+            if not task.waiting_on and not task.assignee and not members.can_fill(entry.pool):
+                task.trouble = NO_REVIEWER if entry.reviewing else NO_OWNER
         for task in tasks if stopped else ():
             causes = [f"{each.task_id} {each.state}" for each in stopped if each.task_id in task.waiting_on]
             task.trouble = ", ".join(causes) or task.trouble

@@ -12,6 +12,7 @@ from atm.model.address import HUMAN, Address
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
+from atm.model.presence import Presence
 from atm.model.result import Result
 from atm.model.task import Task, entry_of
 from atm.model.times import Since, parse_since, parse_timestamp, timestamp
@@ -19,7 +20,7 @@ from atm.store import team_rules
 from atm.store.index import Query
 from atm.tasks import delays
 from atm.tasks.delays import Delay
-from atm.tasks.listing import list_tasks
+from atm.tasks.listing import NO_OWNER, NO_REVIEWER, list_tasks
 
 
 class Question(NamedTuple):
@@ -61,6 +62,10 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
         listed = list_tasks(caller, since=since, every_round=True)
         team, start = caller.root.team(listed.team), parse_since(since, listed.now)
         tasks = [task for task in listed if task.task_id and not task.left_owner]
+        for task in tasks:
+            # One that has never run may be a script, which reads its mail when it likes.
+            if task.presence == "offline" and _has_run(caller.extensions.presence(task.first.to)):
+                task.trouble = _stopped(task)
         board, into = views.board_of(caller, team.name), team_rules.load(team).into
         return WorkReport(
             team=listed.team,
@@ -76,6 +81,14 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
         )
 
 
+def _has_run(there: Presence) -> bool:
+    return bool(there.worker or there.where.client)
+
+
+def _stopped(task: Task) -> str:
+    return f"{task.first.to.name} is not running"
+
+
 def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[str]:
     found = []
     for task in tasks:
@@ -84,9 +97,13 @@ def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[
             found.append(f"{what} {task.name}")
     latest = {task.name: task for task in tasks if task.task_id}
     found += [f"retry or drop {name}" for name, task in latest.items() if task.state == states.FAILED]
+    wanted = {NO_OWNER: "an owner", NO_REVIEWER: "a reviewer"}
+    found += [f"find {wanted[task.trouble]} for {task.name}" for task in tasks if task.trouble in wanted]
+    found += dict.fromkeys(f"start {task.first.to.name}" for task in tasks if task.trouble == _stopped(task))
     now = status(caller)
     found += [f"see to {each.name} ({each.reason})" for each in now if each.reason and not each.until]
-    if now.landing and not now.landing["running"] and any(task.is_open and task.task_id for task in tasks):
+    under_way = [task for task in tasks if task.is_open and task.task_id]
+    if now.landing and not now.landing["running"] and any(task.trouble not in wanted for task in under_way):
         found.append("start `atm land`")
     if waiting := [entry.changed_at for task in tasks if task.state == states.LANDING and (entry := entry_of(task))]:
         mail = caller.inbox(person).index.select(Query("all", since=parse_timestamp(min(waiting))), newest_first=True)

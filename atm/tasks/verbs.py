@@ -170,12 +170,16 @@ def _warn_about_release(caller: Caller, task: Task, now: Task, note: str | None,
             caller.warn(f"{note} was taken as a note, and that task was not released. Release one at a time.")
     if entry is None or not now.is_open:
         return
-    if task.assignee is None and now.eligible:
+    takers = list(filter(entry.pool.admits, members.here))
+    if task.assignee is None and now.eligible and not (entry.reviewing and changed):
         caller.warn(f"it had no owner yet, and is still for {', '.join(now.eligible)}. For someone else: {other}")
     elif changed and now.assignee is None and not members.can_fill(entry.pool):
         caller.warn(f"no other member may take task {name}. Add one, or run: {other}")
+    elif changed and not entry.reviewing and [members.only_reviewer(entry)] == takers:
+        cause = f"only {takers[0].name} may take task {name}, and no member could then review it"
+        caller.warn(f"{cause}. To give it to another: {other}")
     elif changed and entry.names and not entry.pool.names and not entry.reviewing:
-        able = ", ".join(each.name for each in members.here if entry.pool.admits(each))
+        able = ", ".join(each.name for each in takers)
         caller.warn(f"nobody is left of those that task {name} was for, so any other member may take it: {able}")
 
 

@@ -11,7 +11,7 @@ from atm.model.address import HUMAN, SYSTEM, Address, check_name, typed_address
 from atm.model.errors import AtmError, BadAddress, BadSettings, NoIdentity, NoTeam
 from atm.model.jsontext import parse_document
 from atm.model.light_typing import NamedTuple
-from atm.model.presence import TASK_VARIABLE
+from atm.model.presence import TASK_VARIABLE, WORKER_VARIABLE
 from atm.store import clock, files, roster
 from atm.teams import directory
 
@@ -78,6 +78,8 @@ def agent_behind(caller: Caller) -> str | None:
     """For a command from an agent's shell: the member that the agent is, whatever name the command gives."""
     if not (caller.extensions.in_agent_shell() or TASK_VARIABLE in caller.environ):
         return None
+    if worker := caller.environ.get(WORKER_VARIABLE):
+        return worker
     unnamed = caller.afresh()
     unnamed.identity = None
     known = caller.extensions.started_as() or me_if_any(unnamed) or me_if_any(caller)

@@ -83,7 +83,8 @@ class Review(Screen[TaskResult]):
         field.focus()
 
     def on_input_submitted(self, typed: Input.Submitted) -> None:
-        self._decide(typed.value)
+        if typed.value.strip():
+            self._decide(typed.value)
 
     def action_leave(self) -> None:
         self.dismiss()

@@ -1,13 +1,14 @@
 """Review, with no git and with landing."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
 import atm
 from tests.land.project import LEAD
 from tests.tui.driver import piloted
-from tests.world import finish, until
+from tests.world import ATM, finish, until
 
 
 @pytest.fixture
@@ -235,3 +236,108 @@ def test_a_checklist_is_given_reviews_and_edit_takes_one_task(dev, team):
     added = dev.json(*words, input="- [ ] T1 One\n- [ ] T2 Two\n", who=LEAD)
     assert [each["review"] for each in added["tasks"]] == [["human"]] * 2
     assert "one task at a time" in dev.atm("tasks", "edit", "T1", "T2", "--review", who=LEAD, status=2).stderr
+
+
+def test_the_only_reviewer_is_not_given_the_task_to_write(team):
+    lead, builder, reviewer, _ = team
+    lead.add_task("a", review="reviewer")
+    assert not reviewer.next_task()
+    assert builder.next_task().task.task_id == "a"
+
+
+def test_the_way_to_try_again_leaves_a_reviewer(team):
+    lead, builder, reviewer, _ = team
+    lead.remove_member("dev", "tester"), lead.add_task("a", review=True)
+    for _ in range(3):
+        builder.next_task(), builder.done("a"), reviewer.next_task(), reviewer.reject("a", "No")
+    mail = [each.text for each in lead.read()]
+    assert any("To try again: atm tasks reassign a builder" in each for each in mail)
+    assert any("Task a of builder@dev was rejected" in each for each in mail)
+    [warning] = lead.release("a").warnings
+    assert "no member could then review" in warning and "atm tasks reassign a NAME" in warning
+
+
+def test_a_review_does_not_wait_for_a_reviewer_on_hold(team, monkeypatch):
+    from atm.model.presence import Presence
+
+    lead, builder, reviewer, tester = team
+    hand_in(lead, builder), reviewer.next_task(), reviewer.reject("a", "No")
+    held = Presence("held", held=True, running=True)
+    monkeypatch.setattr(
+        "atm.board.members.Members.presence", lambda _, who: held if who.name == "reviewer" else Presence()
+    )
+    builder.next_task(), builder.done("a")
+    assert tester.next_task().task.task_id == "a"
+
+
+def test_a_review_that_all_have_declined_needs_the_person_and_a_release_offers_it_again(team):
+    lead, builder, reviewer, _ = team
+    hand_in(lead, builder, review="reviewer"), reviewer.next_task(), reviewer.fail("a", "No time")
+    assert any("which reviewer declined" in each.text and "atm tasks release a" in each.text for each in lead.read())
+    report = lead.report().markdown
+    assert "a (in review, no member may review it)" in report and "Needs you: find a reviewer for a." in report
+    assert "| declined review | a | reviewer |" in report
+    assert not lead.release("a").duplicate and reviewer.next_task().task.task_id == "a"
+
+
+def test_an_author_is_told_that_its_turn_is_over(team):
+    lead, builder, *_ = team
+    hand_in(lead, builder, review="reviewer")
+    with pytest.raises(atm.Refused, match="your turn at task a has ended, and it is now with its reviewer"):
+        builder.fail("a", "On second thoughts")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ATM_IDENTITY=reviewer {} tasks done a",
+        "{} tasks edit a --no-review --as human",
+        "{} tasks edit a --reviewer tester --as team-lead",
+    ],
+)
+def test_a_workers_command_does_not_get_past_its_review_under_another_name(dev, team, line):
+    lead = team[0]
+    lead.add_task("a", for_="builder", review="reviewer")
+    script = f"{ATM} tasks done a; {ATM} read --as reviewer; {line.format(ATM)}; echo $? >status"
+    with closing(lead.work("builder", ["sh", "-c", script])) as run:
+        next(run), next(run)
+    task = lead.show("a").task
+    assert ((dev.project / "status").read_text(), task.state, task.review) == ("2\n", "in_review", ["reviewer"])
+
+
+def test_the_report_says_who_dropped_a_review(team):
+    lead, builder, *_ = team
+    hand_in(lead, builder)
+    assert lead.edit_task("a", review=False).state == "done"
+    assert "| review dropped | a | team-lead |" in lead.report().markdown
+
+
+def test_a_command_with_no_worktree_declines_work_that_it_cannot_see(project):
+    project.lead.add_member("dev", "lint")
+    project.land().give("a", "builder", {"bad": ""}, review="lint")
+    [event] = project.lead.work("lint", ["true"], drain=True)
+    assert event.event == "failed" and "--land" in event.note
+    assert project.task("a").state == "in_review" and not project.landed()
+    project.land(drain=True).thread.join()
+    assert "task a is in review" in project.events[-1].note
+
+
+def test_a_command_that_was_given_a_review_while_it_waited_runs_on_the_change(project, dev):
+    project.land().lead.add_task("b", for_="reviewer")
+    script = f'if [ "$ATM_REVIEW" ]; then ! ls bad; else {ATM} ask human Which --timeout 60; true; fi'
+    with closing(project.lead.work("reviewer", ["sh", "-c", script], land=True)) as run:
+        next(run)
+        until(lambda: project.lead.status()[2].presence == "listening")
+        project.give("a", "builder", {"bad": ""}, review="reviewer"), project.wait("a", "held")
+        for question in project.member("human").read():
+            project.member("human").reply(question.message_id, "This")
+        ended = (each.event for each in run if each.task.task_id == "a" and each.exit_status is not None)
+        assert next(ended) == "rejected"
+
+
+def test_the_report_says_that_a_rejected_round_is_still_on_the_branch(project):
+    project.land().give("a", "builder", {"a": ""})
+    commit = project.wait("a").commit
+    project.lead.reject("a", "No"), project.take("builder", "a"), project.member("builder").fail("a", "Cannot")
+    assert f"an earlier round is on the branch as {commit[:10]}" in project.lead.report().markdown
+    assert project.lead.diff("a").commit == commit

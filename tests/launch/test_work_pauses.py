@@ -60,6 +60,21 @@ def test_the_delay_grows_and_a_task_that_keeps_coming_back_is_reported_once(dev)
     assert len((dev.project / "seen").read_text().splitlines()) <= 2 and len(alerts(dev, "blocked")) <= 1
 
 
+def test_a_reset_that_has_proved_false_gives_way_to_the_growing_delay(dev):
+    run, delays = worker(dev, f"echo '{GEMINI.replace('2h', '5s')}'; exit 1"), []
+    for _ in range(3):
+        next(run), delays.append((next(run).until - clock.now()) / 1000), end_of_pause_comes(dev, "w")
+    run.close()
+    assert delays[0] <= 6 and 30 < delays[1] <= 60 < delays[2]
+
+
+def test_the_report_asks_for_an_owner_that_has_stopped(dev):
+    run = worker(dev, "sleep 60")
+    next(run), run.close()
+    report = dev.client(LEAD).report().markdown
+    assert "a (accepted, w is not running)" in report and "Needs you: start w." in report
+
+
 def test_a_task_that_cannot_join_the_board_stays_for_after_the_pause(dev):
     dev.send("builder,reviewer", "Both of you", "--task-id", "a")
     run = dev.client(LEAD).work("builder", ["sh", "-c", "[ -e go ] || exit 75"], drain=True, retry_on=75)

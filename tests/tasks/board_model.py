@@ -8,6 +8,7 @@ DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
 HELD = (ASSIGNED, ACCEPTED)
 OPEN = (QUEUED, *HELD)
 TRIES = 3
+MEMBERS = ("planner", "ann", "bob", "cy")  # and the lead, which takes only what names it
 
 
 class Refusal(Exception):
@@ -81,7 +82,10 @@ class Task:
         return member not in (self.assigner, *self.gave_up[-1:])
 
     def is_kept_from(self, member):
-        """It is left for one who has written some of it, since no other reviewer is running."""
+        """It is left for another writer, if this is the only reviewer, or since no other reviewer is running."""
+        named = MEMBERS if self.spec.review is True else self.spec.review or ()
+        if not self.reviewing and {*named} - {*self.writers} == {member}:
+            return any(self.admits(each) for each in MEMBERS if each != member)
         could_review = self.spec.review is True or member in (self.spec.review or ())
         has_a_writer = not self.reviewing and any(map(self.admits, self.writers))
         return could_review and has_a_writer and member not in self.writers
@@ -260,6 +264,8 @@ class Board:
     def release(self, task):
         if task.state != QUEUED:
             task.leave_owner()
+        else:
+            task.declined = ()
         task.move(QUEUED)
         task.followed = True
 
@@ -269,6 +275,8 @@ class Board:
         if task.state != QUEUED:
             task.leave_owner()
             task.gave_up = tuple(name for name in task.gave_up if name != to)
+        else:
+            task.declined = ()
         if task.state in HELD:
             task.move(ASSIGNED, to)
         else:

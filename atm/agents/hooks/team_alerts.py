@@ -1,7 +1,7 @@
 """Telling the lead that a member has stopped working: it is gone, stalled or blocked.
 
-Any session's waker looks, and so does any command that reads mail or tasks. atm takes no task away, since half-done
-work may sit in that member's folder.
+Any session's waker looks, and so does any command that reads mail or tasks. Only `atm land` takes a task away, since
+half-done work may sit in that member's folder.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from atm.model.presence import BLOCKED, ERROR, LOGIN, RUNNING
 from atm.model.task import Task
 from atm.model.text import one_line, plural, shell_word
 from atm.model.times import age, local_time
-from atm.store import clock, files
+from atm.store import clock, files, team_rules
 from atm.store.layout import Team
 
 GRACE_MILLIS = 20_000  # for a member to come back, as after a restart
@@ -127,10 +127,11 @@ def _gone(caller: Caller, team: Team, name: str) -> None:
     if owed := [task for task in owed if task.first.message_id not in reported]:
         first = shell_word(owed[0].name)
         others = f" and {plural(len(owed) - 1, 'other')}" if len(owed) > 1 else ""
-        text = (
-            f"{name} is no longer running, and still has task {first}{others}. Only a person can start it again. "
-            f"Or see what it left in its folder, and give the task to another: atm tasks release {first}"
-        )
+        text = f"{name} is no longer running, and still has task {first}{others}. Only a person can start it again. "
+        if team_rules.load(team).lands(member, team):
+            text += "Its work moves by itself once another member is free, if a reviewer would be left."
+        else:
+            text += f"Or see what it left in its folder, and give the task to another: atm tasks release {first}"
         _send(caller, "worker_gone", member, f"{left_at} {len(reported)}", text, owed)
         files.write_file(path, " ".join([*reported, *(task.first.message_id for task in owed)]).encode())
 

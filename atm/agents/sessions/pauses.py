@@ -54,7 +54,8 @@ def begin(team: Team, name: str, trouble: Trouble, *, after: Pause | None = None
         first, tries = (after.first, after.tries + 1) if after and after.cause == trouble.cause else (now, 0)
         pause = Pause(trouble.cause, trouble.reason, now, 0, first, tries)
     if trouble.resets and now < trouble.resets < now + _FURTHEST_MILLIS:
-        pause = pause._replace(until=trouble.resets, resets=True, resumes_itself=trouble.resumes_itself)
+        earliest = _with_delay(pause).until if after and after.resets else 0  # the last such word has proved false
+        pause = pause._replace(until=max(trouble.resets, earliest), resets=True, resumes_itself=trouble.resumes_itself)
     elif pause.until <= now and pause.cause != LOGIN:
         pause = _with_delay(pause)
     _save(team, name, pause := pause._replace(reason=trouble.reason, asks=trouble.asks))

@@ -55,7 +55,8 @@ def command(
                 about = f": {one_line(event.task.first.summary)}" if event.event == "started" else ""
                 if event.until:
                     about = f". Paused until {local_time(event.until, event.at)}: {one_line(event.note or '')[:200]}"
-                what = "review of task" if event.task.first.round.reviews else "task"
-                output.show(
-                    f"{event.member.name}: {what} {event.task.name} {_SAID.get(event.event, event.event)}{about}"
-                )
+                what, said = "task", _SAID.get(event.event, event.event) + about
+                if event.task.first.round.reviews:
+                    what = "review of task"
+                    said = f"declined: {one_line(event.note or '')[:200]}" if event.event == "failed" else said
+                output.show(f"{event.member.name}: {what} {event.task.name} {said}")
