@@ -52,7 +52,8 @@ def remind(caller: Caller, me: Address, announced: list[str]) -> tuple[bool, lis
         # Mail too long for a hook was announced, and is still unread.
         if reminded == _MOST_REMINDERS or (message.unread and message.message_id not in announced):
             break
-        text = f"You have not acknowledged {_named(message)} from {message.sender.seen_from(me.team)}. "
+        lacking = "closed" if "from_board" in message.record else "acknowledged"
+        text = f"You have not {lacking} {_named(message)} from {message.sender.seen_from(me.team)}. "
         text += f"Owed: {present.owed(message)}"
         earlier = _remind_once(caller, "reminder", message, text)
         if earlier is None:
