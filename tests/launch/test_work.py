@@ -250,6 +250,17 @@ def test_presence_names_a_cancelled_task_until_its_command_has_ended(dev):
     assert [event(worker), event(worker), summary(team, "w").running_task] == ["started", "cancelled", None]
 
 
+def test_a_cancelled_tasks_paths_are_free_once_its_command_has_ended(dev):
+    add(dev, "a", "Do it", "--paths", "src")
+    start(dev, "trap '' TERM; echo $$ >pids; until [ -e go ]; do sleep 0.05; done")
+    command = child(dev)
+    add(dev, "b", "Do it", "--paths", "src", "--for", "builder")
+    dev.atm("tasks", "cancel", "a", who=LEAD)
+    assert not (dev.json("tasks", "next", who="builder", status=None)["task"] and alive(command))
+    (dev.project / "go").touch()
+    until(lambda: task(dev, "b")["state"] in ("assigned", "accepted"), 30)
+
+
 @pytest.mark.parametrize("script", ["seq 20000; echo the result", "seq 20000 >&2; echo the result; exit 1"])
 def test_the_note_ends_with_the_result_however_slowly_the_output_is_read(dev, script):
     add(dev, "a")

@@ -58,6 +58,16 @@ def test_a_huge_or_odd_number_is_an_error(dev, number):
         dev.atm(*words, number, who="builder", status=2)
 
 
+def test_deep_paths_take_linear_space(dev):
+    small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (96 << 20, 96 << 20))}
+    for name in "abcd":
+        paths = ",".join(f"{name}{number}{'/x' * 495}" for number in range(100))
+        dev.atm("tasks", "add", name, "--for", "builder", "--paths", paths, who=LEAD, **small)
+    dev.atm("tasks", "add", "e", "--paths", "d99", who=LEAD, **small)
+    assert dev.atm("read", who="reviewer", **small).stderr == ""
+    assert dev.json("show", "e", **small)["task"]["waiting_on"] == ["d"]
+
+
 def test_too_many_recipients(dev):
     (dev.team() / "config.json").write_text(json.dumps({"members": [LEAD, *(f"w{n}" for n in range(1001))]}))
     assert "1001 recipients" in dev.atm("send", "*", "hi", who=LEAD, status=2).stderr

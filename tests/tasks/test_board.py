@@ -1,6 +1,8 @@
 """The board: tasks wait for their prerequisites and paths, and each goes to one member."""
 
+import fcntl
 import json
+import time
 
 import pytest
 
@@ -150,6 +152,16 @@ def test_a_listening_member_is_handed_what_becomes_ready(dev):
     until(lambda: presence(dev, "reviewer") == "listening")
     dev.atm("tasks", "done", "first", "Green", who="builder")
     assert finish(waiter).json["task"]["text"] == "second\nAfter first, done by builder: Green"
+
+
+def test_a_timeout_holds_while_the_board_is_locked(dev):
+    add(dev, "a")
+    with (dev.team() / "board.jsonl.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        began = time.monotonic()
+        dev.atm("tasks", "next", "--timeout", "1s", who="builder", status=4)
+        assert time.monotonic() - began < 15  # half of what a command with no time-out waits
+    assert take(dev)["task_id"] == "a"
 
 
 def test_the_assigner_and_the_lead_take_nothing_unless_named(dev):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from atm import AsyncClient, Client
+from tests.agents.hooks import hook
 from tests.mcp.raw import Server
 from tests.tasks.board_run import LEAD, Clock, running
 
@@ -174,6 +175,14 @@ def test_the_listing_says_what_went_wrong(dev, lead, builder):
     assert "Task a failed: No disk left" in dev.atm("tasks").stdout
     lead.add_task("b", after="a")
     assert "waiting on a (a failed)" in dev.atm("tasks").stdout
+
+
+def test_the_listing_says_why_an_owner_is_blocked(dev):
+    for moment in ("start", "permission"):
+        hook(dev, moment)
+    dev.atm("tasks", "add", "a", "--for", "builder", who=LEAD)
+    reason = next(each["reason"] for each in dev.json("status")["members"] if each["name"] == "builder")
+    assert reason in dev.atm("tasks").stdout
 
 
 def test_the_last_alert_counts_each_ending_by_itself(dev, lead, builder):
