@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from atm.mail import attempts
 from atm.mail.waiting import until
 from atm.model.address import Address
 from atm.model.errors import BadUsage, Refused, WrongState
-from atm.model.presence import NOT_NOW
+from atm.model.presence import ERROR, LOGIN, NOT_NOW
 from atm.model.task import Task
 from atm.process.command import Command
 from atm.store import clock, events
@@ -38,14 +39,25 @@ def _words(value: int | str) -> list[str]:
 
 
 def why_not_now(process: Command, task: Task, retry_on: Collection[int]) -> tuple[Trouble, str | None] | None:
-    """For a command that has exited and been drained. With a limit come the client's words about it."""
+    """For a command that has exited and been drained. With a client's trouble come its words about it."""
     if (status := process.status or 0) <= 0:
         return None
     for output in (process.stdout.rstrip(), process.stderr.rstrip()):
         for adapter in adapters.every():
-            if (said := adapter.limit_at_end(output)) and said.strip() not in task.text:  # else it is only an echo
-                return trouble.limit(trouble.reset_in(said)), " ".join(said.split())
+            if said := _last_words(adapter.limit_words, output, task):
+                return trouble.limit(trouble.reset_in(said)), said
+            if said := _last_words(adapter.outage_words, output, task):
+                found = trouble.from_error(said)
+                # Only another run can show that the person has logged in again.
+                return found._replace(cause=ERROR) if found.cause == LOGIN else found, said
     return (Trouble(NOT_NOW, f"exit status {status}"), None) if status in retry_on else None
+
+
+def _last_words(pattern: str, output: str, task: Task) -> str | None:
+    """None if they are only an echo of the task."""
+    found = re.search(rf"(?m)^(?:{pattern}).*\Z", output) if pattern else None
+    said = found[0].partition("\n")[0].strip() if found else ""
+    return None if said in task.text else " ".join(said.split())
 
 
 class WorkerPause:

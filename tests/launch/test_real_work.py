@@ -43,3 +43,12 @@ def test_at_a_limit_the_task_goes_back(dev, island, client):
     end_of_pause_comes(dev)
     finish(worker, timeout=120)
     assert dev.json("tasks", "--all")["tasks"][0]["state"] == "done"
+
+
+@pytest.mark.parametrize(("client", "kind"), [("claude", "overload"), ("codex", "overload"), ("gemini", "login")])
+def test_at_an_outage_the_task_goes_back(dev, island, client, kind):
+    dev.atm("tasks", "add", "a", "Do it", who="team-lead")
+    island.model.limit(client, kind=kind)
+    worker = island.start(ATM, "work", "builder", "--json", "--", *island.headless(client))
+    _, ended = (json.loads(worker.stdout.readline()) for _ in range(2))
+    assert ended["event"] == "paused", ended["note"]

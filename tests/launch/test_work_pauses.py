@@ -104,6 +104,27 @@ def test_only_a_clients_last_words_mean_a_limit(dev, script, text, outcome):
     assert not (dev.team() / "presence" / "w" / "pause.json").exists()
 
 
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("API Error: Repeated 529 Overloaded errors. The API is at capacity", "the model is overloaded"),
+        ("ERROR: Selected model is at capacity. Please try a different model.", "the model is overloaded"),
+        ('An unexpected critical error occurred: {"type":"error"} (Status: 503)', "the model is overloaded"),
+        ("Failed to authenticate. API Error: 401 Invalid key", "login failed"),
+        ("ERROR: unexpected status 401 Unauthorized: Invalid key, url: http://127.0.0.1/v1", "login failed"),
+        ("An unexpected critical error occurred: Invalid key (Status: 401)", "login failed"),
+        ("API Error: 400 The prompt is too long", None),
+        ("AssertionError: expected 200, got 503", None),
+    ],
+)
+def test_an_outage_is_a_pause_that_ends_by_itself(dev, said, reason):
+    run = worker(dev, f"echo '{said}'; exit 1")
+    _, ended = next(run), next(run)
+    assert (ended.event, bool(ended.until)) == (("paused", True) if reason else ("failed", False))
+    assert dev.client(LEAD).status()[-1].reason == reason
+    run.close()
+
+
 @pytest.mark.parametrize("status", [0, 256, "x", "", 16**5000, [None]], ids=range(6))
 def test_a_bad_status_is_refused(dev, status):
     with pytest.raises(AtmError, match="from 1 to 255"):

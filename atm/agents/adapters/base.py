@@ -218,7 +218,8 @@ class Adapter:
 
     # Limits and outages
 
-    limit_words = ""  # a pattern for the line with which a run with no terminal ends at a usage limit
+    # Patterns for the line with which a run with no terminal ends: at a usage limit, and at an overload or a 401.
+    limit_words = outage_words = ""
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         """Why this turn failed."""
@@ -232,12 +233,6 @@ class Adapter:
     ) -> Trouble | None:
         """For a client that keeps its turn open while the model refuses. `silent` is in seconds."""
         return None
-
-    def limit_at_end(self, output: str) -> str | None:
-        import re
-
-        found = re.search(rf"(?m)^(?:{self.limit_words}).*\Z", output) if self.limit_words else None
-        return found[0].partition("\n")[0] if found else None
 
     # Settings
 

@@ -125,6 +125,7 @@ class Gemini(Adapter):
         r"An unexpected critical error occurred: You have exhausted your"
         r"| +\"message\": \"You have exhausted your.*\n +\"code\": 429\n +\}\n\}"
     )
+    outage_words = r"An unexpected critical error occurred: .*\(Status: (401|5\d\d)\)"
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         from atm.agents.adapters import trouble

@@ -14,7 +14,7 @@ from atm.store import clock
 _CAUSES = (
     (LOGIN, "login failed", r"\b40[13]\b|auth(entication|_error)|unauthori[sz]ed|billing_error"),
     (LIMIT, "usage limit", r"\b429\b|(rate|usage)[ _]?limit|RESOURCE_EXHAUSTED"),
-    (OVERLOAD, "the model is overloaded", r"\b5(0[0234]|29)\b|overload|server_error"),
+    (OVERLOAD, "the model is overloaded", r"\b5(0[0234]|29)\b|overload|server_error|at capacity"),
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = re.compile(
