@@ -66,7 +66,8 @@ class Members:
     def only_reviewer(self, entry: Entry) -> Address | None:
         """The one member that could review the task, there or not. It should write none of it."""
         wanted = self.rules.review if entry.review is None else entry.review
-        pool = Pool([] if isinstance(wanted, bool) else wanted, entry.authors)
+        writing = entry.bench if entry.state == states.HELD and not entry.reviewing else ""
+        pool = Pool([] if isinstance(wanted, bool) else wanted, [*entry.authors, writing])
         able = {each for each in (*self.here, self.person) if pool.admits(each)} if wanted else set()
         return able.pop() if len(able) == 1 else None
 

@@ -175,7 +175,7 @@ def _warn_about_release(caller: Caller, task: Task, now: Task, note: str | None,
         caller.warn(f"it had no owner yet, and is still for {', '.join(now.eligible)}. For someone else: {other}")
     elif changed and now.assignee is None and not members.can_fill(entry.pool):
         caller.warn(f"no other member may take task {name}. Add one, or run: {other}")
-    elif changed and not entry.reviewing and [members.only_reviewer(entry)] == takers:
+    elif changed and not entry.reviewing and [members.only_reviewer(entry_of(task) or entry)] == takers:
         cause = f"only {takers[0].name} may take task {name}, and no member could then review it"
         caller.warn(f"{cause}. To give it to another: {other}")
     elif changed and entry.names and not entry.pool.names and not entry.reviewing:

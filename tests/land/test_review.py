@@ -341,3 +341,17 @@ def test_the_report_says_that_a_rejected_round_is_still_on_the_branch(project):
     project.lead.reject("a", "No"), project.take("builder", "a"), project.member("builder").fail("a", "Cannot")
     assert f"an earlier round is on the branch as {commit[:10]}" in project.lead.report().markdown
     assert project.lead.diff("a").commit == commit
+
+
+def test_with_landing_too_the_way_to_try_again_leaves_a_reviewer(project):
+    project.land().lead.add_task("a", review=True)
+    for number in range(3):
+        project.do("builder", "a", {"a": str(number)}), project.take("reviewer", "a")
+        project.member("reviewer").reject("a", "No")
+    assert "To try again: atm tasks reassign a builder" in project.alerts("task_failed", LEAD)[0]
+
+
+def test_a_release_of_work_in_a_worktree_warns_if_it_goes_to_the_only_reviewer(project):
+    project.land().lead.add_task("a", review=True), project.take("builder", "a")
+    project.write({"half": ""}, project.tree("builder")), project.stop()
+    assert "no member could then review" in " ".join(project.lead.release("a").warnings)
