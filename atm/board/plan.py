@@ -34,6 +34,8 @@ class NewTask(NamedTuple):
     priority: int | str | None = None
     done: bool = False
     review: bool | Sequence[str] | None = None
+    also_after: Sequence[str] = ()  # these follow from other tasks' ticks, so they do not make it another task
+    group: str = ""  # the id of the checklist's item that it is part of
 
 
 def as_list(value: Any, key: str) -> list[str]:
@@ -112,7 +114,15 @@ def _checklist(text: str, source: str, warn: Callable[[str], object]) -> list[Ne
     items = tasks_in(text, "-".join(name.split()), lambda doubt: warn(f"{source}, {doubt}"))
     _check_count(len(items), source)
     return [
-        NewTask(item.id, item.text, item.after, done=item.done, place=f"{source}, line {item.lines.start + 1}")
+        NewTask(
+            item.id,
+            item.text,
+            item.after,
+            done=item.done,
+            place=f"{source}, line {item.lines.start + 1}",
+            also_after=item.also_after,
+            group=item.group.id if item.group else "",
+        )
         for item in items
     ]
 

@@ -36,6 +36,7 @@ class Item:
     children: list[Item] = field(default_factory=list)
     text: str = ""
     after: list[str] = field(default_factory=list)
+    also_after: list[str] = field(default_factory=list)
 
     @property
     def done(self) -> bool:
@@ -91,7 +92,8 @@ def _items(tokens: list[Token]) -> Iterator[Item]:
     around: list[Item] = []
     by_id: dict[str, Item] = {}
     for at, token in enumerate(tokens):
-        if token.type == "heading_open" and token.level == 0:
+        is_front_matter = at == 1 and tokens[0].markup.startswith("---") and token.markup == "-"
+        if token.type == "heading_open" and token.level == 0 and not is_front_matter:
             heading = tokens[at + 1]
         if token.type != "list_item_open" or not token.map or tokens[at + 1].nesting != 1:
             continue
@@ -165,13 +167,11 @@ def _put_in_order(tasks: list[Item]) -> None:
             steps[-1].append(task)
         else:
             steps.append([task])
-    before: list[str] = []
+    before: list[Item] = []
     unfinished: list[str] = []
     for step in steps:
-        for task in step:
-            task.after = before
-        before = [task.id for task in step]
-        if all(task.done for task in step):  # a box that was ticked early must not let the rest overtake
-            before += unfinished[: limits.PREREQUISITES]
-        else:
-            unfinished = [task.id for task in step if not task.done]
+        after, is_done = [task.id for task in before], all(task.done for task in before)
+        unfinished = unfinished if is_done else [task.id for task in before if not task.done]
+        for task in step:  # a box that was ticked early must not let the rest overtake
+            task.after, task.also_after = after, unfinished[: limits.PREREQUISITES] if is_done else []
+        before = step

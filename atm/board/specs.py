@@ -33,6 +33,8 @@ def new_spec(caller: Caller, me: Address, task: NewTask) -> Record:
     given |= {"paths": task.paths, "due": task.due, "priority": task.priority, "review": task.review}
     asked = checked(caller, me, given)
     content = content_of(me, asked, typed_for=task.for_)
+    if task.also_after:
+        asked["after"] = _prerequisites([*task.after, *task.also_after])
     message_id = derived_id("board", new_id())  # a derived id, so that `gc` leaves a tombstone
     keys: Json = {"requires_ack": True, "task_id": task_id, "content": content}
     return records.message(message_id, me, clock.now(), **asked, **keys) | {"type": "board_task"}

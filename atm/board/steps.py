@@ -14,7 +14,7 @@ from atm.mail import attempts, moving
 from atm.model import entry as causes
 from atm.model import limits, records, states
 from atm.model.address import parse_address
-from atm.model.entry import Entry, is_among
+from atm.model.entry import Entry
 from atm.model.ids import derived_id, task_key
 from atm.model.jsontext import Json
 from atm.model.light_typing import Any
@@ -156,7 +156,7 @@ def _put_back(
             context.append(moving.had_it(parse_address(last).seen_from(board.team.name), was, said))
         if was in (states.ACCEPTED, FAILED) and not entry.bench and not entry.work:  # else the worktree says who wrote
             facts["authors"] = with_name(entry.authors, last)
-        if not ending.get("may_return") and not is_among(last, [to]):
+        if not ending.get("may_return") and not to:
             facts["gave_up"] = with_name(entry.gave_up, last)
         # A prerequisite that was done may have been added again since, to follow this task. Both would wait for ever.
         behind = set(board.behind(entry.task_id)) if entry.after else set()

@@ -102,6 +102,7 @@ class Entry(Facts):
     state: str = MISSING  # queued, held, landing, how it ended, or missing
     changed_at: str = ""
     history: list[list[str]] = []
+    ticked: bool = False  # it is done only because a plan said so
     landed: str = ""  # the commit of the latest round that has landed
     # From the spec. A task that was only mailed has none.
     span: Sequence[int] = ()  # where the board's file has it
@@ -167,6 +168,8 @@ class Entry(Facts):
         if state := record["state"] if kind == "board_closed" else STEPS[kind]:
             facts |= {"state": state, "changed_at": record["timestamp"]}
             facts |= {name: record.get(name, "") for name in ("by", "note") if kind == "board_closed"}
+            if record.get("ticked") or self.ticked:
+                facts["ticked"] = bool(record.get("ticked"))
             if state == states.DONE and facts.get("commit"):
                 facts["landed"] = facts["commit"]
         if "cause" in record:

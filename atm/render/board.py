@@ -64,12 +64,15 @@ def summary(task: Task) -> str:
 
 
 def added(result: AddResult, now: int) -> str:
-    count, repeats = plural(len(result.added), "task"), len(result.tasks) - len(result.added) - len(result.updated)
+    count = plural(len(result.added), "task")
+    repeats = len(result.tasks) - len(result.added) - len(result.updated) - len(result.marked_done)
     lines = [f"Dry run: would add {count}." if result.dry_run else f"Added {count}."]
     if result.again:
         lines[0] += f" These had ended, and run again: {_few(result.again, _MOST_LINES)}."
     if result.updated:
         lines[0] += f" {'Would edit' if result.dry_run else 'Edited'} {_few(result.updated, _MOST_LINES)}."
+    if result.marked_done:
+        lines[0] += f" {'Would mark' if result.dry_run else 'Marked'} as done: {_few(result.marked_done, _MOST_LINES)}."
     if repeats:
         lines[0] += f" {repeats} of these had been added before."
     for task in result.tasks[:_MOST_LINES]:

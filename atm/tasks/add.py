@@ -20,7 +20,7 @@ from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.records import Record
 from atm.model.result import ListResult
-from atm.model.task import Task
+from atm.model.task import Task, entry_of
 from atm.model.text import shell_word
 from atm.store import clock
 from atm.store.board import Board
@@ -36,6 +36,7 @@ class AddResult(ListResult[Task]):
     added: list[str]  # the ids that are new or run again; the rest were there already
     again: list[str]  # those of them that had ended
     updated: list[str]  # open ones that were edited
+    marked_done: list[str]  # open ones that the plan says are finished
     dry_run: bool
 
     def _items(self) -> list[Task]:
@@ -43,7 +44,7 @@ class AddResult(ListResult[Task]):
 
     def _json(self) -> Json:
         shown = [task.to_json(self.team, clock.now()) for task in self.tasks]
-        ids = {"added": self.added, "again": self.again, "updated": self.updated}
+        ids = {"added": self.added, "again": self.again, "updated": self.updated, "marked_done": self.marked_done}
         return {"team": self.team, "tasks": shown, **ids, "dry_run": self.dry_run}
 
 
@@ -77,6 +78,7 @@ def add(
         added=[each.spec["task_id"] for each in change.new.values()],
         again=change.again,
         updated=[entry.task_id for entry, _ in change.edits],
+        marked_done=[entry.task_id for entry in change.ticked],
         dry_run=dry_run,
         warnings=caller.warnings,
     )
@@ -117,20 +119,28 @@ class PlanChange:
         """For a dry run: each task as it would stand on the board."""
         caller, team, held = self.caller, self.me.team, views.held_paths(self.board)
         old = [each for each in ids if task_key(each) not in self.new]
-        found = dict(zip(old, listing.with_ids(caller, team, old), strict=True))
+        found = dict(zip(map(task_key, old), listing.with_ids(caller, team, old), strict=True))
+        done = {key: task.state == states.DONE for key, task in found.items()}
+        done |= {key: each.task.done for key, each in self.new.items()}
+        done |= {task_key(entry.task_id): True for entry in self.ticked}
+        changes = {entry.task_id: its for entry, its in self.edits}
 
         def is_done(task_id: str) -> bool:
-            if task_key(task_id) in self.new:
-                return self.new[task_key(task_id)].task.done
+            if task_key(task_id) in done:
+                return done[task_key(task_id)]
             return all(task.state == states.DONE for task in find.standing(find.in_team(caller, task_id, team), None))
 
-        for task, spec in self.new.values():
-            entry = Entry(task_id=spec["task_id"]).after_record(spec, (0, 0))
-            if task.done:
+        planned = [(Entry(task_id=spec["task_id"]), spec) for _, spec in self.new.values()]
+        for entry in filter(None, map(entry_of, found.values())):
+            if entry.waits:
+                planned.append((entry, specs.edited(self.board.spec(entry), entry, changes.get(entry.task_id, {}))))
+        for before, spec in planned:
+            entry = before.after_record(spec, before.span or (0, 0))
+            if is_done(entry.task_id):
                 entry = entry.after_record(steps.step("closed", entry, state=states.DONE))
             waiting_on = [each for each in entry.prerequisites if not is_done(each)] or held.holders(entry.paths)
-            found[entry.task_id] = views.shown(self.board, entry, spec, waiting_on if entry.is_open else ())
-        return [found[each] for each in ids]
+            found[task_key(entry.task_id)] = views.shown(self.board, entry, spec, waiting_on if entry.is_open else ())
+        return [found[task_key(each)] for each in ids]
 
     def _check(self, asked: list[Asked]) -> list[Record]:
         """Raises for a plan with any fault. Returns the records that follow its prerequisites which were mailed."""
@@ -144,6 +154,12 @@ class PlanChange:
             with self.faults.at(each.task.place):
                 self._sort(key, each, entries.get(key), in_mail)
         self._run_again(by_key, entries)
+        for entry in self.board.entries({each.task.group for each in asked} - {""}).values():
+            if entry.is_open:
+                name = shell_word(entry.task_id)
+                self.caller.warn(
+                    f"{name} now only groups others, but is still a task. To end it: atm tasks cancel {name}"
+                )
         self.new = {key: by_key[key] for key in by_key if key in self.new}
         self.again = [each.spec["task_id"] for key, each in self.new.items() if key in entries and entries[key].planned]
         plan.check_size(self.board.open_count() + len(self.new))
@@ -166,16 +182,24 @@ class PlanChange:
             if key in in_mail and not unchanged:
                 cause = f"task {name} is already open, with other content"
                 raise WrongState(cause, f"Use another id, or: atm tasks edit {name}")
-            if not (entry and entry.state == states.DONE if task.done else unchanged):
+            if not entry or (entry.state != states.DONE if task.done else entry.ticked or not unchanged):
                 self.new[key] = asked
             return
         changes: Json = {name: spec[name] for name in ("priority", "review") if name in spec}
         changes = {name: value for name, value in changes.items() if value != getattr(entry, name)}
         if (content := self._content(entry, asked)) not in entry.contents[:1]:
             changes |= {name: spec.get(name) for name in specs.ASKED} | {"content": content, "added_as": None}
-        if (changes or task.done) and not self.may_edit:
+        elif (
+            self.may_edit
+            and entry.waits
+            and any(self._is_unfinished(each) for each in {*task.also_after} - {*entry.after})
+        ):
+            changes |= {"after": spec["after"], "content": content}
+        # An id and a flag are meant as an edit, but would erase all else.
+        if (changes or task.done) and not (self.may_edit and (task.place or task.text is not None)):
+            way = "add --update" if task.place else f"use `atm tasks edit {name}`"
             cause = f"task {name} is already open, with other content"
-            raise WrongState(cause, f"To change it, add --update. Or use another id, or: atm tasks cancel {name}")
+            raise WrongState(cause, f"To change it, {way}. Or use another id, or: atm tasks cancel {name}")
         if changes or task.done:
             edit.check(self.caller, self.members, self.me, entry, changes, dropping_review=task.done)
         if task.done and entry.waits:
@@ -188,7 +212,12 @@ class PlanChange:
     def _content(self, entry: Entry, asked: Asked) -> str:
         """It is the same task whoever adds the plan again."""
         assigner = parse_address(entry.assigner) if entry.planned else self.me
-        return specs.content_of(assigner, asked.spec, typed_for=asked.task.for_)
+        after = [each for each in asked.spec.get("after", ()) if each not in asked.task.also_after] or None
+        return specs.content_of(assigner, asked.spec | {"after": after}, typed_for=asked.task.for_)
+
+    def _is_unfinished(self, task_id: str) -> bool:
+        entry = self.board.entry(task_id)
+        return task_key(task_id) in self.new or bool(entry and entry.state != states.DONE)
 
     def _run_again(self, by_key: dict[str, Asked], entries: dict[str, Entry]) -> None:
         """What follows a task that runs runs. A cancel stands, unless the rest of the plan is new or cancelled."""

@@ -47,7 +47,8 @@ class TaskResult(Result):
         whose = f" ({self.assignee})" if self.assignee else "" if self.state == states.IN_REVIEW else " on the board"
         if self.action in ("reassign", "release", "reject") and self.assignee:
             whose = f" {'to' if self.state in (states.ASSIGNED, states.ACCEPTED) else 'for'} {self.assignee}"
-        others = f", with {', '.join(self.dependents[:20])}" if self.dependents else ""
+        others = f"{'. Cancelled' if self.duplicate else ', with'} {', '.join(self.dependents[:20])}"
+        others = others if self.dependents else ""
         state = self.state.replace("_", " ") + whose
         if self.action == "edit":
             return f"Task {self.task_id} {'is unchanged' if self.duplicate else 'was edited'}, and is {state}"

@@ -122,6 +122,10 @@ def apply(update: BoardUpdate, me: Address, entry: Entry, changes: Json) -> list
     facts |= {"opening": {}} if "text" in differs else {}
     for owner, message_id in entry.owners.items() if entry.state == states.HELD else ():
         attempt = attempts.named(caller, entry.task_id, parse_address(owner), message_id)
+        if differs & {"after", "for"} and not entry.reviewing:
+            caller.warn(
+                f"{parse_address(owner).name} has task {entry.task_id} and keeps it. To take it back, release it."
+            )
         if attempt and "due" in differs and attempt.due_at:  # the old deadline is to raise no alert
             ids = [each.message_id for each in attempt.messages]
             caller.inbox(attempt.first.to).append(records.event("overdue", ids, clock.now()))
@@ -161,8 +165,6 @@ def _edit(caller: Caller, at: changing.Locked, update: BoardUpdate, me: Address,
     update.record(lines := apply(update, me, entry, changes), all_or_none=True)
     if entry.reviewing:
         recall_review(update, me, entry, changes, locked=at.message.to)
-    elif entry.state == states.HELD and changes.keys() & {"after", "for"}:
-        caller.warn(f"{at.task.first.to.name} has task {entry.task_id} and keeps it. To take it back, release it.")
     return bool(lines)
 
 

@@ -49,6 +49,7 @@ class Task:
     declined: tuple = ()  # to review it
     rejections: int = 0
     handed_in: bool = False
+    ticked: bool = False  # it is done only because a plan said so
     seen: bool = False  # by its owner
     collected: bool = False  # `gc` has deleted its text
     told: set = field(default_factory=set)  # who has been alerted that it ended badly
@@ -93,7 +94,7 @@ class Task:
     def move(self, state, owner=None):
         self.state, self.owner, self.only, self.collected, self.told = state, owner, None, False, set()
         self.reviewing &= state in OPEN
-        self.seen = False
+        self.seen = self.ticked = False
 
     def leave_owner(self):
         if self.reviewing:
@@ -198,10 +199,13 @@ class Board:
                     self.edit(old[name], spec)
                 elif old[name].waits:
                     old[name].move(DONE)
+                    old[name].ticked = True
             elif name not in same or (old[name].state not in OPEN and name in following):
                 self.tasks.pop(name, None)
                 state = DONE if spec.done else QUEUED
-                self.tasks[name] = Task(name, assigner, spec._replace(done=False), (spec.content,), state)
+                self.tasks[name] = Task(
+                    name, assigner, spec._replace(done=False), (spec.content,), state, ticked=spec.done
+                )
                 runs += [] if spec.done else [name]
                 self.follow(spec.after)
         return runs
@@ -273,8 +277,9 @@ class Board:
         if task.state in HELD and to == task.owner:
             return
         if task.state != QUEUED:
+            gave_up = task.gave_up
             task.leave_owner()
-            task.gave_up = tuple(name for name in task.gave_up if name != to)
+            task.gave_up = gave_up
         else:
             task.declined = ()
         if task.state in HELD:
@@ -301,4 +306,4 @@ def is_same(task, spec):
     """An open task is compared as it stands. One that has ended is also known as it was before an edit."""
     if task.state in OPEN:
         return bool(task.known_as) and spec._replace(done=False) == task.spec
-    return task.state == DONE if spec.done else spec.content in task.known_as
+    return task.state == DONE if spec.done else spec.content in task.known_as and not task.ticked

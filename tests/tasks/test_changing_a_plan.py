@@ -200,3 +200,71 @@ def test_a_finished_plan_runs_again_only_from_what_changed(dev, lead, builder, c
     (dev.project / "plan.json").write_text(json.dumps(changed(test={"text": "Test it again"})))
     assert "run again: test, ship." in dev.atm("tasks", "add", "--plan", "plan.json", who=LEAD).stdout
     assert work_through(builder) == ["test", "ship"]
+
+
+def checklist(marks):
+    return "".join(f"- [{mark}] T{number} Step {number}\n" for number, mark in enumerate(marks, 1))
+
+
+@pytest.mark.parametrize(("before", "after"), [("    ", " x  "), (" x  ", "xx  ")])
+def test_ticking_a_box_changes_no_other_task(dev, before, after):
+    lead, builder = dev.client(LEAD), Client("builder", "dev")
+    lead.add_plan(checklist(before), format="md"), lead.cancel("T4"), work_through(builder)
+    result = lead.add_plan(checklist(after), format="md", update=True)
+    assert (result.added, result.updated) == ([], [])
+
+
+def test_a_box_that_is_ticked_early_is_named_and_lets_nothing_overtake(dev):
+    dev.client(LEAD).add_plan(checklist("   "), format="md")
+    (dev.project / "plan.md").write_text(checklist(" x "))
+    for flags in (["--dry-run"], []):
+        said = dev.atm("tasks", "add", "--plan=plan.md", "--update", *flags, who=LEAD).stdout
+        assert "as done: T2." in said and said.endswith("T1: ready\n  T2: done\n  T3: waiting on T1\n")
+
+
+def test_a_task_that_was_only_ticked_runs_once_it_is_unticked(dev):
+    lead, builder = dev.client(LEAD), Client("builder", "dev")
+    lead.add_plan(checklist("x"), format="md")
+    assert lead.add_plan(checklist(" "), format="md").added == work_through(builder) == ["T1"]
+    assert not lead.add_plan(checklist(" "), format="md").added
+
+
+def test_a_dry_run_shows_the_tasks_as_edited(lead):
+    plan = changed(test={"after": "ship"}, ship={"after": []})
+    dry, real = (lead.add_plan(plan, update=True, dry_run=each).tasks for each in (True, False))
+    assert [(each.state, each.after) for each in dry] == [(each.state, each.after) for each in real]
+
+
+def test_an_item_that_was_split_is_named(dev):
+    (lead := dev.client(LEAD)).add_plan("- [ ] 1. All of it", format="md")
+    split = lead.add_plan("- [ ] 1. All of it\n  - [ ] 1.1 Half\n  - [ ] 1.2 The rest", format="md")
+    assert "atm tasks cancel 1" in " ".join(split.warnings)
+
+
+def test_one_task_is_changed_by_edit_and_not_erased_by_update(dev, lead):
+    before = dev.snapshot()
+    for flags in ([], ["--update"]):
+        assert (
+            "atm tasks edit test" in dev.atm("tasks", "add", "test", "--priority=3", *flags, who=LEAD, status=2).stderr
+        )
+    assert dev.snapshot() == before
+
+
+def test_an_update_says_that_an_owner_keeps_its_task(lead):
+    [warning] = lead.add_plan(changed(code={"for": "reviewer"}), update=True).warnings
+    assert "builder has task code and keeps it" in warning
+
+
+def test_a_task_that_was_reassigned_and_released_is_still_for_those_that_it_names(lead):
+    lead.reassign("code", "reviewer")
+    released = lead.release("code")
+    assert (released.assignee.name, released.warnings) == ("builder", [])
+
+
+def test_cancelling_what_waits_on_a_failed_task_says_so(lead, builder):
+    builder.fail("code")
+    assert lead.cancel("code", with_dependents=True).sentence.endswith("(builder@dev). Cancelled test, ship")
+
+
+def test_front_matter_is_no_heading(dev):
+    assert dev.client(LEAD).add_plan("---\ntitle: x\n---\n- [ ] T1 One", format="md")[0].text == "One"

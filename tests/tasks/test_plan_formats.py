@@ -79,7 +79,7 @@ def checklist(text, source="tasks.md"):
 def order(text):
     tasks, warnings = checklist(text)
     assert warnings == []
-    return {task.id: [*task.after] for task in tasks.values()}
+    return {task.id: [*task.after, *task.also_after] for task in tasks.values()}
 
 
 def refusal(text, source):
