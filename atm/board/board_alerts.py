@@ -134,7 +134,8 @@ def _waiting_to_land(board: Board) -> Entry | None:
 
 
 def _lands_or_will(board: Board) -> bool:
-    return team_rules.is_landing(board.team) or is_held(team_rules.window_lock(board.team))
+    locks = (team_rules.starting_lock, team_rules.window_lock, team_rules.landing_lock)  # in the order they are taken
+    return any(is_held(lock(board.team)) for lock in locks)
 
 
 def _last_landing(board: Board) -> str:

@@ -45,6 +45,10 @@ Priority = Annotated[str | None, "Higher goes first, and its prerequisites too. 
 Review = Annotated[bool, "Another member must approve the work before it counts."]
 Reviewer = Annotated[Sequence[str], "One of these must approve it. They may include human.", "NAMES"]
 NoReview = Annotated[bool, "The work needs no review."]
-Into = Annotated[str | None, "The branch that the work lands on. A new one is made at your HEAD.", "BRANCH"]
+Into = Annotated[
+    str | None,
+    "The branch that the work lands on. A new one starts at your HEAD, or at a remote's branch of that name.",
+    "BRANCH",
+]
 Check = Annotated[str | None, "A shell line that must exit 0 on the merged work. It runs as you.", "COMMAND"]
 Setup = Annotated[str | None, "A shell line to run in a worktree before each task and check.", "COMMAND"]

@@ -147,6 +147,7 @@ class Batches:
         facts = {
             link.entry.task_id: {
                 "commit": link.commit,
+                "branch": self.branch.name,
                 "size": task_work.size(self.git, link.commit),
                 "log": verdict.log,
             }
@@ -183,7 +184,8 @@ class Batches:
                 return self._send_back(entry, RED, f"{why}\nThe whole log: {verdict.log}", log=verdict.log)
             self._red_tip = tip, alone
         failure, log = self._red_tip[1]
-        cause = f"the check fails on {self.branch.name} itself, so only work that makes it pass can land"
+        what = "the set-up or the check" if self.landing.lines.setup else "the check"
+        cause = f"{what} fails on {self.branch.name} itself, so only work that makes it pass can land"
         way = f"Commit a fix there, change the check, or add a task that mends it. The whole log: {log}\n{failure}"
         return self._delay(entry, tip, AtmError(cause, way), _RED_TIP_SECONDS)
 

@@ -11,7 +11,7 @@ from atm.git import task_work
 from atm.git.member_trees import FOLDER, Repository
 from atm.git.run import GitFailed
 from atm.model.errors import Refused
-from atm.model.text import shell_word
+from atm.model.text import plural, shell_word
 from atm.settings import commands
 from atm.store import files
 
@@ -44,6 +44,8 @@ class Branch:
         for other in git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").splitlines():
             if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
                 raise Refused(f"the branch {other} keeps git from making {name}", "Choose another name.")
+        if not self._exists(self.ref) and self._exists(f"refs/remotes/{name}"):
+            raise Refused(f"{name} is a remote's branch, and atm never pushes", "Name a branch of your own.")
         if any(git.ask("var", each) is None for each in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")):
             way = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
             raise Refused("git does not know who you are, so it cannot commit the work", way)
@@ -52,8 +54,19 @@ class Branch:
             raise Refused(f"git's {key} runs {path}, which a member could edit in its worktree", way)
 
     def make(self) -> None:
-        if self.git.ask("rev-parse", "--verify", self.ref) is None:
-            self.git.run("update-ref", "-m", "atm: made for landing", self.ref, "HEAD", "")
+        """At HEAD, or like `git switch` at the one remote branch of that name."""
+        if not self._exists(self.ref):
+            remote = self.git.text("for-each-ref", "--format=%(refname)", f"refs/remotes/*/{self.name}").splitlines()
+            start = remote[0] if len(remote) == 1 else "HEAD"
+            self.git.run("update-ref", "-m", "atm: made for landing", self.ref, start, "")
+
+    def left_behind(self) -> str | None:
+        """A warning for a branch whose work was taken, while the project went on."""
+        own, behind = map(int, self.git.text("rev-list", "--count", "--left-right", f"{self.ref}...HEAD", "--").split())
+        cause = (
+            f"{self.name} is merged, and {plural(behind, 'commit')} behind your checkout, so tasks start without that"
+        )
+        return f"{cause}. To start from yours, give --into a new name." if behind and not own else None
 
     def tip(self) -> str:
         if tip := self.git.ask("rev-parse", "--verify", self.ref):
@@ -88,6 +101,9 @@ class Branch:
         shared = glob.escape(self.repository.shared)
         found = (*glob.glob(f"{shared}/rebase-*/head-name"), *glob.glob(f"{shared}/worktrees/*/rebase-*/head-name"))
         return any(os.fsdecode(files.read_file(each) or b"").strip() == self.ref for each in found)
+
+    def _exists(self, ref: str) -> bool:
+        return self.git.ask("rev-parse", "--verify", ref) is not None
 
     def _is_ref(self, name: str) -> bool:
         return self.git.ask("check-ref-format", name) is not None

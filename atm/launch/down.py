@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +10,7 @@ from atm.agents.hooks import team_alerts
 from atm.agents.hooks.hook_shortcut import GONE
 from atm.agents.sessions import presence, window_file
 from atm.caller import Caller
+from atm.git import worktrees
 from atm.git.member_trees import Repository, Unmerged
 from atm.launch import landing, lineup, started
 from atm.launch.tmux import Tmux
@@ -20,7 +22,7 @@ from atm.model.result import ListResult
 from atm.store import roster, team_rules
 from atm.store.layout import Team
 from atm.store.lock import is_held
-from atm.teams import directory
+from atm.teams import directory, rosters
 
 if TYPE_CHECKING:
     import psutil
@@ -67,20 +69,30 @@ def down(caller: Caller, words: Sequence[str] = (), *, clean: bool = False) -> D
     with lineup.in_project(caller).audited("down") as event:
         started.check_allowed(caller, "down")
         team = directory.open_team(caller, caller.team or caller.own_team or lineup.team_name(caller))
-        everyone = _members(team)
+        caller.cwd, everyone = _started_in(caller, team), _members(team)
         names = _named(everyone, words) or everyone
         with started.one_at_a_time(caller):
             stopping = _Stopping(caller, team, names)
             stopping.run()
             if not any(is_held(_lock(team, name)) for name in everyone):
                 _Stopping(caller, team, [started.TOP, started.LAND]).run()
-            at_rest = [name for name in names if stopping.state(name) not in (NOT_OURS, STUCK)]
+            repository = Repository(caller.cwd, caller.environ)
+            own = [name for name in names if not lineup.other_user_of(caller, team.name, name, repository.path(name))]
+            at_rest = [name for name in own if stopping.state(name) not in (NOT_OURS, STUCK)]
             with caller.best_effort("the worktrees were not tidied"):
                 landing.tidy(caller, team, at_rest, clean=clean)
-            repository = Repository(caller.cwd, caller.environ)
-            members = [_left_by(stopping, repository, name, clean=clean) for name in names]
+            members = [_left_by(stopping, repository, name, clean=clean and name in at_rest) for name in names]
         event.update(team=team.name, stopped=sorted(stopping.found))
     return DownResult(team=team.name, members=members, warnings=caller.warnings)
+
+
+def _started_in(caller: Caller, team: Team) -> str:
+    """Its members' worktrees may be in another work tree of this repository."""
+    made_in = rosters.folder_of(listed) if (listed := roster.load(team)) else ""
+    has_some = os.path.isdir(Repository(caller.cwd, caller.environ).path(""))
+    return (
+        made_in if not has_some and made_in in worktrees.project(caller.cwd, caller.environ).elsewhere else caller.cwd
+    )
 
 
 def _left_by(stopping: _Stopping, repository: Repository, name: str, *, clean: bool) -> StoppedMember:
@@ -91,7 +103,7 @@ def _left_by(stopping: _Stopping, repository: Repository, name: str, *, clean: b
         member = member._replace(
             unmerged=repository.unmerged(name, ["HEAD", f"refs/heads/{into}"] if into else ["HEAD"])
         )
-        if clean and not (member.unmerged or (into and member.tasks)) and member.state not in (NOT_OURS, STUCK):
+        if clean and not (member.unmerged or (into and member.tasks)):
             with caller.best_effort(f"the worktree or branch of {name} is not removed"):
                 member = member._replace(removed=repository.remove(name))
     return member

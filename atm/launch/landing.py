@@ -1,11 +1,11 @@
-"""Landing and review under `atm up` and `atm down`. What is typed is kept in .atm.toml, so that `atm up` repeats it."""
+"""Landing and review under `atm up` and `atm down`. What is typed is kept, so that `atm up` repeats it."""
 
 from __future__ import annotations
 
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from atm.caller import Caller
@@ -15,7 +15,7 @@ from atm.land.setting import Landing, Wanted
 from atm.land.shell_line import Shell, Stopped
 from atm.launch import started
 from atm.launch.lineup import Chosen
-from atm.model.address import HUMAN, Address, spelled
+from atm.model.address import HUMAN, LEAD, Address, spelled
 from atm.model.errors import BadUsage, UnknownMember, nearest
 from atm.model.jsontext import Json
 from atm.model.states import HELD
@@ -26,6 +26,7 @@ from atm.settings import commands
 from atm.store import roster, team_rules
 from atm.store.board import Board
 from atm.store.layout import Team
+from atm.store.lock import Lock
 from atm.teams import trust
 
 _STOP_SECONDS = 10
@@ -48,6 +49,7 @@ class TeamLanding:
         self.caller, self.name, self.typed, self.chosen, self.tell = caller, team, typed, chosen, tell
         self.into = (caller.settings.land.into if typed.into is None else typed.into) or ""
         self.how: Wanted | None = None
+        self.starting = ExitStack()  # open from `begin` until `atm land` has its window
         if self.into:
             self.how = setting.wanted(caller, self.team, self.into, typed.check, typed.setup, None)
         elif typed.check:
@@ -87,14 +89,21 @@ class TeamLanding:
                 self.tell(f"--{kind} runs the agents' code as you, outside every sandbox")
         if self.review is not None:
             team_rules.change(team, review=self.review)
+        if self.review is True and (listed := roster.load(team)) and len(listed.members) < 3:
+            caller.warn(f"a review takes two members besides {LEAD}. Add one, or give --reviewer {HUMAN}.")
+        if self.how:
+            self.starting.enter_context(Lock(team_rules.starting_lock(team)))
         if not self._runs_as_wanted():
             started.family_of([self._mark]).end(_STOP_SECONDS, started.is_window)
         if self.how:
-            Landing(caller, team, self.how).begin()
+            (landing := Landing(caller, team, self.how)).begin()
+            if warning := landing.branch.left_behind():
+                caller.warn(warning)
             if self.new_settings().get("land", {}).get("check") and not team_rules.is_landing(team):
                 self._try_the_check(self.how)
         elif team.has_rules and not team_rules.is_landing(team):
-            team_rules.change(team, into="", checked=False, drop=team_rules.load(team).landers)
+            tidy(caller, team, landers := team_rules.load(team).landers, clean=True)
+            team_rules.change(team, into="", checked=False, drop=landers)
 
     def _try_the_check(self, how: Wanted) -> None:
         """While the person is still here. One that cannot work fails at once, so a slow one is not waited for."""
@@ -103,7 +112,8 @@ class TeamLanding:
         landing.shell = landing.shell._replace(stopping=lambda: time.monotonic() > end)
         with suppress(Stopped), self.caller.best_effort("the check could not be tried"):
             if failure := checking.Checker(landing).check_tip(landing.branch.tip()).failure:
-                cause = f"the check fails on {how.into}, which has only what is committed there"
+                what = "the set-up or the check" if how.lines.setup else "the check"
+                cause = f"{what} fails on {how.into}, which has only what is committed there"
                 self.caller.warn(f"{cause}. Only work that makes it pass can land. {shortened(failure, 600)}")
         _pass_on(self.caller, landing)
 
@@ -161,7 +171,7 @@ class TeamLanding:
 
 
 def tidy(caller: Caller, team: Team, names: Sequence[str], *, clean: bool) -> None:
-    """For members that have stopped. A worktree keeps a task's changes until the next, though they have landed."""
+    """For members that have stopped or have no task. A worktree keeps landed changes until its next task."""
     rules = team_rules.load(team)
     landing = Landing(caller, team, Wanted(rules.into, trust.ShellLines(None, None), 0))
     if not rules.into or rules.project != os.path.realpath(landing.repository.top):

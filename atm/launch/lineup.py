@@ -15,7 +15,7 @@ from atm.agents.setup.start_folder import Place
 from atm.caller import Caller
 from atm.git import member_trees, worktrees
 from atm.model import limits
-from atm.model.address import LEAD, check_name, spelled
+from atm.model.address import LEAD, Address, check_name, spelled
 from atm.model.errors import AtmError, BadUsage, NotAllowed, OverLimit, Refused, UnknownMember, nearest
 from atm.model.jsontext import Json
 from atm.model.text import one_line, shell_word, utf8_size
@@ -23,6 +23,7 @@ from atm.settings import commands
 from atm.settings.commands import Command
 from atm.settings.values import MemberSettings
 from atm.store import roster
+from atm.store.files import is_within
 from atm.teams import identity, rosters, trust
 
 _EXAMPLE = f"atm up {LEAD}={adapters.NAMES[0]} builder={adapters.NAMES[1]}"
@@ -66,8 +67,10 @@ def is_named(caller: Caller, team: str) -> bool:
     return (caller.team or caller.own_team or caller.environ.get("ATM_TEAM", "")).strip().lower() == team.lower()
 
 
-def choose(caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, role: str | None) -> list[Chosen]:
-    """The members that `words` name, or else all that the settings give a client."""
+def choose(
+    caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, role: str | None, into: str | None
+) -> list[Chosen]:
+    """The members that `words` name, or else all that the settings give a client. `into` is as it was typed."""
     configured, listed = caller.settings.members, roster.load(caller.root.team(team))
     usual = [name for name, member in configured.items() if member.client]
     asked = _parse(words) or dict.fromkeys(usual, "")
@@ -92,7 +95,8 @@ def choose(caller: Caller, team: str, words: Sequence[str], *, worktrees: bool, 
                 raise BadUsage(f"{name} has no client yet", advice)
             raise UnknownMember(f"{name} is not a member", f"{nearest(name, usual)}A new one needs a client. {advice}")
         given: Json = {"client": client or None, "role": _role(role)}
-        joins_landing = caller.settings.land.into and not key
+        is_set = f"members.{name}.worktree".lower() in caller.settings.sources
+        joins_landing = into or (into is None and caller.settings.land.into and not is_set)
         given["worktree"] = True if (worktrees or joins_landing) and name.lower() != LEAD else None
         changes = {key: value for key, value in given.items() if value not in (None, getattr(before, key))}
         settings = before._replace(**changes)
@@ -124,6 +128,18 @@ def check_args(caller: Caller, name: str, command: Command | None, folder: str) 
             cause = f"a file that the args of {name} name is not as approved in {folder}: {command.shown[:500]}"
             advice = "Make that worktree's copy the same as the project's, or name the project's by its full path."
         raise NotAllowed(cause, advice, code="ATM_ARGS_UNTRUSTED")
+
+
+def other_user_of(caller: Caller, team: str, name: str, worktree: str) -> Address | None:
+    """A running member of another team in this repository, whose name gives it the same worktree."""
+    for other in (Address(name, each) for each in caller.root.team_names() if each != team):
+        if (where := caller.extensions.presence(other).where).running and runs_in(where.cwd or os.sep, worktree):
+            return other
+    return None
+
+
+def runs_in(folder: str, worktree: str) -> bool:
+    return is_within(os.path.realpath(folder), os.path.realpath(worktree))
 
 
 def programs(caller: Caller, clients: set[str]) -> dict[str, str]:

@@ -103,8 +103,9 @@ def up(
                     launch.leave_unattended()
                 if not dry_run:
                     interruptible.enter_context(launch.telling_if_interrupted())
-                    launch.prepare()
-                    launch.start(fresh=fresh)
+                    with launch.landing.starting:
+                        launch.prepare()
+                        launch.start(fresh=fresh)
             members = launch.look() if dry_run else launch.wait(seconds)
         event.update(team=launch.team, started=[each.name for each in launch.to_start])
         result = UpResult(
@@ -127,7 +128,7 @@ class _Launch:
         self.caller, self.tell = caller, tell
         self.team = lineup.team_name(caller)
         self.session = session_name(self.team)
-        self.chosen = lineup.choose(caller, self.team, words, worktrees=worktrees or bool(typed.into), role=role)
+        self.chosen = lineup.choose(caller, self.team, words, worktrees=worktrees, role=role, into=typed.into)
         self.landing = TeamLanding(caller, self.team, typed, self.chosen, tell)
         self.environ = _environment(caller)
         self.tmux = Tmux(self.environ, caller.cwd)
@@ -142,12 +143,14 @@ class _Launch:
         """All that can be refused, before anything is changed."""
         self.tmux.check()
         self._let_leavers_go()
-        self.to_start = [each for each, now in zip(self.chosen, self.look(), strict=True) if now.state == FAILED]
+        found = list(zip(self.chosen, self.look(), strict=True))
+        self.to_start = [each for each, now in found if now.state == FAILED]
+        for member, now in found:
+            if member.settings.worktree:
+                self._check_worktree(member.name, now)
         for member in self.to_start:
             lineup.check_client(self.caller, member)
             self._check_args(member)
-            if member.settings.worktree:
-                self.repository.check(member.name)
         if self._new_settings():
             links.check_writable(trust.project_file(self.caller), self.caller.environ)
         if self.to_start:
@@ -168,6 +171,16 @@ class _Launch:
         if why := trust.obstacle(self.caller, commands.hooks(self.caller.settings)):
             self.caller.warn(f"the project's post-send hooks will not run for this team: {why}. Run `atm trust`.")
 
+    def _check_worktree(self, name: str, now: StartedMember) -> None:
+        path = self.repository.path(name)
+        if now.state == FAILED:
+            self.repository.check(name)
+            if other := lineup.other_user_of(self.caller, self.team, name, path):
+                raise Refused(f"{other} is running in {path}", "Stop it, or give one of the two members another name.")
+        elif self.landing.how and not lineup.runs_in(now.cwd, path):
+            cause = f"{name} is running in {now.cwd}, where its work cannot be collected"
+            raise Refused(cause, f"Stop it first, to start it in a worktree: atm down {name}")
+
     def leave_unattended(self) -> None:
         self.modes = Modes(self.caller, trust.shell_line(self.caller, commands.CHECK, self.landing.typed.check))
         for member in self.chosen:
@@ -186,7 +199,7 @@ class _Launch:
         rosters.init(caller, self.team, [each.name for each in self.chosen], project_file=False)
         with roster.editing(caller.root.team(self.team)) as edited:
             for member in self.chosen:
-                edited.set_role(member.name, member.settings.role)
+                edited.set_key(member.name, "role", member.settings.role)
         self.landing.begin()
         created = []
         for member in self.to_start:

@@ -84,6 +84,7 @@ class Facts:
     left: str = ""  # work that did not land, since a member with no worktree finished the task
     conflicts: list[str] = []
     commit: str = ""  # on the branch, or about to be
+    branch: str = ""
     size: str = ""
     log: str = ""  # the path of its latest check's output
     # How it ended

@@ -15,7 +15,7 @@ from atm.model.text import one_line, plural, shortened
 from atm.model.times import Since, age, parse_timestamp, timestamp
 from atm.render import board
 from atm.tasks.delays import Delay
-from atm.tasks.report import Question, WorkReport, report
+from atm.tasks.report import Question, WorkReport, branch_of, report
 
 _CELL_CHARS = 400
 _MOST_NAMED = 6
@@ -56,8 +56,10 @@ def _outcome(found: WorkReport) -> str:
     landed, done = [task for task in latest if task.commit], [task for task in latest if task.state == states.DONE]
     first = f"Done: {plural(len(done), 'task')}"
     if found.into:
-        first = f"Landed on {found.into}: {plural(len(landed), 'task')}"
-        first += f", up to {found.commit[:10]}" if landed and found.commit else ""
+        branches = Counter(map(branch_of, landed))
+        first = f"Landed on {found.into}: {plural(here := branches.pop(found.into, 0), 'task')}"
+        first += f", up to {found.commit[:10]}" if here and found.commit else ""
+        first += "".join(f". On {branch}: {plural(count, 'task')}" for branch, count in branches.items())
         first += f". Done with nothing to land: {len(done) - len(landed)}" if len(done) > len(landed) else ""
     others = [f"{task.name} ({_why_not(task, found.now)})" for task in latest if task.state != states.DONE]
     others += [f"{task.name} (done by {task.assignee} without its earlier work)" for task in done if _left_work(task)]

@@ -81,11 +81,11 @@ class Roster:
         self.members[member.name] = member
         self.names.append(member.name)
 
-    def set_role(self, name: str, role: str | None) -> None:
+    def set_key(self, name: str, key: str, value: str | None) -> None:
         member = self.find(name)
-        if member is None or member.entry.get("role") == (role or None):
+        if member is None or member.entry.get(key) == (value or None):
             return
-        entry = {key: value for key, value in member.entry.items() if key != "role"} | ({"role": role} if role else {})
+        entry = {each: its for each, its in member.entry.items() if each != key} | ({key: value} if value else {})
         self.document[self._key] = [entry if _member(each).entry == member.entry else each for each in self.entries]
         self.members[member.name] = member._replace(entry=entry)
 

@@ -59,6 +59,11 @@ def window_lock(team: Team) -> str:
     return team.file("land-window.lock")
 
 
+def starting_lock(team: Team) -> str:
+    """`atm up` holds it until that window is open."""
+    return team.file("land-starting.lock")
+
+
 def gave_up(team: Team) -> str:
     """`atm land --drain` writes this file when it leaves work that cannot land."""
     return team.folder("checks").file("gave-up")

@@ -9,6 +9,7 @@ from atm.caller import Caller
 from atm.mail.status import status
 from atm.model import states
 from atm.model.address import HUMAN, Address
+from atm.model.entry import Entry
 from atm.model.jsontext import Json
 from atm.model.light_typing import NamedTuple
 from atm.model.message import Message
@@ -67,6 +68,7 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
             if task.presence == "offline" and _has_run(caller.extensions.presence(task.first.to)):
                 task.trouble = _stopped(task)
         board, into = views.board_of(caller, team.name), team_rules.load(team).into
+        commit = board.latest_commit() if board and into else None
         return WorkReport(
             team=listed.team,
             since=start,
@@ -74,11 +76,15 @@ def report(caller: Caller, since: Since | None = None) -> WorkReport:
             tasks=tasks,
             delays=delays.since(team, tasks, start, listed.now),
             into=into,
-            commit=board.latest_commit() if board and into else None,
+            commit=None if any(task.commit == commit and branch_of(task) != into for task in tasks) else commit,
             waiting=_for_the_person(caller, team.address(HUMAN), listed.tasks),
             questions=[Question(task, _answer(caller, task)) for task in listed if not task.task_id],
             warnings=caller.warnings,
         )
+
+
+def branch_of(task: Task) -> str:
+    return entry.branch if (entry := entry_of(task)) else ""
 
 
 def _has_run(there: Presence) -> bool:
@@ -104,12 +110,17 @@ def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[
     found += [f"see to {each.name} ({each.reason})" for each in now if each.reason and not each.until]
     under_way = [task for task in tasks if task.is_open and task.task_id]
     if now.landing and not now.landing["running"] and any(task.trouble not in wanted for task in under_way):
-        found.append("start `atm land`")
-    if waiting := [entry.changed_at for task in tasks if task.state == states.LANDING and (entry := entry_of(task))]:
+        found.append("start landing, with atm up or atm land")
+    entries = filter(None, map(entry_of, under_way))
+    if waiting := [each.changed_at for each in entries if _awaits_landing(each)]:
         mail = caller.inbox(person).index.select(Query("all", since=parse_timestamp(min(waiting))), newest_first=True)
         stopped = (each.text for each in mail if each.record.get("atmAlertKind") == "landing_stopped")
         found += [each.partition(". ")[0] for each in stopped if not each.startswith("`atm land`")][:1]
     return found
+
+
+def _awaits_landing(entry: Entry) -> bool:
+    return entry.state == states.LANDING or bool(entry.bench and not (entry.laid_out and entry.state == states.HELD))
 
 
 def _answer(caller: Caller, question: Task) -> Message | None:

@@ -95,7 +95,7 @@ def init(caller: Caller, name: str, members: Iterable[str] = (), *, project_file
         # Repeating `init` during an outage must not shrink the team to the names given now.
         start = files.read_file(roster.last_known_path(team)) or to_document({"name": team.name, "members": []})
         with roster.editing(team, start_from=start) as edited:
-            _warn_if_made_elsewhere(caller, team, edited)
+            _check_whose_it_is(caller, team, edited)
             for each in names:
                 if not edited.find(each):
                     _enrol(caller, team, edited, each, {"agentType": LEAD} if each.lower() == LEAD else {})
@@ -214,7 +214,7 @@ def _pane(pane_id: str | None) -> Json:
 
 
 def was_made_here(caller: Caller, members: roster.Roster) -> bool:
-    made_in = _made_in(members)
+    made_in = folder_of(members)
     return bool(made_in) and _project(made_in) == _project(caller.cwd)
 
 
@@ -223,20 +223,21 @@ def made_elsewhere(caller: Caller, name: str) -> str | None:
     foreign = None if (members := roster.load(caller.root.team(name))) else caller.extensions.foreign_roster(name)
     if not (members := members or (foreign[0] if foreign else None)) or was_made_here(caller, members):
         return None
-    made_in = _made_in(members)
+    made_in = folder_of(members)
     return made_in if os.path.isdir(made_in) else None if made_in else "another folder"
 
 
-def _made_in(members: roster.Roster) -> str:
+def folder_of(members: roster.Roster) -> str:
     """A team belongs to the user, not to a repository. Its first member's folder is where it was made."""
     folder = next((each.entry.get("cwd") for each in members.members.values()), None)
     return folder if isinstance(folder, str) else ""
 
 
-def _warn_if_made_elsewhere(caller: Caller, team: Team, members: roster.Roster) -> None:
-    made_in = _made_in(members)
-    moved_here = caller.settings.default_team == team.name and not os.path.isdir(made_in)
-    if made_in and not moved_here and not was_made_here(caller, members):
+def _check_whose_it_is(caller: Caller, team: Team, members: roster.Roster) -> None:
+    made_in = folder_of(members)
+    if made_in and caller.settings.default_team == team.name and not os.path.isdir(made_in):
+        members.set_key(members.names[0], "cwd", caller.cwd)  # the project has moved here
+    elif made_in and not was_made_here(caller, members):
         caller.warn(
             f"team {team.name} already exists, and was made in {made_in}. This folder now shares its mail and "
             "task ids. For a team of its own, choose another name."

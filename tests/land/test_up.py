@@ -5,9 +5,10 @@ import shutil
 import psutil
 import pytest
 
+import atm
 from tests.land.project import LEAD, Project
 from tests.launch.crew import Crew
-from tests.world import finish, until
+from tests.world import ATM, finish, until
 
 
 @pytest.fixture
@@ -103,4 +104,88 @@ def test_the_work_of_a_worker_that_was_killed_goes_to_a_free_one(project, dev, m
     assert project.files() == {"half", "rest"}
     assert "went to another member" in dev.texts("builder")[-1]
     assert "Stop work on it" in dev.atm("tasks", "done", "a", who="builder", status=2).stderr
-    assert [(each.kind, each.why) for each in project.lead.report().delays] == [("move", "builder had stopped")]
+    [delay] = project.lead.report().delays
+    assert delay.kind == "move" and delay.why.startswith("builder had stopped")
+
+
+def test_no_member_but_the_lead_works_in_the_checkout_of_a_team_that_lands(dev, crew):
+    dev.atm("up", "builder=claude", "reviewer=claude", "--team=dev")
+    assert "atm down builder" in dev.atm("up", "--into=feature", status=2).stderr
+    assert "feature" not in crew.git("branch")
+    dev.atm("down"), dev.atm("up", "builder", "--into=feature")
+    assert dev.json("up")["members"][1]["cwd"] == str(crew.project.tree("reviewer"))
+
+
+def test_a_change_of_the_check_raises_no_alert(dev, crew):
+    project = crew.project
+    dev.atm("up", "builder=claude", "--team=dev", "--into=feature", "--check=false")
+    project.give("a", "builder", {"a": ""}), until(lambda: project.alerts("landing_stopped"))
+    looked = dev.folder / "looked"
+    dev.atm("up", f"--check=[ -e {looked} ] || {ATM} tasks --team dev >{looked}")  # as any waker would, meanwhile
+    project.wait("a")
+    assert len(project.alerts("landing_stopped")) == 1
+
+
+def test_a_second_team_keeps_out_of_a_worktree_that_is_in_use(dev, crew):
+    crew.project.commit({f"{name}/.atm.toml": f'[atm]\ndefault_team = "{name}"\n' for name in ("api", "web")})
+    api, web = ({"cwd": dev.project / name} for name in ("api", "web"))
+    dev.atm("up", "builder=claude", "--worktrees", **api), dev.atm("init", "web", "builder", **web)
+    assert "builder@api" in dev.atm("up", "builder=claude", "--worktrees", status=2, **web).stderr
+    dev.atm("down", "--clean", **web)
+    assert crew.project.tree("builder").exists()
+
+
+def test_down_finds_the_worktrees_of_a_team_that_was_started_in_a_linked_one(dev, crew):
+    crew.git("worktree", "add", "-q", linked := dev.folder / "linked")
+    dev.atm("up", "builder=claude", "--worktrees", "--team=other", cwd=linked)
+    (linked / ".atm-worktrees/builder/new").touch()
+    assert "Not committed: 1 file" in dev.atm("down", "--team=other").stdout
+
+
+def test_turning_landing_off_leaves_nothing_that_looks_like_work(dev, crew):
+    project = crew.project
+    dev.atm("up", "builder=claude", "--team=dev", "--into=feature", "--check=true")
+    project.give("a", "builder", {"a": ""}), project.wait("a")
+    dev.atm("up", "--into="), project.git("merge", "-q", "feature"), dev.atm("down", "--clean")
+    assert not project.tree("").exists()
+
+
+def test_up_warns_of_an_old_branch_and_of_reviews_that_nobody_could_give(dev, crew):
+    crew.git("branch", "feature"), crew.project.commit({"new": ""})
+    said = dev.atm("up", "builder=claude", "--team=small", "--into=feature", "--review").stderr
+    assert "feature is merged, and 1 commit behind" in said and "two members besides" in said
+
+
+def test_a_team_that_has_moved_lands_and_is_still_its_projects(dev, project):
+    project.land(check="true").give("a", "builder", {"a": ""}), project.wait("a"), project.stop()
+    project.commit({".atm.toml": '[atm]\ndefault_team = "dev"\n'})
+    project.top = dev.project.rename(dev.folder / "moved")
+    project.git("worktree", "repair", project.tree("builder"))
+    dev.atm("init", "dev", cwd=project.top)
+    landing = dev.start("land", "--into=feature", "--check=true", cwd=project.top)
+    assert landing.stdout.readline().startswith("Work lands")
+    project.give("b", "builder", {"b": ""})
+    until(lambda: project.alerts("landing_stopped") or project.landed() == ["a", "b"]), landing.terminate()
+    assert not project.alerts("landing_stopped")
+    project.git("clone", "-q", ".", clone := dev.folder / "clone")
+    assert "which you made in" in dev.atm("down", cwd=clone, status=2).stderr
+
+
+def test_a_branch_of_a_remote_is_carried_on_and_not_shadowed(project):
+    theirs = project.commit({"theirs": ""})
+    project.git("update-ref", "refs/remotes/origin/feature", theirs), project.git("reset", "-q", "--hard", "HEAD~")
+    assert project.land().files() == {"theirs"}
+    with pytest.raises(atm.Refused, match="a remote's"):
+        project.land("origin/feature")
+
+
+def test_the_report_names_the_branch_that_a_task_landed_on(project):
+    project.land().give("a", "builder", {"a": ""}), project.wait("a")
+    report = project.land("second").lead.report()
+    assert "- Landed on second: 0 tasks. On feature: 1 task." in report.markdown and report.commit is None
+
+
+def test_the_report_says_why_no_task_is_laid_out(project):
+    project.land().git("branch", "-D", "feature")
+    project.lead.add_task("a", for_="builder"), until(lambda: project.alerts("landing_stopped"))
+    assert "the branch feature is gone" in project.lead.report().waiting[0]

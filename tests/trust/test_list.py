@@ -42,7 +42,7 @@ WRITES_OUTSIDE = {
     "agents/setup/plan": "~/.config/atm, and the clients' settings once their links are checked",
     "git/member_trees": ".atm-worktrees, which may be no link, git's info/exclude, and a note in git's folder",
     "git/furnish": "a worktree, through no link, and its submodules' git folders",
-    "land/checking": "a check's log, in the mail root",
+    "land/checking": "a check's log, in the mail root, and atm's own worktree",
     "land/handing": "the project's folder in a worktree",
     "land/worktree": "a member's worktree, git's folder for it, and .atm-worktrees/.aside",
     "land/snapshot": "a copy of the index, in git's folder",
