@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, NamedTuple
 
@@ -65,40 +65,60 @@ def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
     try:
         # Files, not pipes: a child left in the background would hold a pipe open.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-            process = subprocess.Popen(
-                [program, *arguments],
-                cwd=folder,
-                env={**environ, "ATM_POST_SEND": json.dumps(event), _DEPTH: str(depth + 1)},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
+            status = _status_of(
+                lambda: subprocess.Popen(
+                    [program, *arguments],
+                    cwd=folder,
+                    env={**environ, "ATM_POST_SEND": json.dumps(event), _DEPTH: str(depth + 1)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
             )
-            if not _finished(process):
+            if status is None:
                 return Outcome(f"post-send hook timed out after {limits.HOOK_SECONDS:g}s: {program}")
-            if process.returncode:
+            if status:
                 said = _start_of(stderr).decode(errors="replace").strip()[-200:]
-                cause = f"{program} gave status {process.returncode}" + (said and f": {said}")
+                cause = f"{program} gave status {status}" + (said and f": {said}")
                 return Outcome(f"post-send hook exited unsuccessfully: {cause}", _report(stdout))
             return Outcome(None, _report(stdout))
     except OSError as error:
         return Outcome(f"post-send hook failed to start: {program}: {error.strerror} (see {hook.source})")
 
 
-def _finished(process: subprocess.Popen[bytes]) -> bool:
-    # Popen.wait(timeout) polls with a growing sleep, which would add its last sleep to every send.
-    waiter = threading.Thread(target=process.wait, daemon=True)
+def _status_of(start: Callable[[], subprocess.Popen[bytes]]) -> int | None:
+    """None if its time was up. A thread starts it, where no signal can come between the start and our knowing of it."""
+    outcome: list[subprocess.Popen[bytes] | Exception | None] = []  # None calls it off
+    turn = threading.Lock()
+
+    def run_it() -> None:
+        with turn:
+            try:
+                outcome.append(None if outcome else start())
+            except Exception as error:
+                outcome.append(error)
+        if isinstance(outcome[0], subprocess.Popen):
+            outcome[0].wait()  # with a time-out it would poll, and add its last sleep to every send
+
+    thread = threading.Thread(target=run_it, daemon=True)
     try:
-        waiter.start()
-        waiter.join(limits.HOOK_SECONDS)
-        return process.returncode is not None
+        thread.start()
+        thread.join(limits.HOOK_SECONDS)
     finally:
-        if process.returncode is None:  # its time is up, or we were interrupted
+        with turn:
+            outcome.append(None)
+        process = outcome[0]
+        status = process.returncode if isinstance(process, subprocess.Popen) else None
+        if isinstance(process, subprocess.Popen) and status is None:  # its time is up, or we were interrupted
             with suppress(OSError):
                 if sys.platform == "win32":
                     process.kill()
                 else:
                     os.killpg(process.pid, signal.SIGKILL)
+    if isinstance(process, Exception):
+        raise process
+    return status
 
 
 def _listed(address: Address, patterns: list[str]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -97,6 +98,8 @@ def running(
     Only a command that exits by itself may leave a daemon, which others may be using by then. The open files `locks`
     are inherited, so that after a crash of this process they are free only once the command has ended.
     """
+    if sys.platform == "win32":
+        raise NotStarted("Windows has no process groups")
     mark = new_id()
     with ExitStack() as stack:
         stdin = stack.enter_context(tempfile.TemporaryFile())  # not a pipe, since the command need not read it
@@ -109,7 +112,10 @@ def running(
         def name_the_command() -> None:
             """From the child, so that there is no moment at which it runs and the guard does not know of it."""
             os.write(to_guard, b"%d\n" % os.getpid())
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+        # Python drops what a signal's handler raises just after a fork, so Ctrl-C would be lost.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
             process = subprocess.Popen(
                 words,
@@ -126,6 +132,8 @@ def running(
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             guard.kill()
             raise NotStarted(error.strerror if isinstance(error, OSError) else error) from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         command = Command(process, echo)
         try:
             yield command

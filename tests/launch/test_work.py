@@ -163,6 +163,14 @@ def test_a_worker_that_is_ended_leaves_no_child_and_resumes(dev, number):
     assert event(resumed) == "done"
 
 
+def test_a_signal_during_a_workers_fork_is_not_lost(dev):
+    add(dev, "a")
+    # Python drops an exception from such a handler, and `logging` has one.
+    hook = "import os; os.register_at_fork(after_in_parent=lambda: (os.kill(os.getpid(), 15), [0 for _ in 'ab']))"
+    worker = dev.python(f"{hook}; from atm.cli.main import run; run()", "work", "w", "--drain", "--", "true")
+    finish(worker, status=128 + signal.SIGTERM)
+
+
 def test_a_worker_that_is_ended_just_as_its_command_starts_leaves_no_child(dev):
     add(dev, "a")
     # Its first thread reads the command's output, so the worker is held where the command has only just begun.

@@ -61,6 +61,25 @@ def test_a_signal_during_a_hook_ends_it_and_names_what_was_stored(dev, how):
     assert not psutil.wait_procs([running], timeout=30)[1] or running.status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_signal_just_as_a_hook_starts_ends_it_too(dev):
+    hook(dev, "echo $$ > new; mv new pid; exec sleep 600")
+    held = """
+import os, subprocess, time
+start = subprocess.Popen.__init__
+def slowly(*words, **options):
+    start(*words, **options)
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+subprocess.Popen.__init__ = slowly
+from atm.cli.main import run; run()
+"""
+    sending = dev.python(held, "send", "builder", "hi", who=LEAD)
+    until((dev.project / "pid").exists)
+    running = psutil.Process(int((dev.project / "pid").read_text()))
+    sending.terminate(), (dev.project / "go").touch(), finish(sending, 128 + signal.SIGTERM)
+    assert not psutil.wait_procs([running], timeout=30)[1] or running.status() == psutil.STATUS_ZOMBIE
+
+
 @pytest.mark.parametrize("timeout", [["--timeout", "600"], ["--timeout=600"]], ids=["shortcut", "typer"])
 def test_an_interrupted_ask_says_how_to_resume(dev, timeout):
     asking = dev.start("ask", "builder", "which", "--json", *timeout, who=LEAD)
