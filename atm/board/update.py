@@ -76,6 +76,7 @@ class BoardUpdate:
     def __init__(self, caller: Caller, board: Board) -> None:
         self.caller, self.board = caller, board
         self.stored: list[post.Stored] = []  # to be announced once the lock is free
+        self._undelivered: set[str] = set()  # inboxes to try again, though they may not change
 
     def record(self, new: Sequence[Record], *, all_or_none: bool = False) -> None:
         """Alerts about a step go first, so that a crash cannot lose one."""
@@ -94,7 +95,7 @@ class BoardUpdate:
                     ended += [key for key, owner, message_id in named if owner == name and message_id not in still_open]
                     stamps[name] = now
         self.follow(ended)
-        self.board.note_checked(stamps)
+        self.board.note_checked({name: stamp for name, stamp in stamps.items() if name not in self._undelivered})
 
     def follow(self, task_ids: Iterable[str]) -> None:
         """Record what has become of the attempts at these tasks."""
@@ -110,7 +111,8 @@ class BoardUpdate:
             attempt = attempts.named(caller, entry.task_id, owner, message_id)
             if attempt is None and message_id == entry.message_id and not _was_stored(caller, owner, message_id):
                 if entry.laid_out or not entry.bench:  # a hand-over that a crash cut short
-                    self.stored += hand_over.deliver(caller, self.board, [entry])
+                    self.stored += (stored := hand_over.deliver(caller, self.board, [entry]))
+                    self._undelivered |= set() if stored else {name}
                 return []
             if attempt and "moved_to" in attempt.ending:
                 owner, copy_id = views.moved_to(attempt)

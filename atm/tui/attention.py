@@ -17,7 +17,7 @@ from atm.model.address import HUMAN, Address
 from atm.model.message import Message
 from atm.model.presence import BLOCKED
 from atm.model.states import IN_REVIEW
-from atm.model.task import Task
+from atm.model.task import Task, in_an_inbox
 from atm.model.text import one_line
 from atm.render import present
 from atm.tasks.overview import Overview
@@ -47,7 +47,10 @@ def waiting_in(overview: Overview, me: Address) -> Waiting:
     still_blocked = [str(person._replace(name=each.name)) for each in blocked]
     return Waiting(
         questions=[each for each in asked if each.to == me],
-        reviews=[task for task in overview.tasks if task.assignee == me and task.state == IN_REVIEW],
+        # One that is only on the board so far lacks the author's note.
+        reviews=[
+            task for task in overview.tasks if task.assignee == me and task.state == IN_REVIEW and in_an_inbox(task)
+        ],
         blocked=blocked,
         total=len(owed) + len(blocked),
         calls=[

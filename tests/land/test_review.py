@@ -201,6 +201,21 @@ async def test_the_person_reviews_in_top(top, dev):
         project.stop()
 
 
+def test_top_offers_a_review_only_once_it_has_all_its_mail(team, monkeypatch):
+    from atm.tasks.overview import Observer
+    from atm.tui.attention import waiting_in
+    from atm.wiring import new_caller
+
+    lead, builder, *_ = team
+    lead.add_task("a", for_="builder", review="human"), builder.next_task()
+    with monkeypatch.context() as patched:
+        patched.setattr("atm.board.hand_over.deliver", lambda *_: [])
+        person = builder.done("a").assignee
+        assert not waiting_in(Observer(new_caller(), "dev").look(), person).reviews
+    lead.tasks()  # a delivery that has failed is tried again
+    assert waiting_in(Observer(new_caller(), "dev").look(), person).reviews
+
+
 def test_work_that_comes_back_is_not_given_to_its_only_reviewer(project):
     gate, check = project.gate()
     project.land(check=check).give("a", "builder", {"bad": ""}, review=True)
