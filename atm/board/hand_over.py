@@ -99,12 +99,12 @@ class _Choice:
         if pool.only:
             return None if (named := parse_address(pool.only)) in self.occupied else named
         able = [each for each in self.free if entry.reviewing or each == self.taker or members.is_free(each)]
-        able = list(filter(pool.admits, able))
-        if entry.work and not entry.reviewing and any(map(pool.admits, filter(members.lands, members.here))):
-            able = list(filter(members.lands, able))  # only they can go on from its work
-        reviewer = None if entry.reviewing else members.only_reviewer(entry)
-        if reviewer in able and any(pool.admits(each) for each in members.here if each != reviewer):
-            able.remove(reviewer)
+        takers = set(filter(pool.admits, members.here))
+        if entry.work and not entry.reviewing:
+            takers = set(filter(members.lands, takers)) or takers  # only they can go on from its work
+        if not entry.reviewing:
+            takers = takers - {members.only_reviewer(entry)} or takers
+        able = [each for each in able if each in takers]
         authors = [each for each in map(parse_address, entry.authors) if each in members.here and pool.admits(each)]
         if authors and not entry.reviewing:
             able = [each for each in able if each in authors or members.leaves_a_reviewer(entry, [str(each)])]

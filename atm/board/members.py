@@ -16,6 +16,7 @@ from atm.store import clock, roster, team_rules
 from atm.store.board import Board
 
 ANY_TASK = "task"  # what a member in `tasks next` is listening for
+NO_OWNER, NO_REVIEWER, NO_WRITER = "no member may take it", "no member may review it", "only its reviewer is running"
 
 
 class Members:
@@ -70,6 +71,15 @@ class Members:
         pool = Pool([] if isinstance(wanted, bool) else wanted, [*entry.authors, writing])
         able = {each for each in (*self.here, self.person) if pool.admits(each)} if wanted else set()
         return able.pop() if len(able) == 1 else None
+
+    def trouble_of(self, entry: Entry) -> str | None:
+        """Why a task that is ready will get no owner without the person."""
+        if not self.can_fill(entry.pool):
+            return NO_REVIEWER if entry.reviewing else NO_OWNER
+        if not entry.reviewing and (reviewer := self.only_reviewer(entry)):
+            takers = list(filter(entry.pool.admits, self.here))
+            return NO_WRITER if len(takers) > 1 and list(filter(self.is_there, takers)) == [reviewer] else None
+        return None
 
     def leaves_a_reviewer(self, entry: Entry, writers: Sequence[str]) -> bool:
         """Whether someone who is there could still review the task, if these members write some of it too."""

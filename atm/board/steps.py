@@ -14,7 +14,7 @@ from atm.mail import attempts, moving
 from atm.model import entry as causes
 from atm.model import limits, records, states
 from atm.model.address import parse_address
-from atm.model.entry import Entry
+from atm.model.entry import Entry, is_among
 from atm.model.ids import derived_id, task_key
 from atm.model.jsontext import Json
 from atm.model.light_typing import Any
@@ -119,7 +119,7 @@ def sent_back(entry: Entry, cause: str, why: str, *, who: str = "", **facts: Any
         note = shortened(f"Sent back {strikes} times. {why}", NOTE_CHARS)
         return step("closed", entry, state=FAILED, by=author, note=note, owners={}, **facts)
     to = {"only_to": author, "prefer": ""} if cause == causes.REJECTED else {"only_to": "", "prefer": author}
-    return step("queued", entry, message_id=_next_id(entry), begun=True, gave_up=[], **to, **facts)
+    return step("queued", entry, message_id=_next_id(entry), begun=bool(author), gave_up=[], **to, **facts)
 
 
 def with_name(names: list[str], name: str) -> list[str]:
@@ -129,7 +129,8 @@ def with_name(names: list[str], name: str) -> list[str]:
 def _rejected(caller: Caller, board: Board, entry: Entry, by: str, reason: str, attempt: Task | None) -> Record:
     facts = _carried(caller, board, entry, attempt)
     if entry.state == DONE:  # a new round, on top of what has landed
-        facts |= {"strikes": 0, "work": "", "size": "", "due_at": "", "authors": with_name(entry.authors, entry.by)}
+        facts |= {"strikes": 0, "work": "", "size": "", "due_at": ""}
+        facts |= {"authors": with_name(entry.authors, entry.by)} if entry.by else {}  # else a plan only ticked it
     why = f"{parse_address(by).seen_from(board.team.name)} rejected it: {reason}"
     return sent_back(entry, causes.REJECTED, why, who=by, **facts) | {"why": shortened(reason, moving.NOTE_CHARS)}
 
@@ -147,8 +148,9 @@ def _put_back(
         facts |= {"message_id": _next_id(entry), **_cause(cause, last, note or said or "")}
     if entry.reviewing:
         declined = with_name(entry.declined, last) if last and not ending.get("may_return") else entry.declined
-        # With no reviewer to take it from, it is offered anew to those who declined.
-        facts |= {"declined": declined} if last else {"message_id": entry.message_id}
+        # With no reviewer to take it from, it is offered anew to those who declined, unless one of them asks.
+        facts |= {"declined": declined} if last or is_among(mover, declined) else {}
+        facts |= {} if last else {"message_id": entry.message_id}
         return for_review(board, entry, **facts, reviewer="")
     if last:
         was, said = (ending.get("was", ""), said) if attempt else (entry.state, entry.note)

@@ -67,7 +67,7 @@ def collect(landing: Landing, entry: Entry) -> None:
 
 
 def clear(landing: Landing, name: str) -> None:
-    """Bring a worktree that has no task to the branch's tip. Its member is not running."""
+    """Bring a worktree that has no task to the branch's tip. Its member is not at work there."""
     with landing.worktree(name).lock():
         its = [each for each in landing.look(Board.on_benches) if each.bench == str(landing.team.address(name))]
         if not its:

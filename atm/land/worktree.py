@@ -68,6 +68,11 @@ class Worktree:
     def has_had_a_task(self) -> bool:
         return bool(self._known(self.repository.git_in(self.member)).base)
 
+    def is_untouched(self) -> bool:
+        """Since atm last laid it out or collected it."""
+        known = self._known(git := snapshot.with_own_index(self.repository.git_in(self.member)))
+        return bool(known.base) and self._snapshot(git, known, known.base).tree == known.tree
+
     def has(self, entry: Entry) -> bool:
         is_there = os.path.isdir(self.path) and self.repository.git_folder(self.member)
         return bool(is_there) and self._known(self.repository.git_in(self.member)).task == self._ref(entry)

@@ -183,7 +183,9 @@ def tidy(caller: Caller, team: Team, names: Sequence[str], *, clean: bool) -> No
                 handing.collect(landing, entry)
     for name in names:
         with caller.best_effort(f"the worktree of {name} is left as it is"):
-            if name in rules.landers and landing.repository.has_tree(name):
+            has_tree = name in rules.landers and landing.repository.has_tree(name)
+            is_running = caller.extensions.presence(team.address(name)).running
+            if has_tree and (not is_running or landing.worktree(name).is_untouched()):
                 handing.clear(landing, name)
     if clean and is_stopped:
         landing.repository.remove(checking.worktree_name(team.name))

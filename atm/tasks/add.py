@@ -189,11 +189,7 @@ class PlanChange:
         changes = {name: value for name, value in changes.items() if value != getattr(entry, name)}
         if (content := self._content(entry, asked)) not in entry.contents[:1]:
             changes |= {name: spec.get(name) for name in specs.ASKED} | {"content": content, "added_as": None}
-        elif (
-            self.may_edit
-            and entry.waits
-            and any(self._is_unfinished(each) for each in {*task.also_after} - {*entry.after})
-        ):
+        elif entry.waits and any(self._is_unfinished(each) for each in {*task.also_after} - {*entry.after}):
             changes |= {"after": spec["after"], "content": content}
         # An id and a flag are meant as an edit, but would erase all else.
         if (changes or task.done) and not (self.may_edit and (task.place or task.text is not None)):

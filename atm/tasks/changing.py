@@ -172,7 +172,7 @@ def withdraw(caller: Caller, at: Locked, me: Address, why: str, outcome: str, **
     if task.assigner not in (me, owner) and post.can_receive(caller, task.assigner):
         because = f": {reason}" if (reason := details.get("reason")) else "."
         subject = f"Task {task.task_id} of {owner}" if owner else f"Task {task.task_id} on the board"
-        if entry and "rejected" in details:
+        if entry and "rejected" in details and (entry.author or entry.by):
             subject = f"Task {task.task_id} of {entry.author or entry.by}"
         elif entry and entry.reviewing and "released" in details:
             subject = f"The review of task {task.task_id}"

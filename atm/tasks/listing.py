@@ -18,8 +18,6 @@ from atm.store.index import Query
 from atm.tasks import find
 from atm.teams import directory, identity
 
-NO_OWNER, NO_REVIEWER = "no member may take it", "no member may review it"
-
 
 class TaskList(ListResult[Task]):
     action: str = "tasks"
@@ -165,8 +163,8 @@ def describe(caller: Caller, team: str, tasks: list[Task], *, notes: bool = True
             task.paths = entry.paths if (entry := entries.get(task_key(task.name))) else ()
         members = Members(caller, board)
         for task, entry in queued:
-            if not task.waiting_on and not task.assignee and not members.can_fill(entry.pool):
-                task.trouble = NO_REVIEWER if entry.reviewing else NO_OWNER
+            if not task.waiting_on and not task.assignee:
+                task.trouble = members.trouble_of(entry)
         for task in tasks if stopped else ():
             causes = [f"{each.task_id} {each.state}" for each in stopped if each.task_id in task.waiting_on]
             task.trouble = ", ".join(causes) or task.trouble

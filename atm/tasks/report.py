@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from atm.board import views
+from atm.board.members import NO_OWNER, NO_REVIEWER, NO_WRITER
 from atm.caller import Caller
 from atm.mail.status import status
 from atm.model import states
@@ -21,7 +22,7 @@ from atm.store import team_rules
 from atm.store.index import Query
 from atm.tasks import delays
 from atm.tasks.delays import Delay
-from atm.tasks.listing import NO_OWNER, NO_REVIEWER, list_tasks
+from atm.tasks.listing import list_tasks
 
 
 class Question(NamedTuple):
@@ -103,7 +104,7 @@ def _for_the_person(caller: Caller, person: Address, tasks: list[Task]) -> list[
             found.append(f"{what} {task.name}")
     latest = {task.name: task for task in tasks if task.task_id}
     found += [f"retry or drop {name}" for name, task in latest.items() if task.state == states.FAILED]
-    wanted = {NO_OWNER: "an owner", NO_REVIEWER: "a reviewer"}
+    wanted = {NO_OWNER: "an owner", NO_WRITER: "an owner", NO_REVIEWER: "a reviewer"}
     found += [f"find {wanted[task.trouble]} for {task.name}" for task in tasks if task.trouble in wanted]
     found += dict.fromkeys(f"start {task.first.to.name}" for task in tasks if task.trouble == _stopped(task))
     now = status(caller)

@@ -370,3 +370,25 @@ def test_a_release_of_work_in_a_worktree_warns_if_it_goes_to_the_only_reviewer(p
     project.land().lead.add_task("a", review=True), project.take("builder", "a")
     project.write({"half": ""}, project.tree("builder")), project.stop()
     assert "no member could then review" in " ".join(project.lead.release("a").warnings)
+
+
+def test_work_so_far_goes_to_the_only_reviewer_if_nobody_else_has_a_worktree(project):
+    project.lead.add_member("dev", "plain")
+    project.land().lead.add_task("a", review="reviewer"), project.take("builder", "a")
+    project.write({"half": ""}, project.tree("builder")), project.lead.release("a")
+    until(lambda: project.entry("a").work)
+    assert project.member("reviewer").next_task().task.task_id == "a"
+
+
+def test_a_task_that_is_kept_from_the_one_running_member_says_so(dev, team):
+    (lead := team[0]).add_task("a", review="reviewer")
+    dev.start("tasks", "next", "--timeout=60", who="reviewer")
+    until(lambda: lead.status()[2].presence == "listening")
+    report = lead.report().markdown
+    assert "a (ready, only its reviewer is running)" in report and "find an owner for a" in report
+
+
+def test_a_reviewer_that_releases_twice_does_not_get_it_back(team):
+    lead, builder, reviewer, _ = team
+    hand_in(lead, builder, review="reviewer"), reviewer.release("a")
+    assert reviewer.release("a").duplicate and not reviewer.next_task()

@@ -150,6 +150,13 @@ def test_turning_landing_off_leaves_nothing_that_looks_like_work(dev, crew):
     assert not project.tree("").exists()
 
 
+def test_turning_landing_off_leaves_a_running_members_own_edits(dev, crew):
+    dev.atm("up", "builder=claude", "--team=dev", "--into=feature")
+    (mine := crew.project.tree("builder") / "mine").touch()
+    dev.atm("up", "--into=")
+    assert mine.exists()
+
+
 def test_up_warns_of_an_old_branch_and_of_reviews_that_nobody_could_give(dev, crew):
     crew.git("branch", "feature"), crew.project.commit({"new": ""})
     said = dev.atm("up", "builder=claude", "--team=small", "--into=feature", "--review").stderr

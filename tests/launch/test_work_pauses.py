@@ -113,6 +113,8 @@ def test_only_a_clients_last_words_mean_a_limit(dev, script, text, outcome):
         ("Failed to authenticate. API Error: 401 Invalid key", "login failed"),
         ("ERROR: unexpected status 401 Unauthorized: Invalid key, url: http://127.0.0.1/v1", "login failed"),
         ("An unexpected critical error occurred: Invalid key (Status: 401)", "login failed"),
+        ("API Error: 500 from the orders service", None),
+        ("ERROR: unexpected status 500 from the orders service", None),
         ("API Error: 400 The prompt is too long", None),
         ("AssertionError: expected 200, got 503", None),
     ],

@@ -268,3 +268,16 @@ def test_cancelling_what_waits_on_a_failed_task_says_so(lead, builder):
 
 def test_front_matter_is_no_heading(dev):
     assert dev.client(LEAD).add_plan("---\ntitle: x\n---\n- [ ] T1 One", format="md")[0].text == "One"
+
+
+def test_rejecting_a_task_that_was_only_ticked_puts_it_back_in_its_place(dev):
+    (lead := dev.client(LEAD)).add_plan(checklist(" x"), format="md")
+    assert lead.reject("T2", "Not finished").state == "waiting" and not lead.tasks().warnings
+    assert work_through(Client("builder", "dev")) == ["T1", "T2"]
+
+
+def test_unticking_an_early_box_lets_nothing_overtake(dev):
+    (lead := dev.client(LEAD)).add_plan(checklist("xx "), format="md")
+    with pytest.raises(AtmError, match="already open"):
+        lead.add_plan(checklist(" x "), format="md")
+    assert lead.add_plan(checklist(" x "), format="md", update=True)[2].waiting_on == ["T1"]

@@ -120,7 +120,7 @@ class Claude(Adapter):
             return None
 
     limit_words = r"You['’]ve hit your [\w -]*limit\b|.*\"api_error\":\"usage_limit_reached\""
-    outage_words = r"(Failed to authenticate\. )?API Error: (Repeated )?(401|5\d\d)\b"
+    outage_words = r'Failed to authenticate\. API Error: |API Error: ((Repeated )?529 Overloaded|(401|5\d\d) \{"type")'
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         """With a subscription it waits by itself for a reset within a day, and opens a dialog about a later one."""

@@ -119,7 +119,7 @@ class Codex(Adapter):
         return None
 
     limit_words = r"(ERROR: |\{\"type\":\"turn.failed\".*)You['’]ve hit your usage limit"
-    outage_words = r"ERROR: (Selected model is at capacity|unexpected status (401|5\d\d) )"
+    outage_words = r"ERROR: (Selected model is at capacity|unexpected status (401|5\d\d) .*, url: )"
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         from atm.agents.adapters import trouble
