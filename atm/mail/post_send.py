@@ -89,36 +89,36 @@ def run(hook: PostSendHook, event: Json, environ: Mapping[str, str]) -> Outcome:
 
 def _status_of(start: Callable[[], subprocess.Popen[bytes]]) -> int | None:
     """None if its time was up. A thread starts it, where no signal can come between the start and our knowing of it."""
-    outcome: list[subprocess.Popen[bytes] | Exception | None] = []  # None calls it off
-    turn = threading.Lock()
+    started: list[subprocess.Popen[bytes]] = []
+    errors: list[Exception] = []
+    turn, over = threading.Lock(), threading.Event()
 
     def run_it() -> None:
-        with turn:
-            try:
-                outcome.append(None if outcome else start())
-            except Exception as error:
-                outcome.append(error)
-        if isinstance(outcome[0], subprocess.Popen):
-            outcome[0].wait()  # with a time-out it would poll, and add its last sleep to every send
+        try:
+            with turn:
+                if not over.is_set():
+                    started.append(start())
+        except Exception as error:
+            errors.append(error)
+        for process in started:
+            process.wait()  # with a time-out it would poll, and add its last sleep to every send
 
     thread = threading.Thread(target=run_it, daemon=True)
     try:
         thread.start()
         thread.join(limits.HOOK_SECONDS)
+        if errors:
+            raise errors[0]
+        return started[0].returncode if started else None
     finally:
         with turn:
-            outcome.append(None)
-        process = outcome[0]
-        status = process.returncode if isinstance(process, subprocess.Popen) else None
-        if isinstance(process, subprocess.Popen) and status is None:  # its time is up, or we were interrupted
+            over.set()
+        if started and started[0].returncode is None:  # its time is up, or we were interrupted
             with suppress(OSError):
                 if sys.platform == "win32":
-                    process.kill()
+                    started[0].kill()
                 else:
-                    os.killpg(process.pid, signal.SIGKILL)
-    if isinstance(process, Exception):
-        raise process
-    return status
+                    os.killpg(started[0].pid, signal.SIGKILL)
 
 
 def _listed(address: Address, patterns: list[str]) -> bool:
