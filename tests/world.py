@@ -2,10 +2,12 @@
 
 import json
 import os
+import select
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +56,13 @@ class World:
         command = [*prefix, ATM, *(word if isinstance(word, bytes) else str(word) for word in words)]
         data = None if "stdin" in options else input.encode() if isinstance(input, str) else input or b""
         warm = None if real or prefix else self.warm.get("any")
-        with self._popen(command, warm, self.environment(who, env), **{"stdin": subprocess.PIPE} | options) as process:
+        with ExitStack() as stack:
+            if data and len(data) <= select.PIPE_BUF:  # atm may look at its input before `communicate` has written it
+                reading, writing = os.pipe()
+                os.write(writing, data), os.close(writing)
+                options["stdin"], data = stack.enter_context(open(reading)), None
+            options = {"stdin": subprocess.PIPE} | options
+            process = stack.enter_context(self._popen(command, warm, self.environment(who, env), **options))
             try:
                 stdout, stderr = process.communicate(data, timeout)
             finally:
