@@ -66,6 +66,7 @@ VIEWS = {
     "unaccepted": "NOT settled AND owes_ack AND role!=''",
     "accepted": "NOT settled AND owes_work AND NOT owes_ack",
     "tasks": "role!=''",
+    "cancelled": "state='cancelled'",
     "clearable": "settled AND cleared_at IS NULL",
 }
 _FILTERS = {

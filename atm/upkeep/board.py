@@ -61,7 +61,11 @@ def compact(caller: Caller, team: Team, closed_before: int, *, dry_run: bool = F
                 caller.warn(f"a plan of {tasks} lacks its last line, and is now in {quarantine}. Add the plan again.")
             if ledger := backup_files.ledger(caller.root, team.name, NOBODY):
                 with Log(ledger, writable=True) as removed:
-                    removed.append("".join(f"{each.first_id} {each.state}\n" for each in gone.values()).encode())
+                    lines = [
+                        *(f"{each.first_id} {each.state}\n" for each in gone.values()),
+                        f"{header['generation']}\n",
+                    ]
+                    removed.append("".join(lines).encode())
             freed = max(size - out.tell(), 0)
             rewriting.publish(out, draft, board.path)
     return Compacted(len(gone), damaged, freed, quarantine)
@@ -82,7 +86,7 @@ def restore(caller: Caller, team: Team, saved: Team, *, dry_run: bool) -> int:
     with closing(old.index.database), nullcontext() if dry_run else board.lock():
         known = {task_key(entry.task_id) for entry in board.every_entry()}
         lacking = {key: entry for entry in old.every_entry() if (key := task_key(entry.task_id)) not in known}
-        endings = _collected_since(caller, team)
+        endings = _collected_since(caller, team, saved)
         # Version 0.2 did not note how a task had ended, so those that its `gc` deleted stay deleted.
         lacking = {key: entry for key, entry in lacking.items() if has_ended(endings.get(entry.first_id, states.DONE))}
         collected = {key: entry for key, entry in lacking.items() if entry.first_id in endings}
@@ -101,7 +105,7 @@ def restore(caller: Caller, team: Team, saved: Team, *, dry_run: bool) -> int:
             out.writelines(rewriting.chunks(log, 0, log.size))
             out.write(b"\n")
             for line, record in _lines(backup):
-                if record and (record["type"] == "board_plan" or _task_of(record) in lacking):
+                if record and (record["type"] in ("board_plan", HEADER) or _task_of(record) in lacking):
                     out.write(_emptied(record) if _task_of(record) in collected else (line.data or b"") + b"\n")
             for entry in (each for each in collected.values() if each.is_open):
                 out.write(_emptied(steps.step("closed", entry, state=endings[entry.first_id])))
@@ -180,11 +184,17 @@ def _emptied(record: Record) -> bytes:
     return records.encode(kept | ({"owners": {}} if record["type"] == "board_held" else {}))
 
 
-def _collected_since(caller: Caller, team: Team) -> dict[str, str]:
-    """How each task had ended that `gc` has emptied since the first backup, by its first message's id."""
+def _collected_since(caller: Caller, team: Team, saved: Team) -> dict[str, str]:
+    """How each task had ended that `gc` has emptied since this backup, by its first message's id.
+
+    Each `gc` ends its lines with the board's new generation. A task from before the backup's may have been reopened.
+    """
     ledger = backup_files.ledger(caller.root, team.name, NOBODY)
     lines = (files.read_file(ledger, 2**31) or b"").decode(errors="replace").splitlines() if ledger else []
-    return {first_id: state for first_id, _, state in (line.partition(" ") for line in lines) if first_id}
+    with Log(saved.board) as backup:
+        known = {str(each.get("generation")) for _, each in _lines(backup) if each and each["type"] == HEADER}
+    start = max((number for number, line in enumerate(lines) if line in known), default=0)
+    return {first_id: state for first_id, _, state in (line.partition(" ") for line in lines[start:]) if first_id}
 
 
 def _handed_over(caller: Caller, team: Team, queued: list[Entry]) -> list[Record]:

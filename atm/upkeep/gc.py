@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 
 from atm.board.update import advance
 from atm.caller import Caller
 from atm.model import limits
+from atm.model.address import Address
 from atm.model.errors import AtmError, Failed, NoTeam
+from atm.model.ids import task_key
 from atm.model.result import Result
 from atm.model.text import plural
-from atm.model.times import Duration, parse_duration
+from atm.model.times import Duration, parse_duration, parse_timestamp
 from atm.store import clock, files
 from atm.store.database import Database
+from atm.store.index import Query
 from atm.store.layout import Team
 from atm.teams import identity
 from atm.upkeep import backup_files, board, compact, landed, sweep
@@ -90,10 +94,15 @@ def _compact_team(
         if not dry_run:
             advance(caller, team.name, in_passing=True, wait=limits.LOCK_SECONDS)  # so that more mail can go
         done.append(board.compact(caller, team, cleared_before, dry_run=dry_run))
+    moved = _moved_tasks(caller, team, cleared_before)
+
+    def kept_in(address: Address) -> list[str]:
+        return [*moved, *board.followed_in(caller, address)]
+
     for name in team.inbox_names():
         inbox = caller.inbox(team.address(name))
         try:
-            before, followed = cleared_before, partial(board.followed_in, caller, inbox.address)
+            before, followed = cleared_before, partial(kept_in, inbox.address)
             if machines := caller.extensions.awaiting_receipts(inbox.address):
                 caller.warn(f"{inbox.address} keeps its mail until `atm relay` has sent {machines[0]} its receipts")
                 before = -1
@@ -107,6 +116,20 @@ def _compact_team(
         except OSError as error:
             failures.append(files.explain(error, caller.root.path))
     return done
+
+
+def _moved_tasks(caller: Caller, team: Team, cleared_before: int) -> set[str]:
+    """Those whose first owner keeps its mail. Without the next owner's too, they would look cancelled."""
+    found = set()
+    for name in team.inbox_names():
+        with suppress(AtmError, OSError):  # compacting it reports that
+            index = caller.inbox(team.address(name)).index
+            cancelled = index.select(Query("cancelled"), brief=True)
+            for task_id in {each.task_id for each in cancelled if each.task_id and "moved_to" in each.ending}:
+                cleared = [each.status.cleared_at for each in index.select(Query(task=task_id), brief=True)]
+                if not all(each and parse_timestamp(each) <= cleared_before for each in cleared):
+                    found.add(task_key(task_id))
+    return found
 
 
 def _sweep_team(team: Team, compacted: list[Compacted], now: int) -> list[int]:

@@ -39,6 +39,7 @@ class Task:
     spec: Spec
     known_as: tuple = ()  # its content now, and before any edit; empty if it was only ever mailed
     state: str = QUEUED
+    placed: bool = False  # it was mailed, and has since been put on the board
     followed: bool = False  # the board knows it, though it was mailed
     owner: str | None = None  # of the work, or of the review
     only: str | None = None  # the member that it was reassigned to while it waited
@@ -239,8 +240,9 @@ class Board:
             assert task.owner not in task.writers
             task.move(DONE, task.author)
             return
-        task.author, task.writers, task.handed_in = task.owner, (*task.writers, task.owner), True
+        task.author, task.handed_in = task.owner, True
         if task.spec.review:
+            task.writers += (task.owner,)
             task.reviewing, task.declined = True, ()
             task.move(QUEUED)
         else:
@@ -257,6 +259,7 @@ class Board:
         for later in self.having(ASSIGNED) if task.state == DONE else ():
             if task.id in later.spec.after and not (later.seen or later.handed_in):
                 later.move(QUEUED)
+        task.writers += (task.author,)
         task.rejections = 1 if task.state == DONE else task.rejections + 1
         task.reviewing, task.gave_up = False, ()
         task.move(FAILED if task.rejections == TRIES else ASSIGNED, task.author)
@@ -272,6 +275,8 @@ class Board:
             task.declined = ()
         task.move(QUEUED)
         task.followed = True
+        if not (task.known_as or task.placed):
+            self.tasks[task.id], task.placed = self.tasks.pop(task.id), True
 
     def reassign(self, task, to):
         if task.state in HELD and to == task.owner:
@@ -294,7 +299,7 @@ class Board:
         gone = [task for task in self.tasks.values() if task.id not in left and not task.collected]
         for task in gone:
             assert task.state not in OPEN, f"gc took {task.id}, which is open"
-            task.collected = True
+            task.collected, task.writers = True, ()
         for task in gone:
             needed = any(task.id in each.spec.after for each in self.having(*OPEN, FAILED) if not each.collected)
             assert not (needed and task.known_as), f"gc took {task.id}, whose note is still needed"

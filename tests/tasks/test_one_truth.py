@@ -64,6 +64,20 @@ STORIES = {
         *(add(a=(*task(), 0, ("planner",))), ("next", "cy"), ("release", "a"), ("next", "ann"), ("release", "a")),
         ("next", "bob"),
     ],
+    "a mailed task that was moved and done stays done after gc": [
+        *(("send", "a", "ann"), ("reassign", "a", "bob"), ("done", "a"), ("gc", "bob"), ("gc", *ALL)),
+    ],
+    "a restore keeps a task that was reopened after gc": [
+        *(add(a=task()), ("backup",), ("cancel", "a"), ("gc", *ALL), ("send", "a", "ann"), ("backup",)),
+        *(("lose_team",), ("backup",), ("lose_team",), ("done", "a")),
+    ],
+    "a mailed task joins the board's order when it is released": [
+        *(("send", "a", "bob"), add(b=task()), ("release", "a"), ("next", "ann")),
+    ],
+    "who did an earlier round with no review may review the next": [
+        *(add(a=task(for_="ann")), ("done", "a"), ("send", "a", "bob"), ("edit", "a", {"review": ("ann",)})),
+        ("done", "a"),
+    ],
     "a restored board does not finish twice": [PLAN, ("backup",), ("done", "a"), ("done", "b"), ("lose_board",)],
 }
 
