@@ -115,14 +115,15 @@ class Run:
         assert self.call(method, *arguments, allowed=False, **options) is None, "it was not refused"
 
     def read(self, member):
-        for message in self.members[member].read(mode="unread_only"):
+        messages = self.members[member].read(mode="unread_only")
+        for message in messages:
             if kind := message.to_json().get("atmAlertKind"):
                 self.alerts.append((member, kind, message.task_id))
                 if task := self.in_state(message.task_id, FAILED, CANCELLED):
                     task.told.add(member)
         self.board.hand_over()
-        for task in self.board.having(ASSIGNED):
-            task.seen |= task.owner == member
+        for task in self.board.having(ASSIGNED):  # under a held lock, a hand-over may be still to come
+            task.seen |= task.owner == member and (not self.lock or task.id in {each.task_id for each in messages})
 
     def open_among(self, names):
         return [task for task in self.board.having(*OPEN) if task.id in names]
