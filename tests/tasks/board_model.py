@@ -311,4 +311,6 @@ def is_same(task, spec):
     """An open task is compared as it stands. One that has ended is also known as it was before an edit."""
     if task.state in OPEN:
         return bool(task.known_as) and spec._replace(done=False) == task.spec
-    return task.state == DONE if spec.done else spec.content in task.known_as and not task.ticked
+    if spec.done:
+        return task.state == DONE and bool(task.known_as or task.followed)
+    return spec.content in task.known_as and not task.ticked
