@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from atm.model import limits, records, states
-from atm.model.ids import digest
+from atm.model.ids import digest, task_key
 from atm.model.jsontext import parse_line, to_line
 from atm.model.records import Record
 from atm.model.states import Status
@@ -62,18 +62,30 @@ def missing(inbox: Inbox, source: Source, ledger: str | None) -> Iterator[Batch]
                 db.executemany("INSERT OR IGNORE INTO passed VALUES (?, 1)", ids)
         watermark = _take_events(db, source)
         waiting: list[tuple[int, Record]] = []
+        latest: dict[str, str] = {}  # of each task in the batch, its last message
         size = 0
         for number, record in enumerate(source()):
             if isinstance(record, dict) and record["type"] in ("message", "tombstone"):
-                waiting.append((number, record))
-                size += len(record["text"]) if record["type"] == "message" else 0
-                if len(waiting) >= _BATCH or size > 4 * limits.MIB:
+                is_task = record["type"] == "message" and records.first_status(record).role == "task"
+                task = task_key(record["task_id"]) if is_task else ""
+                # A batch's events follow all its messages, which would make one round of two.
+                is_new_round = task in latest and _had_ended(db, latest[task], number)
+                if is_new_round or len(waiting) >= _BATCH or size > 4 * limits.MIB:
                     yield _batch(db, inbox, waiting)
-                    waiting, size = [], 0
+                    waiting, latest, size = [], {}, 0
+                waiting.append((number, record))
+                latest |= {task: record["message_id"]} if task else {}
+                size += len(record["text"]) if record["type"] == "message" else 0
         yield _batch(db, inbox, waiting)
         if watermark and parse_timestamp(watermark["seen"]) > (inbox.index.watermark() if inbox.exists else 0):
             yield Batch([], [watermark])
         yield from _unknown(db, inbox)
+
+
+def _had_ended(db: Connection, message_id: str, before: int) -> bool:
+    earlier = "SELECT body FROM about JOIN events USING (number) WHERE id=? AND number<?"
+    kinds = {parse_line(body)["type"] for (body,) in db.execute(earlier, (message_id, before))}
+    return not kinds.isdisjoint({states.DONE, "refused", *states.UNSUCCESSFUL})
 
 
 def _take_events(db: Connection, source: Source) -> Record | None:

@@ -78,6 +78,10 @@ STORIES = {
         *(add(a=task(for_="ann")), ("done", "a"), ("send", "a", "bob"), ("edit", "a", {"review": ("ann",)})),
         ("done", "a"),
     ],
+    "a restore keeps two rounds in one inbox apart": [
+        *(add(a=task(for_="ann"), b=task(for_="ann")), ("backup",), ("done", "b"), ("gc", "ann"), ("done", "a")),
+        *(("reject", "a"), ("send", "a", "ann"), ("done", "a"), ("backup",), ("lose_team",)),
+    ],
     "a restored board does not finish twice": [PLAN, ("backup",), ("done", "a"), ("done", "b"), ("lose_board",)],
 }
 
