@@ -182,7 +182,8 @@ class PlanChange:
             if key in in_mail and not unchanged:
                 cause = f"task {name} is already open, with other content"
                 raise WrongState(cause, f"Use another id, or: atm tasks edit {name}")
-            if not entry or (entry.state != states.DONE if task.done else entry.ticked or not unchanged):
+            is_done = entry and entry.planned and entry.state == states.DONE
+            if not entry or (not is_done if task.done else entry.ticked or not unchanged):
                 self.new[key] = asked
             return
         changes: Json = {name: spec[name] for name in ("priority", "review") if name in spec}

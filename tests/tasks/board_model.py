@@ -312,5 +312,5 @@ def is_same(task, spec):
     if task.state in OPEN:
         return bool(task.known_as) and spec._replace(done=False) == task.spec
     if spec.done:
-        return task.state == DONE and bool(task.known_as or task.followed)
+        return task.state == DONE and bool(task.known_as or task.placed)
     return spec.content in task.known_as and not task.ticked

@@ -82,6 +82,10 @@ STORIES = {
         *(add(a=task(for_="ann"), b=task(for_="ann")), ("backup",), ("done", "b"), ("gc", "ann"), ("done", "a")),
         *(("reject", "a"), ("send", "a", "ann"), ("done", "a"), ("backup",), ("lose_team",)),
     ],
+    "a plan may tick a mailed task that gc has taken": [
+        *(("send", "a", "ann"), add(b=task(after="a")), ("done", "a"), ("gc", *ALL)),
+        add(a=(*task(), 0, False, True)),
+    ],
     "a restored board does not finish twice": [PLAN, ("backup",), ("done", "a"), ("done", "b"), ("lose_board",)],
 }
 
