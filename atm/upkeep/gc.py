@@ -97,7 +97,8 @@ def _compact_team(
     moved = _moved_tasks(caller, team, cleared_before)
 
     def kept_in(address: Address) -> list[str]:
-        return [*moved, *board.followed_in(caller, address)]
+        ended_here = [task_key(task_id) for task_id in moved if _stayed_in(caller, address, task_id)]
+        return [*ended_here, *board.followed_in(caller, address)]
 
     for name in team.inbox_names():
         inbox = caller.inbox(team.address(name))
@@ -119,7 +120,7 @@ def _compact_team(
 
 
 def _moved_tasks(caller: Caller, team: Team, cleared_before: int) -> set[str]:
-    """Those whose first owner keeps its mail. Without the next owner's too, they would look cancelled."""
+    """Those whose earlier owner keeps its mail. Without the last owner's too, they would look cancelled."""
     found = set()
     for name in team.inbox_names():
         with suppress(AtmError, OSError):  # compacting it reports that
@@ -128,8 +129,14 @@ def _moved_tasks(caller: Caller, team: Team, cleared_before: int) -> set[str]:
             for task_id in {each.task_id for each in cancelled if each.task_id and "moved_to" in each.ending}:
                 cleared = [each.status.cleared_at for each in index.select(Query(task=task_id), brief=True)]
                 if not all(each and parse_timestamp(each) <= cleared_before for each in cleared):
-                    found.add(task_key(task_id))
+                    found.add(task_id)
     return found
+
+
+def _stayed_in(caller: Caller, address: Address, task_id: str) -> bool:
+    """Whether this inbox has the task as its last owner. One that passed it on is not needed to follow it."""
+    copies = caller.inbox(address).index.select(Query("tasks", task=task_id), brief=True)
+    return any("moved_to" not in each.ending for each in copies)
 
 
 def _sweep_team(team: Team, compacted: list[Compacted], now: int) -> list[int]:

@@ -67,6 +67,10 @@ STORIES = {
     "a mailed task that was moved and done stays done after gc": [
         *(("send", "a", "ann"), ("reassign", "a", "bob"), ("done", "a"), ("gc", "bob"), ("gc", *ALL)),
     ],
+    "so does one that was moved twice, whichever owner collects first": [
+        *(("send", "a", "ann"), ("reassign", "a", "bob"), ("reassign", "a", "cy"), ("done", "a")),
+        *(("gc", "bob"), ("gc", "cy"), ("gc", "ann"), ("gc", *ALL)),
+    ],
     "a restore keeps a task that was reopened after gc": [
         *(add(a=task()), ("backup",), ("cancel", "a"), ("gc", *ALL), ("send", "a", "ann"), ("backup",)),
         *(("lose_team",), ("backup",), ("lose_team",), ("done", "a")),
