@@ -121,7 +121,7 @@ class _Loop:
                     )
                 return
             if watched == self.watched:
-                changes.wait(_LOOK_SECONDS, self._has_news)
+                changes.wait(_LOOK_SECONDS, self._has_news, slowly=not self.jobs)  # it may be idle all night
 
     def stop(self) -> None:
         self.landing.stopping.set()

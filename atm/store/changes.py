@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from atm.store import clock, files
 
-_TICK = 0.016
+_TICK, _SLOW_TICK = 0.016, 0.04
 _TICK_PER_FILE = 0.001  # a long list is polled less often, to stay under 1% of a core
 
 
@@ -18,10 +18,10 @@ class Changes:
         self._paths = list(paths)
         self._last = self._stamps()
 
-    def wait(self, seconds: float, stop: Callable[[], bool] | None = None) -> bool:
+    def wait(self, seconds: float, stop: Callable[[], bool] | None = None, *, slowly: bool = False) -> bool:
         """True as soon as a file has changed; False after `seconds`, or once `stop()` is true."""
         deadline = time.monotonic() + seconds
-        tick = _TICK + _TICK_PER_FILE * (len(self._paths) - 1)
+        tick = (_SLOW_TICK if slowly else _TICK) + _TICK_PER_FILE * (len(self._paths) - 1)
         while (stamps := self._stamps()) == self._last:
             left = deadline - time.monotonic()
             if left <= 0 or (stop and stop()):
