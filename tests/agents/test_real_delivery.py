@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -229,6 +230,23 @@ def test_after_compaction_claude_has_the_whole_text_of_its_task(dev, island):
     island.prompt(pane, "claude", "go on")
     last = island.model.requests()[-1]
     assert "SHORTENED" in last and "LAST-STEP" in last
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
+def test_a_cleared_conversation_is_told_its_name_and_its_task(dev, island, client):
+    dev.atm("setup", client)
+    dev.send("builder", "OPEN-TASK", "--task-id", "T-1")
+    dev.atm("read", "--ack", who="builder")
+    island.model.script(*[{"text": "OLD-ANSWER"}] * 2)  # the second follows the reminder of the task
+    pane = terminal(island, client)
+    until(lambda: presence(dev) == "idle", 180)
+    pane.until("OLD-ANSWER")
+    pane.type("/clear")
+    until(lambda: time.sleep(1) or "OLD-ANSWER" not in pane.screen() or pane.press("Enter"))
+    island.prompt(pane, client, "second prompt")
+    first = next(each for each in island.model.requests() if "second prompt" in each)
+    assert "OLD-ANSWER" not in first and first.count("you are builder") == 1
+    assert re.search("Still open.*OPEN-TASK", first)
 
 
 def test_a_resumed_conversation_is_the_member_that_it_is_started_as(dev, island):

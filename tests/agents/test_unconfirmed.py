@@ -41,6 +41,15 @@ def test_without_proof_it_comes_again_with_the_introduction(dev, between):
     assert ("you are builder" in text) == (between != ["start"])
 
 
+@pytest.mark.parametrize(("source", "moment"), [("startup", "start"), ("resume", "prompt"), ("clear", "prompt")])
+def test_gemini_is_introduced_once_at_the_first_hook_whose_reply_it_keeps(dev, source, moment):
+    dev.send("builder", "open task", "--task-id", "T-1")
+    dev.atm("read", "--ack", who="builder")
+    told = {each: said(dev, each, "gemini", keys={"source": source}) for each in ("start", "prompt", "tool")}
+    assert re.search("(?s)you are builder.*Still open.*open task", told.pop(moment))
+    assert set(told.values()) == {""}
+
+
 def test_a_wake_that_passes_the_prompt_hook_is_not_repeated(dev):
     said(dev, "start")
     dev.send("builder", "precious")

@@ -65,6 +65,8 @@ class Gemini(Adapter):
 
     def parse(self, payload: Json, event_name: str = "") -> Event:
         event = super().parse(payload, event_name)
+        # It ignores a start hook's text after /clear, and a resumed history replaces the text if the hook ends first.
+        event.heard = event.moment != base.START or base.text_in(payload, "source") not in ("clear", "resume")
         about_subagent = base.text_in(payload, "tool_name") == _SUBAGENT_TOOL
         event.ends_subagent = event.moment == base.TOOL and about_subagent
         if event.moment == base.SUBAGENT and not about_subagent:
