@@ -208,6 +208,36 @@ def test_a_turn_end_that_may_be_a_subagents_takes_no_mail(dev):
     assert "for the parent" in run_hook(dev, "kimi", "turn end")
 
 
+@pytest.mark.parametrize("client", ["copilot", "kimi"])
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ("work ask", ("permission", 2000)),
+        ("work ask answer", ("tool", 3000)),
+        ("work ask answer abort", ("interrupt", 4000)),
+        ("work ask abort answer", ("interrupt", 3000)),
+        ("work ask ask abort answer answer", ("interrupt", 4000)),
+        ("work ask abort answer work", ("tool", 5000)),
+    ],
+)
+def test_a_dialog_that_closes_after_its_turn_is_no_sign_of_work(tmp_path, client, steps, expected):
+    record, types = {
+        "copilot": (".copilot/s1", "assistant.turn_start permission.requested permission.completed abort"),
+        "kimi": (
+            ".kimi-code/sessions/project/s1/agents/main/wire.jsonl",
+            "llm.request interaction.request interaction.resolved turn.ended",
+        ),
+    }[client]
+    named = dict(zip(("work", "ask", "answer", "abort"), types.split(), strict=True))
+    lines = [
+        {"type": named[step], "reason": "cancelled", "time": at * 1000, "timestamp": f"1970-01-01T00:00:0{at}.000Z"}
+        for at, step in enumerate(steps.split(), 1)
+    ]
+    (path := tmp_path / record).parent.mkdir(parents=True)
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    assert adapters.named(client).activity(0, "s1", {"HOME": str(tmp_path)}) == expected
+
+
 def test_each_client_is_found_by_each_of_its_variables():
     for adapter in adapters.every():
         for variable in filter(None, (adapter.session_variable, *adapter.shell_variables)):

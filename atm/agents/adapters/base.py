@@ -7,7 +7,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
     from typing import Any
 
     from atm.agents.adapters.trouble import Trouble
@@ -308,6 +308,22 @@ def json_reply(envelope: Json) -> Reply:
 def reads_as(shown: str | None, text: str) -> bool:
     """Whether a screen shows this text, wherever its width has broken the lines."""
     return shown is not None and "".join(shown.split()) == "".join(text.split())
+
+
+def last_moment(moments: Iterable[tuple[str, int]]) -> tuple[str, int] | None:
+    """For `Adapter.activity`, from a record's moments and their times, the last one first.
+
+    A dialog that has closed means work only while its turn is on. One that was dismissed can close after the turn.
+    """
+    answered = 0
+    for moment, when in moments:
+        if moment == ANSWERED:
+            answered = answered or when
+        elif answered and moment in (TOOL, PERMISSION):
+            break
+        else:
+            return moment, when
+    return (TOOL, answered) if answered else None
 
 
 def last_lines(path: str) -> list[bytes]:

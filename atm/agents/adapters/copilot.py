@@ -10,7 +10,7 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
     from atm.agents.adapters.trouble import Trouble
     from atm.agents.setup.entries import Target
@@ -26,7 +26,7 @@ _RECORDED = {
     "session.error": base.FAILURE,
     "abort": base.INTERRUPT,
     "permission.requested": base.PERMISSION,
-    "permission.completed": base.TOOL,
+    "permission.completed": base.ANSWERED,
     "assistant.turn_start": base.TOOL,
     "user.message": base.TOOL,
 }
@@ -105,21 +105,10 @@ class Copilot(Adapter):
         return " ".join(found[1].split()) if found and not re.search(r"(?i)\besc\b", found[2]) else None
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
-        from atm.model.times import parse_timestamp
-
         try:
-            for line in base.last_lines(self.record_of(transcript, environ)):
-                record = json.loads(line)
-                if record["type"] in _RECORDED and not record.get("agentId"):
-                    return _RECORDED[record["type"]], parse_timestamp(record["timestamp"])
-                if record["type"] == "hook.end" and record["data"].get("hookType") in (
-                    "agentStop",
-                    "userPromptSubmitted",
-                ):
-                    break
+            return base.last_moment(_moments(self.record_of(transcript, environ)))
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return None
 
     limit_words = r"429 .*usage limit.*(\n+(?=[A-Z][\w ]+  ).*)*"  # and the table with which every run ends
 
@@ -214,6 +203,17 @@ class Copilot(Adapter):
         project = os.path.join(place.folders_from_top[0], ".github", "copilot")
         strict = [os.path.join(project, name) for name in ("settings.json", "settings.local.json")]
         return dict(overlay(merged(user, trailing_commas=True), merged(strict)))
+
+
+def _moments(path: str) -> Iterator[tuple[str, int]]:
+    """Since the last hook that began or ended a turn."""
+    from atm.model.times import parse_timestamp
+
+    for record in map(json.loads, base.last_lines(path)):
+        if record["type"] in _RECORDED and not record.get("agentId"):
+            yield _RECORDED[record["type"]], parse_timestamp(record["timestamp"])
+        elif record["type"] == "hook.end" and record["data"].get("hookType") in ("agentStop", "userPromptSubmitted"):
+            return
 
 
 def _own_folder(environ: Mapping[str, str], home: str) -> str:

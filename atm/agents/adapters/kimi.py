@@ -10,7 +10,7 @@ from atm.agents.adapters import base
 from atm.agents.adapters.base import TYPE_CHECKING, Adapter, Event, Reply
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
     from typing import Any
 
     from atm.agents.adapters.trouble import Trouble
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # A box with a prompt in it, and below it only a footer. A dialog replaces it.
 _PROMPT = r"╭─{10}.*\n *│ >(.*(?:\n *│.*)*)│ *\n *╰─{10}.*(\n[^\n│─]*){0,3}\Z"
-_RECORDED = {"llm.request": base.TOOL, "interaction.request": base.PERMISSION, "interaction.resolved": base.TOOL}
+_RECORDED = {"llm.request": base.TOOL, "interaction.request": base.PERMISSION, "interaction.resolved": base.ANSWERED}
 _ENDINGS = {"completed": base.TURN_END, "failed": base.FAILURE}
 
 
@@ -88,14 +88,10 @@ class Kimi(Adapter):
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         """Its record is also the only sign that a turn has ended which a hook kept going."""
         try:
-            for record in map(json.loads, base.last_lines(self.record_of(transcript, environ) or "")):
-                if record["type"] in _RECORDED:
-                    return _RECORDED[record["type"]], int(record["time"])
-                if record["type"] in ("turn.ended", "prompt.completed"):
-                    return _ENDINGS.get(record["reason"], base.INTERRUPT), int(record["time"])
+            found = base.last_moment(_moments(self.record_of(transcript, environ) or ""))
         except (OSError, ValueError, KeyError, TypeError):
-            pass
-        return base.TOOL, 0  # not None: its prompt shows while it works, and must not be taken for an idle one
+            found = None
+        return found or (base.TOOL, 0)  # not None: its prompt shows while it works, and must not look like an idle one
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         from atm.agents.adapters import trouble
@@ -172,6 +168,14 @@ class Kimi(Adapter):
         for name, moment in self.events.items():
             command, seconds = hook_entries.command(self, moment), hook_entries.seconds_for(moment)
             Grant(["hooks"], {"event": name, "command": command, "timeout": seconds}).edit(document, wanted)
+
+
+def _moments(path: str) -> Iterator[tuple[str, int]]:
+    for record in map(json.loads, base.last_lines(path)):
+        if record["type"] in _RECORDED:
+            yield _RECORDED[record["type"]], int(record["time"])
+        elif record["type"] in ("turn.ended", "prompt.completed"):
+            yield _ENDINGS.get(record["reason"], base.INTERRUPT), int(record["time"])
 
 
 def _own_folder(environ: Mapping[str, str], home: str) -> str:
