@@ -12,11 +12,10 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 
 from tests.agents import mock_model
 from tests.agents.terminal import Tmux
-from tests.world import REPOSITORY, need, until
+from tests.world import REPOSITORY, need
 
 MODULES = REPOSITORY / ".clients" / "node_modules"
 PORT = 8099  # each island has its own loopback
@@ -174,14 +173,9 @@ class Island:
         except AssertionError as error:
             raise TypingTimeout(error) from None
         before = len(self.model.requests())
-
-        def submitted():
-            time.sleep(1)  # an Enter that comes too soon, or while the client starts, is lost
-            return len(self.model.requests()) > before or pane.press("Enter")
-
         # The last Enter may be one too many, and would answer a dialog that the model's answer had opened.
         self.model.pause.touch()
-        until(submitted, 180)
+        pane.enter_until(lambda: len(self.model.requests()) > before, 180)
         self.model.pause.unlink()
 
     def _sign_in(self):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 
 from tests.world import need, until
 
@@ -48,3 +49,12 @@ class Pane:
 
     def press(self, *keys):
         self.tmux.run("send-keys", "-t", self.id, *keys)
+
+    def enter_until(self, taken, seconds=60):
+        """Press Enter until `taken` holds. One that comes too soon, or while the client starts, is lost."""
+
+        def tried():
+            time.sleep(1)
+            return taken() or self.press("Enter")
+
+        until(tried, seconds)

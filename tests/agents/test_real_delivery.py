@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -242,7 +241,7 @@ def test_a_cleared_conversation_is_told_its_name_and_its_task(dev, island, clien
     until(lambda: presence(dev) == "idle", 180)
     pane.until("OLD-ANSWER")
     pane.type("/clear")
-    until(lambda: time.sleep(1) or "OLD-ANSWER" not in pane.screen() or pane.press("Enter"))
+    pane.enter_until(lambda: "OLD-ANSWER" not in pane.screen())
     island.prompt(pane, client, "second prompt")
     first = next(each for each in island.model.requests() if "second prompt" in each)
     assert "OLD-ANSWER" not in first and first.count("you are builder") == 1
