@@ -7,7 +7,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
     from atm.agents.adapters.trouble import Trouble
@@ -27,8 +27,6 @@ BY_FILE, BY_QUEUE, BY_TMUX, BY_PLUGIN = "file", "queue", "tmux", "plugin"
 
 # For a member that nobody watches. With further arguments, git could write any file.
 LOOKING_COMMANDS = ("git status", "git status --short", "git diff", "git diff HEAD", "git diff HEAD --stat")
-
-_TAIL_BYTES = 256 * 1024
 
 
 class Event:
@@ -308,44 +306,6 @@ def json_reply(envelope: Json) -> Reply:
 def reads_as(shown: str | None, text: str) -> bool:
     """Whether a screen shows this text, wherever its width has broken the lines."""
     return shown is not None and "".join(shown.split()) == "".join(text.split())
-
-
-def last_moment(moments: Iterable[tuple[str, int]]) -> tuple[str, int] | None:
-    """For `Adapter.activity`, from a record's moments and their times, the last one first.
-
-    A dialog that has closed means work only while its turn is on. One that was dismissed can close after the turn.
-    """
-    answered = 0
-    for moment, when in moments:
-        if moment == ANSWERED:
-            answered = answered or when
-        elif answered and moment in (TOOL, PERMISSION):
-            break
-        else:
-            return moment, when
-    return (TOOL, answered) if answered else None
-
-
-def last_lines(path: str) -> list[bytes]:
-    """The whole lines near the end of a file, the last one first."""
-    with open(path, "rb") as file:
-        start = file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
-        return file.read().split(b"\n")[1 if start else 0 : -1][::-1]
-
-
-def last_records(path: str) -> Iterator[Json]:
-    """The JSON objects near the end of a file, the last one first. There are none if it cannot be read."""
-    try:
-        lines = last_lines(path)
-    except (OSError, ValueError):
-        return
-    for line in lines:
-        try:
-            record = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(record, dict):
-            yield record
 
 
 def lowest_setting(key: str, user_files: Sequence[str], project_files: Sequence[str]) -> int | None:

@@ -124,14 +124,15 @@ class Claude(Adapter):
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
         """With a subscription it waits by itself for a reset within a day, and opens a dialog about a later one."""
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
         from atm.agents.setup.entries import at
         from atm.store import clock
 
         found = super().trouble(event, environ)
         if found.cause != trouble.limit().cause:
             return found
-        answer = next((each for each in base.last_records(event.transcript) if each.get("type") == "assistant"), {})
+        records = session_record.last_records(event.transcript)
+        answer = next((each for each in records if each.get("type") == "assistant"), {})
         resets = trouble.from_seconds(at(answer, "quotaLimits", "resetsAt"))
         if not resets or resets < clock.now():  # the transcript is written a moment late
             resets = trouble.reset_in(event.said)

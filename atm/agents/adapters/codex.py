@@ -105,10 +105,12 @@ class Codex(Adapter):
         """Its transcript records the end of every turn, also one that failed or whose prompt was blocked."""
         import json
 
+        from atm.agents.adapters import session_record
         from atm.model.times import parse_timestamp
 
         try:
-            for record in (json.loads(line) for line in base.last_lines(transcript) if b'"event_msg"' in line[:200]):
+            lines = session_record.last_lines(transcript)
+            for record in (json.loads(line) for line in lines if b'"event_msg"' in line[:200]):
                 event = record["payload"]
                 if event["type"] == "task_started":
                     break
@@ -122,10 +124,10 @@ class Codex(Adapter):
     outage_words = r"ERROR: (Selected model is at capacity|unexpected status (401|5\d\d) .*, url: )"
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
         from atm.agents.setup.entries import at
 
-        payloads = [each.get("payload") for each in base.last_records(event.transcript)]
+        payloads = [each.get("payload") for each in session_record.last_records(event.transcript)]
         error = next((at(each, "error") for each in payloads if at(each, "type") == "task_complete"), None)
         found = trouble.from_error(str(at(error, "codex_error_info")))
         if found.cause != trouble.limit().cause:

@@ -105,18 +105,20 @@ class Copilot(Adapter):
         return " ".join(found[1].split()) if found and not re.search(r"(?i)\besc\b", found[2]) else None
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
+        from atm.agents.adapters import session_record
+
         try:
-            return base.last_moment(_moments(self.record_of(transcript, environ)))
+            return session_record.last_moment(_moments(self.record_of(transcript, environ)))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     limit_words = r"429 .*usage limit.*(\n+(?=[A-Z][\w ]+  ).*)*"  # and the table with which every run ends
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
         from atm.agents.setup.entries import at
 
-        records = base.last_records(self.record_of(event.transcript, environ))
+        records = session_record.last_records(self.record_of(event.transcript, environ))
         error = next((each.get("data") for each in records if each.get("type") == "session.error"), None)
         return trouble.from_error(f"{at(error, 'errorType')} {at(error, 'statusCode')}")
 
@@ -207,9 +209,11 @@ class Copilot(Adapter):
 
 def _moments(path: str) -> Iterator[tuple[str, int]]:
     """Since the last hook that began or ended a turn."""
+    from atm.agents.adapters import session_record
     from atm.model.times import parse_timestamp
 
-    for record in map(json.loads, base.last_lines(path)):
+    # Not `last_records`, which skips a damaged line: an older ending could then pass for the last moment.
+    for record in map(json.loads, session_record.last_lines(path)):
         if record["type"] in _RECORDED and not record.get("agentId"):
             yield _RECORDED[record["type"]], parse_timestamp(record["timestamp"])
         elif record["type"] == "hook.end" and record["data"].get("hookType") in ("agentStop", "userPromptSubmitted"):

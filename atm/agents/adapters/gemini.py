@@ -130,10 +130,11 @@ class Gemini(Adapter):
     outage_words = r"An unexpected critical error occurred: .*\(Status: (401|5\d\d)\)"
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
 
-        records = (each for each in base.last_records(event.transcript) if each.get("type") in ("error", "user"))
-        error = str(last.get("content")) if (last := next(records, {})).get("type") == "error" else ""
+        records = session_record.last_records(event.transcript)
+        last = next((each for each in records if each.get("type") in ("error", "user")), {})
+        error = str(last.get("content")) if last.get("type") == "error" else ""
         return trouble.from_error(error, event.reason)._replace(resets=trouble.reset_in(error))
 
     def trouble_in_turn(

@@ -87,17 +87,19 @@ class Kimi(Adapter):
 
     def activity(self, pid: int, transcript: str, environ: Mapping[str, str]) -> tuple[str, int] | None:
         """Its record is also the only sign that a turn has ended which a hook kept going."""
+        from atm.agents.adapters import session_record
+
         try:
-            found = base.last_moment(_moments(self.record_of(transcript, environ) or ""))
+            found = session_record.last_moment(_moments(self.record_of(transcript, environ) or ""))
         except (OSError, ValueError, KeyError, TypeError):
             found = None
         return found or (base.TOOL, 0)  # not None: its prompt shows while it works, and must not look like an idle one
 
     def trouble(self, event: Event, environ: Mapping[str, str]) -> Trouble:
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
         from atm.agents.setup.entries import at
 
-        records = base.last_records(self.record_of(event.transcript, environ) or "")
+        records = session_record.last_records(self.record_of(event.transcript, environ) or "")
         error = next((each.get("error") for each in records if each.get("type") == "turn.ended"), None)
         return trouble.from_error(f"{at(error, 'code')} {at(error, 'details', 'statusCode')}")
 
@@ -105,9 +107,9 @@ class Kimi(Adapter):
         self, transcript: str, environ: Mapping[str, str], screen: str, silent: float
     ) -> Trouble | None:
         """It sleeps for as long as the provider asks, and tries ten times."""
-        from atm.agents.adapters import trouble
+        from atm.agents.adapters import session_record, trouble
 
-        last = next(base.last_records(self.record_of(transcript, environ) or ""), {})
+        last = next(session_record.last_records(self.record_of(transcript, environ) or ""), {})
         when, delay = last.get("time"), last.get("delayMs")
         if last.get("type") != "turn.step.retrying" or not (isinstance(when, int) and isinstance(delay, int | float)):
             return None
@@ -171,7 +173,10 @@ class Kimi(Adapter):
 
 
 def _moments(path: str) -> Iterator[tuple[str, int]]:
-    for record in map(json.loads, base.last_lines(path)):
+    from atm.agents.adapters import session_record
+
+    # Not `last_records`, which skips a damaged line: an older ending could then pass for the last moment.
+    for record in map(json.loads, session_record.last_lines(path)):
         if record["type"] in _RECORDED:
             yield _RECORDED[record["type"]], int(record["time"])
         elif record["type"] in ("turn.ended", "prompt.completed"):
