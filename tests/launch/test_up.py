@@ -66,7 +66,9 @@ def test_two_at_once_start_nobody_twice(world, crew):
 def test_inside_a_tmux_that_has_another_environment_and_settings(world, crew):
     (world.home / ".tmux.conf").write_text("set -g base-index 1\nset -g default-command false\n")
     stale = {"KEY": "old", "GONE": "old", "ATM_IDENTITY": "someone"}
-    finish(world.spawn(["tmux", "new-session", "-d", "-s", "atm-project-mine", "sleep", "600"], env=stale))
+    # Left to name a silent window, tmux may look before the command has started, and never again.
+    mine = ["tmux", "new-session", "-d", "-s", "atm-project-mine", "-n", "editor", "sleep", "600"]
+    finish(world.spawn(mine, env=stale))
     out = world.folder / "out"
     script = 'unset GONE; KEY=new "$0" up builder=codex >"$1.part"; mv "$1.part" "$1"'
     crew.tmux("new-window", "-d", "sh", "-c", script, ATM, out)
@@ -79,7 +81,7 @@ def test_inside_a_tmux_that_has_another_environment_and_settings(world, crew):
     assert "ATM_IDENTITY" not in top.environ()
     assert [each.name for each in (world.home / ".config/atm/starting").iterdir()] == ["lock"]
     world.atm("down")
-    assert crew.windows() == ["atm-project-mine sleep"]
+    assert crew.windows() == ["atm-project-mine editor"]
 
 
 def test_a_dialog_is_named_and_left_to_the_person(world, crew):
