@@ -241,7 +241,7 @@ def test_an_open_turn_is_one_pause_however_its_trouble_shows(dev):
 
 def test_a_busy_member_with_no_progress_is_reported_once_and_stays_busy(dev, monkeypatch):
     watcher = waker_in_a_turn(dev, record := dev.folder / "record")
-    steady = [time.monotonic()]
+    steady = [int(time.monotonic())]  # a sum of fractions may fall just short of a whole minute
     monkeypatch.setattr(lost_turn, "time", type("Time", (), {"monotonic": lambda: steady[0]}))
 
     def after(minutes):
