@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from atm.model.text import plural, shell_word
 from atm.settings import sources
 from atm.store import files
 from atm.store.files import is_within
+from atm.store.lock import folder_lock
 
 FOLDER = sources.WORKTREES
 
@@ -69,7 +70,11 @@ class Repository:
             raise Refused(f"git does not allow the branch name {branch}", "Give the member another name.")
         if os.path.islink(os.path.dirname(path)) or os.path.islink(path):
             raise Refused(f"{path} leads elsewhere through a link", "Remove the link.")
-        trees = self.trees()
+        with self._in_turn():
+            self._check_nothing_is_in_the_way(name)
+
+    def _check_nothing_is_in_the_way(self, name: str) -> None:
+        path, branch, trees = self.path(name), branch_of(name), self._trees()
         if (real := os.path.realpath(path)) in trees and os.path.isdir(path):
             return
         if self.has_tree(name) and any(trees[each] == branch and not os.path.lexists(each) for each in trees):
@@ -90,17 +95,23 @@ class Repository:
 
     def make(self, name: str, *, detached: bool = False) -> None:
         """On the member's branch if there is one already, and otherwise from the current commit."""
-        path, branch = self.path(name), branch_of(name)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        files.write_file(os.path.join(os.path.dirname(path), ".gitignore"), b"*\n", replace=False, mode=0o644)
-        if not self.has_tree(name) and os.path.isdir(path) and files.names_in(path) and (own := self.git_folder(name)):
-            files.write_file(os.path.join(path, ".git"), os.fsencode(f"gitdir: {own}\n"), mode=0o644)
-        if not self.has_tree(name):
-            # One whose folder was deleted is still listed. `check` has seen that no other has the branch.
-            again = ["--force", "--force"] if os.path.realpath(path) in self.trees() else []
-            start = [path, branch] if branch in self._branches() else ["-b", branch, path, "HEAD"]
-            self.git.text("worktree", "add", *again, *(["--detach", path, "HEAD"] if detached else start))
+        folder = os.path.dirname(self.path(name))
+        os.makedirs(folder, exist_ok=True)
+        files.write_file(os.path.join(folder, ".gitignore"), b"*\n", replace=False, mode=0o644)
+        with self._in_turn():
+            if not self.has_tree(name):
+                self._add(name, detached=detached)
         os.makedirs(self.folder_for(name), exist_ok=True)  # the project may not be committed yet
+
+    def _add(self, name: str, *, detached: bool) -> None:
+        path, branch = self.path(name), branch_of(name)
+        if os.path.isdir(path) and files.names_in(path) and (own := self.git_folder(name)):
+            files.write_file(os.path.join(path, ".git"), os.fsencode(f"gitdir: {own}\n"), mode=0o644)
+            return
+        # One whose folder was deleted is still listed. `check` has seen that no other has the branch.
+        again = ["--force", "--force"] if os.path.realpath(path) in self._trees() else []
+        start = [path, branch] if branch in self._branches() else ["-b", branch, path, "HEAD"]
+        self.git.text("worktree", "add", *again, *(["--detach", path, "HEAD"] if detached else start))
 
     def ignore(self, paths: Iterable[str]) -> list[str]:
         """Keep new files out of `git status`, in this clone only, so that no member commits them.
@@ -193,9 +204,11 @@ class Repository:
         """The worktree and the branch, whatever they hold, so ask `unmerged` first. Returns whether there was one."""
         path, has_branch = self.path(name), branch_of(name) in self._branches()
         if has_tree := (has_branch or self.has_tree(name)) and self.git_folder(name) is not None:
-            self.git.run("worktree", "remove", "--force", path)
+            with self._in_turn():
+                self.git.run("worktree", "remove", "--force", path)
         if has_branch:
-            self.git.run("branch", "-D", branch_of(name))
+            with self._in_turn():
+                self.git.run("branch", "-D", branch_of(name))
         if files.names_in(folder := os.path.dirname(path)) == [".gitignore"]:
             shutil.rmtree(folder)
         return has_tree or has_branch
@@ -230,6 +243,14 @@ class Repository:
 
     def trees(self) -> dict[str, str]:
         """Each work tree, and its branch."""
+        with self._in_turn():
+            return self._trees()
+
+    def _in_turn(self) -> AbstractContextManager[None]:
+        """git adds and removes a worktree in several steps, with no lock, and a half-made one misleads any reader."""
+        return folder_lock(self.shared)
+
+    def _trees(self) -> dict[str, str]:
         trees, path = {}, ""
         for line in self.git.text("worktree", "list", "--porcelain").split("\n"):
             if line.startswith("worktree "):

@@ -91,10 +91,9 @@ class Checker:
 
     def _git(self) -> Git:
         repository = self.landing.repository
-        with self.landing.making_a_worktree:
-            if repository.has_tree(self._name) and repository.git_folder(self._name) is None:
-                shutil.rmtree(repository.path(self._name))  # the repository has moved, and nobody's work is here
-            repository.make(self._name, detached=True)
+        if repository.has_tree(self._name) and repository.git_folder(self._name) is None:
+            shutil.rmtree(repository.path(self._name))  # the repository has moved, and nobody's work is here
+        repository.make(self._name, detached=True)
         git = repository.git_in(self._name)
         for name in ("index.lock", "HEAD.lock"):  # nobody else works here
             files.remove(f"{git.git_dir}/{name}")

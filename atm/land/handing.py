@@ -88,8 +88,7 @@ def _put_in(landing: Landing, name: str, entry: Entry | None) -> tuple[LaidOut, 
             if not (entry and entry.work):
                 landing.alert(f"set-up {landing.branch.tip()}", f"Set-up fails on {landing.branch.name}: {failure}")
 
-    with landing.making_a_worktree:
-        landing.repository.make(name)
+    landing.repository.make(name)
     was_used = worktree.has_had_a_task()
     laid = worktree.lay_out(entry, set_up)
     for warning in laid.warnings:

@@ -106,7 +106,6 @@ class Landing:
         self.branch = Branch(self.repository, how.into)
         self.events: queue.SimpleQueue[LandEvent] = queue.SimpleQueue()
         self.stopping = threading.Event()
-        self.making_a_worktree = threading.Lock()  # git reads the others while it adds one
         self.shell = Shell(origin.cwd, origin.environ, how.seconds, self.warn, self.stopping.is_set, locks)
         self._said: set[str] = set()
         self._run = new_id()

@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from atm.model import limits
 from atm.model.errors import Busy, Failed
@@ -115,6 +115,18 @@ class Lock:
             "Set ATM_HOME to a folder on a file system that supports flock.",
             code="ATM_MAILBOX_LOCK_FAILED",
         )
+
+
+@contextmanager
+def folder_lock(path: str) -> Iterator[None]:
+    """For a folder that is not atm's own, so it writes nothing there. It waits until the holder is done."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        if sys.platform != "win32":
+            fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
+    finally:
+        _let_go(fd)
 
 
 def is_held(path: str) -> bool:

@@ -77,6 +77,28 @@ def test_a_worker_waits_for_landing_and_gets_the_task_that_it_had(dev):
     assert project.landed() == ["a", "b"] and project.file("a.txt").startswith("Mailed before")
 
 
+def test_a_worker_may_start_just_as_landing_makes_its_worktree(project, dev, monkeypatch):
+    # If atm lets it, this git adds the worktree after the worker's list is made and before the worker has read it.
+    slow_git, adding, listed = dev.folder / "bin/git", dev.folder / "adding", dev.folder / "listed"
+    slow_git.parent.mkdir()
+    slow_git.write_text(f"""#!/bin/sh
+await() {{ for _ in $(seq 60); do [ -e "$1" ] || sleep 0.05; done; }}
+case "$*" in *"worktree add"*/reviewer*) touch {adding}; await {listed}; esac
+{shutil.which("git")} "$@" || exit
+case "$*" in *"worktree list"*) [ -e {adding} ] && touch {listed} && await {project.tree("reviewer")}/.git; esac
+exit 0
+""")
+    slow_git.chmod(0o755)
+    monkeypatch.setenv("PATH", path := f"{slow_git.parent}:{dev.env['PATH']}")
+    project.lead = project.member(LEAD)
+    project.land().lead.add_task("a", for_="reviewer")
+    until(adding.exists)
+    worker = dev.start("work", "reviewer@dev", "--land", "--", "touch", "a", env={"PATH": path})
+    said = worker.stderr.readline()
+    assert said.startswith("Working"), said
+    assert project.wait("a") and project.files() == {"a"}
+
+
 def test_drain_fails_when_work_cannot_land(project, dev):
     project.land(check="false").give("a", "builder", {"a": ""})
     project.lead.add_task("b", after="a")
