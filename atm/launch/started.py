@@ -95,7 +95,7 @@ def family_of(marks: Collection[str]) -> Family:
     """The processes of these members."""
 
     def mark_of(process: psutil.Process) -> str:
-        return process.cmdline()[-1] if is_window(process) else process.environ().get(MARK_VARIABLE, "")
+        return _mark_of_window(process) or process.environ().get(MARK_VARIABLE, "")
 
     return Family(marks, mark_of)
 
@@ -111,9 +111,14 @@ def without_terminal(marks: Collection[str]) -> set[str]:
 
 
 def is_window(process: psutil.Process) -> bool:
+    return bool(_mark_of_window(process))
+
+
+def _mark_of_window(process: psutil.Process) -> str:
     with unless_unreadable():
-        return process.cmdline()[1:-2] == _WINDOW
-    return False
+        words = process.cmdline()  # read once, since it turns empty as the process exits
+        return words[-1] if words[1:-2] == _WINDOW else ""
+    return ""
 
 
 def _folder(caller: Caller) -> str:

@@ -3,6 +3,9 @@
 import os
 import shutil
 import time
+from collections import Counter
+
+import psutil
 
 from tests.agents.hooks import hook
 from tests.agents.test_waking import StandIn
@@ -69,6 +72,18 @@ def test_a_hook_that_outlives_its_client_does_not_keep_the_member_running(world,
     hook(world, "prompt", "gemini", session="id-late")
     assert states(world.json("down"))["builder"] == "stopped"
     assert crew.member("builder")["presence"] == "offline"
+
+
+def test_a_window_may_exit_while_down_looks_at_it(world, crew, monkeypatch):
+    world.atm("up", "builder=codex")
+    reads, real = Counter(), psutil.Process.cmdline
+
+    def cmdline(process):  # that of an exiting process is empty before it is a zombie
+        reads[process.pid] += 1
+        return [] if reads[process.pid] == 2 else real(process)
+
+    monkeypatch.setattr(psutil.Process, "cmdline", cmdline)
+    assert states(world.client().down("builder").to_json()) == {"builder": "stopped"}
 
 
 def test_what_outlived_its_tmux_server_is_found(world, crew):
