@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import closing
 
-import psutil
 import pytest
 
 import atm
@@ -15,6 +14,7 @@ from atm.git.member_trees import Repository
 from atm.store import team_rules
 from atm.wiring import new_caller
 from tests.land.project import LEAD
+from tests.launch.crew import is_gone
 from tests.proof.effort import private_mounts
 from tests.world import REPOSITORY, finish, until
 
@@ -149,7 +149,7 @@ def test_a_check_that_hangs_is_ended_with_its_children(project):
     text = comes_back(project)
     assert "was ended after 1s" in text and len(text) < 3000
     child = int(pid.read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
+    assert is_gone(child)
     assert os.path.getsize(project.entry("a").log) < 21_000_000
 
 

@@ -19,7 +19,8 @@ def crew(dev):
 
 
 def landers(crew):
-    return [each for each in crew.processes() if each.cmdline()[3:5] == ["atm", "land"]]
+    found = crew.processes("-m", "atm", "land")  # with a child that has not yet become git
+    return [each for each in found if each.info["ppid"] not in [other.pid for other in found]]
 
 
 def test_up_lands_restarts_landing_and_down_leaves_nothing_to_tidy(dev, crew):

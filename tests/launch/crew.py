@@ -42,10 +42,11 @@ class Crew:
                     each.kill()
         self._sockets.cleanup()
 
-    def processes(self):
-        """All that were started from this world."""
-        found = psutil.process_iter(["environ", "status"])
+    def processes(self, *words):
+        """All that were started from this world, or those with these words in their command line."""
+        found = psutil.process_iter(["environ", "status", "cmdline", "ppid"])  # at once, since any of them may exit
         ours = [each for each in found if (each.info["environ"] or {}).get("TMUX_TMPDIR") == self._sockets.name]
+        ours = [each for each in ours if set(words) <= set(each.info["cmdline"] or ())]
         return [each for each in ours if each.info["status"] != psutil.STATUS_ZOMBIE]
 
     def repository(self, folder):

@@ -23,7 +23,10 @@ text = "CHECK-THE-PARSER"
 after = ["build"]
 for = ["tester"]
 """
-PROCESSES = "import psutil; [print(p.pid, *p.cmdline()) for p in psutil.process_iter() if p.status() != 'zombie']"
+PROCESSES = (
+    "import psutil; found = psutil.process_iter(['status', 'cmdline']); "
+    "[print(p.pid, *p.info['cmdline'] or ()) for p in found if p.info['status'] != 'zombie']"
+)
 
 
 class Day:

@@ -77,7 +77,7 @@ def test_inside_a_tmux_that_has_another_environment_and_settings(world, crew):
     [start] = crew.starts("builder")
     assert (start["env"]["KEY"], start["env"].get("GONE"), start["env"]["ATM_IDENTITY"]) == ("new", None, "builder")
     assert crew.windows()[:2] == ["atm-project top", "atm-project builder"]
-    [top] = until(lambda: [each for each in crew.processes() if "top" in each.cmdline() and "-m" in each.cmdline()[:3]])
+    [top] = until(lambda: crew.processes("-m", "atm", "top"))
     assert "ATM_IDENTITY" not in top.environ()
     assert [each.name for each in (world.home / ".config/atm/starting").iterdir()] == ["lock"]
     world.atm("down")
