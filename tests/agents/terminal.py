@@ -15,14 +15,16 @@ class Tmux:
         self._socket = world.folder / "tmux"
         # In the foreground, so that the world ends it like any other process.
         world.spawn([*prefix, "tmux", "-S", self._socket, "-f", "/dev/null", "-D"], env=self._env)
-        until(self._socket.exists)
-        self.run("set", "-g", "remain-on-exit", "on")
+        until(lambda: self._try("set", "-g", "remain-on-exit", "on").returncode == 0)  # its socket is there sooner
 
     def run(self, *words):
-        command = [*self._prefix, "tmux", "-S", self._socket, *words]
-        done = subprocess.run(command, env=self._env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = self._try(*words)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def _try(self, *words):
+        command = [*self._prefix, "tmux", "-S", self._socket, *words]
+        return subprocess.run(command, env=self._env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
     def pane(self, *command, env=None):
         settings = [f"{name}={value}" for name, value in (env or {}).items()]
