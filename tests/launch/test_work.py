@@ -11,6 +11,7 @@ import pytest
 
 from atm.agents.sessions.presence import summary
 from atm.store.layout import Root
+from tests.launch.crew import is_gone
 from tests.world import finish, until
 
 LEAD = "team-lead"
@@ -53,13 +54,6 @@ def child(world, number=0):
     return int(until(lambda: pids.exists() and pids.read_text().split()[number:])[0])
 
 
-def alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def test_a_new_name_drains_the_board_in_order(dev):
     add(dev, "a", "$(touch pwned) first")
     add(dev, "b", "second", "--after", "a")
@@ -82,7 +76,7 @@ def test_it_listens_is_busy_and_keeps_its_name_to_itself(dev):
     dev.atm("hold", "on", who="w")
     (dev.project / "go").touch()
     assert event(worker) == "done"
-    until(lambda: not alive(left_behind))
+    until(lambda: is_gone(left_behind))
     add(dev, "b")
     assert (presence(dev), task(dev, "b")["state"]) == ("held", "ready")
     dev.atm("hold", "off", who="w")
@@ -100,7 +94,7 @@ def test_a_task_that_is_taken_away_ends_its_process_group(dev, words, outcome):
     dev.atm(*words.split(), who=LEAD)
     assert [event(worker), event(worker)] == ["started", outcome]
     finish(worker)
-    until(lambda: not alive(grandchild))
+    until(lambda: is_gone(grandchild))
     assert dev.json("read", "--no-mark", who="w")["messages"] == []
 
 
@@ -158,7 +152,7 @@ def test_a_worker_that_is_ended_leaves_no_child_and_resumes(dev, number):
     assert (presence(dev), task(dev, "a")["state"]) == ("offline", "accepted")
     assert trace(dev) == ("died" if number == signal.SIGKILL else "ended")
     resumed = start(dev)
-    assert event(resumed) == "started" and not alive(grandchild)
+    assert event(resumed) == "started" and is_gone(grandchild)
     (dev.project / "go").touch()
     assert event(resumed) == "done"
 
@@ -179,7 +173,7 @@ def test_a_worker_that_is_ended_just_as_its_command_starts_leaves_no_child(dev):
     grandchild = child(dev)
     worker.terminate()
     finish(worker, status=128 + signal.SIGTERM)
-    until(lambda: not alive(grandchild))
+    until(lambda: is_gone(grandchild))
 
 
 def test_the_lead_hears_of_a_worker_that_died(dev):
@@ -231,7 +225,7 @@ def test_a_command_is_ended_with_children_that_left_its_group(dev, how):
             dev.atm("tasks", "cancel", "a", who=LEAD)
         else:
             worker.kill()
-        until(lambda: not any(alive(each.pid) for each in children), 30)
+        until(lambda: all(is_gone(each.pid) for each in children), 30)
     finally:
         for each in children:
             with suppress(psutil.Error):
@@ -242,7 +236,7 @@ def test_a_command_that_exits_by_itself_may_leave_a_daemon(dev):
     add(dev, "a")
     script = "setsid sh -c 'echo $$ >pids; exec sleep 600' & until [ -s pids ]; do sleep 0.05; done; echo up"
     assert drain(dev, script)[-1] == ("a", "done") and task(dev, "a")["note"] == "up"
-    assert alive(child(dev))
+    assert not is_gone(child(dev))
     os.kill(child(dev), signal.SIGKILL)
 
 
@@ -253,7 +247,7 @@ def test_presence_names_a_cancelled_task_until_its_command_has_ended(dev):
     team = Root(str(dev.home)).team("dev")
     dev.atm("tasks", "cancel", "a", who=LEAD)
     until((dev.project / "asked").exists)
-    assert summary(team, "w").running_task == "a" or not alive(child(dev))
+    assert summary(team, "w").running_task == "a" or is_gone(child(dev))
     (dev.project / "go").touch()
     assert [event(worker), event(worker), summary(team, "w").running_task] == ["started", "cancelled", None]
 
@@ -264,7 +258,7 @@ def test_a_cancelled_tasks_paths_are_free_once_its_command_has_ended(dev):
     command = child(dev)
     add(dev, "b", "Do it", "--paths", "src", "--for", "builder")
     dev.atm("tasks", "cancel", "a", who=LEAD)
-    assert not (dev.json("tasks", "next", who="builder", status=None)["task"] and alive(command))
+    assert not (dev.json("tasks", "next", who="builder", status=None)["task"] and not is_gone(command))
     (dev.project / "go").touch()
     until(lambda: task(dev, "b")["state"] in ("assigned", "accepted"), 30)
 
